@@ -1,0 +1,1 @@
+"""The wire types and well-known names. The CRDs are generated from them; behaviour lives elsewhere."""

@@ -1,0 +1,41 @@
+"""What all objects share, and the marker with which a field describes itself to the CRD generator."""
+
+from typing import Any
+
+import msgspec
+
+
+class Schema:
+    """In `Annotated`: a field's description, whether the API server requires it, and further OpenAPI keywords.
+
+    Every field still has a default, because files are read more leniently than the API server reads objects.
+    """
+
+    def __init__(self, description: str = "", /, *, required: bool = False, **keywords: Any) -> None:
+        self.required = required
+        self.keywords = ({"description": description} if description else {}) | keywords
+
+
+class OwnerReference(msgspec.Struct, rename="camel", omit_defaults=True):
+    api_version: str = ""
+    kind: str = ""
+    name: str = ""
+    uid: str = ""
+    controller: bool | None = None
+    block_owner_deletion: bool | None = None
+
+
+class Metadata(msgspec.Struct, rename="camel", omit_defaults=True):
+    """The fields that pynfd reads. To replace a stored object, keep the others (finalizers) some other way."""
+
+    name: str = ""
+    namespace: str = ""
+    uid: str = ""
+    resource_version: str = ""
+    labels: dict[str, str] = {}
+    annotations: dict[str, str] = {}
+    owner_references: list[OwnerReference] = []
+
+
+class AnyObject(msgspec.Struct):
+    metadata: Metadata = msgspec.field(default_factory=Metadata)

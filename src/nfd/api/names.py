@@ -1,0 +1,36 @@
+"""Names that NFD's users, and its other implementations, rely on."""
+
+GROUP = "nfd.k8s-sigs.io"
+API_VERSION = f"{GROUP}/v1alpha1"
+
+FEATURE_NAMESPACE = "feature.node.kubernetes.io"
+FEATURE_PREFIX = f"{FEATURE_NAMESPACE}/"
+PROFILE_NAMESPACE = "profile.node.kubernetes.io"
+TRACKING_NAMESPACE = "nfd.node.kubernetes.io"
+
+NODE_NAME_LABEL = f"{TRACKING_NAMESPACE}/node-name"
+WORKER_VERSION_ANNOTATION = f"{TRACKING_NAMESPACE}/worker.version"
+WORKER_POD_UID_ANNOTATION = f"{TRACKING_NAMESPACE}/worker.pod.uid"
+
+RULE_MATCHED = "rule.matched"
+LEASE_NAME = "nfd-master.nfd.kubernetes.io"
+CONFIG_FOLDER = "/etc/kubernetes/node-feature-discovery"
+
+FEATURE_GATES = {"NodeFeatureAPI": True, "NodeFeatureGroupAPI": False, "DisableAutoPrefix": False}
+LOCKED_FEATURE_GATES = frozenset({"NodeFeatureAPI"})
+
+NODES = "/api/v1/nodes"
+NAMESPACES = "/api/v1/namespaces"
+NODE_FEATURES = f"/apis/{API_VERSION}/nodefeatures"
+NODE_FEATURE_RULES = f"/apis/{API_VERSION}/nodefeaturerules"
+NODE_FEATURE_GROUPS = f"/apis/{API_VERSION}/nodefeaturegroups"
+
+TOPOLOGY_GROUP = "topology.node.k8s.io"
+TOPOLOGY_API_VERSION = f"{TOPOLOGY_GROUP}/v1alpha2"
+TOPOLOGIES = f"/apis/{TOPOLOGY_API_VERSION}/noderesourcetopologies"
+
+
+def in_namespace(collection: str, namespace: str) -> str:
+    """The path of one namespace's part of a collection."""
+    base, _, plural = collection.rpartition("/")
+    return f"{base}/namespaces/{namespace}/{plural}"

@@ -1,0 +1,21 @@
+"""The few fields of a Node that marks live in. Decoding skips the rest unbuilt."""
+
+import msgspec
+
+from nfd.api.meta import Metadata
+from nfd.api.rules import Taint
+
+
+class NodeSpec(msgspec.Struct):
+    taints: list[Taint] = []
+
+
+class NodeStatus(msgspec.Struct):
+    capacity: dict[str, str] = {}
+    allocatable: dict[str, str] = {}
+
+
+class Node(msgspec.Struct):
+    metadata: Metadata = msgspec.field(default_factory=Metadata)
+    spec: NodeSpec = msgspec.field(default_factory=NodeSpec)
+    status: NodeStatus = msgspec.field(default_factory=NodeStatus)

@@ -1,0 +1,88 @@
+"""NodeFeatureRule and NodeFeatureGroup."""
+
+from typing import Annotated
+
+import msgspec
+
+from nfd.api.meta import Metadata, Schema
+from nfd.api.names import API_VERSION
+
+OPERATORS = ["In", "NotIn", "InRegexp", "Exists", "DoesNotExist"]
+OPERATORS += ["Gt", "Ge", "Lt", "Le", "GtLt", "GeLe", "IsTrue", "IsFalse"]
+
+
+class Expression(msgspec.Struct, omit_defaults=True):
+    op: Annotated[str, Schema("The test to apply.", required=True, enum=OPERATORS)] = ""
+    value: Annotated[list[str], Schema("The operands; their number depends on op.")] = []
+    type: Annotated[str, Schema('"version" makes a comparison read versions instead of integers.')] = ""
+
+
+class Term(msgspec.Struct, rename="camel", omit_defaults=True):
+    feature: Annotated[str, Schema("The feature to test, as <domain>.<feature>.", required=True)] = ""
+    match_expressions: Annotated[dict[str, Expression] | None, Schema("Tests by element; all must hold.")] = None
+    match_name: Annotated[Expression | None, Schema("A test that the name of some element must pass.")] = None
+
+
+class Branch(msgspec.Struct, rename="camel"):
+    match_features: Annotated[list[Term], Schema("Terms that must all match.", required=True)] = []
+
+
+class Taint(msgspec.Struct, rename="camel", omit_defaults=True, frozen=True):
+    key: Annotated[str, Schema("A qualified name with a namespace.", required=True)] = ""
+    value: str = ""
+    effect: Annotated[str, Schema("NoSchedule, PreferNoSchedule or NoExecute.", required=True)] = ""
+    time_added: Annotated[str | None, Schema(format="date-time")] = None
+
+
+class GroupRule(msgspec.Struct, rename="camel", omit_defaults=True):
+    name: Annotated[str, Schema("Names the rule in logs and explanations.", required=True)] = ""
+    vars: Annotated[dict[str, str], Schema("Values that later rules find in the feature rule.matched.")] = {}
+    vars_template: Annotated[str, Schema("A Go template that prints further vars, as key=value lines.")] = ""
+    match_features: Annotated[list[Term], Schema("Terms that must all match.")] = []
+    match_any: Annotated[list[Branch], Schema("Alternatives, of which one must match.")] = []
+
+
+class Rule(GroupRule):
+    labels: Annotated[dict[str, str], Schema("Labels for matching nodes; a value may be @<feature>.<element>.")] = {}
+    labels_template: Annotated[str, Schema("A Go template that prints further labels, as key=value lines.")] = ""
+    annotations: Annotated[dict[str, str], Schema("Annotations for matching nodes.")] = {}
+    taints: Annotated[list[Taint], Schema("Taints for matching nodes, if the master has them enabled.")] = []
+    extended_resources: Annotated[dict[str, str], Schema("Quantities, or @<feature>.<element>, by resource.")] = {}
+
+
+class NodeFeatureRuleSpec(msgspec.Struct):
+    rules: Annotated[list[Rule], Schema("Evaluated in order.", required=True)] = []
+
+
+class NodeFeatureRule(msgspec.Struct, rename="camel"):
+    """Rules that turn features into labels, annotations, taints and extended resources."""
+
+    api_version: str = API_VERSION
+    kind: str = "NodeFeatureRule"
+    metadata: Metadata = msgspec.field(default_factory=Metadata)
+    spec: Annotated[NodeFeatureRuleSpec, Schema(required=True)] = msgspec.field(default_factory=NodeFeatureRuleSpec)
+
+
+class NodeFeatureGroupSpec(msgspec.Struct, rename="camel"):
+    feature_group_rules: Annotated[list[GroupRule], Schema("A node that matches any is a member.", required=True)] = []
+
+
+class GroupNode(msgspec.Struct, gc=False):
+    name: Annotated[str, Schema(required=True)] = ""
+
+
+_KEYED_BY_NAME = {"x-kubernetes-list-type": "map", "x-kubernetes-list-map-keys": ["name"]}
+
+
+class NodeFeatureGroupStatus(msgspec.Struct):
+    nodes: Annotated[list[GroupNode], Schema("The members, by name.", required=False, **_KEYED_BY_NAME)] = []
+
+
+class NodeFeatureGroup(msgspec.Struct, rename="camel"):
+    """The nodes that have certain features."""
+
+    api_version: str = API_VERSION
+    kind: str = "NodeFeatureGroup"
+    metadata: Metadata = msgspec.field(default_factory=Metadata)
+    spec: Annotated[NodeFeatureGroupSpec, Schema(required=True)] = msgspec.field(default_factory=NodeFeatureGroupSpec)
+    status: NodeFeatureGroupStatus = msgspec.field(default_factory=NodeFeatureGroupStatus)

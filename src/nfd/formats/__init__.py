@@ -1,0 +1,1 @@
+"""The small formats of Kubernetes and Go. Nothing here knows NFD."""

@@ -1,0 +1,173 @@
+"""From a YAML tree to a msgspec Struct, by the habits of Go's decoder, with errors that name the line.
+
+Field names match in any case, the last of a repeated key wins, and a number or boolean becomes text where text
+belongs. What Go passes over in silence is reported as a `Note`, for a warning or for `nfd lint`.
+"""
+
+import functools
+import types
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal, TypeVar, Union, get_args, get_origin, get_type_hints
+
+import msgspec
+
+from nfd.formats.duration import parse_duration
+from nfd.formats.errors import FormatError, nearest, printable, quote
+from nfd.formats.yaml import Mapping, Scalar, Sequence, Tree, plain
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Note:
+    kind: Literal["unknown", "repeated", "retyped", "null"]
+    tree: Tree
+    path: str
+    message: str
+    suggestion: str | None = None
+
+
+@dataclass(frozen=True)
+class Read:
+    """In `Annotated`: the function that reads this type, null included. It may raise FormatError or InputError."""
+
+    function: Callable[[Tree], Any]
+
+
+def bind(tree: Tree, kind: type[T], *, base: T | None = None, notes: list[Note] | None = None, path: str = "") -> T:
+    """The tree as a `kind`, laid over `base`: sections and maps key by key, anything else whole.
+
+    Null leaves a section or a scalar as it was, empties a list or map, and drops an entry of a map.
+    """
+    return _Binder([] if notes is None else notes).bind(tree, kind, base, path)  # type: ignore[no-any-return]
+
+
+def describe(tree: Tree) -> str:
+    if isinstance(tree, Scalar):
+        return f"the text {quote(tree.written)}" if isinstance(tree.value, str) else tree.written[:100] or "nothing"
+    return "a list" if isinstance(tree, Sequence) else "a map"
+
+
+def _read_duration(tree: Tree) -> float:
+    value = tree.value if isinstance(tree, Scalar) else None
+    if isinstance(value, str):
+        return parse_duration(value)
+    if value is None or isinstance(value, bool) or not abs(value) < 2**63:
+        raise FormatError(f"expected a duration, such as 90s, found {describe(tree)}")
+    return value / 1e9
+
+
+def _read_verbatim(tree: Tree) -> str:
+    if not isinstance(tree, Scalar):
+        raise FormatError(f"expected text, found {describe(tree)}")
+    return tree.written
+
+
+Duration = Annotated[float, Read(_read_duration)]
+"""Seconds. Written as in Go, or as a bare number of nanoseconds."""
+
+Verbatim = Annotated[str, Read(_read_verbatim)]
+"""Text as it is written: an unquoted 0300 stays 0300."""
+
+
+@functools.cache
+def fields_of(kind: type) -> dict[str, tuple[str, Any]]:
+    """By the name on the wire: the attribute and its type."""
+    hints = get_type_hints(kind, include_extras=True)
+    return {field.encode_name: (field.name, hints[field.name]) for field in msgspec.structs.fields(kind)}
+
+
+class _Binder:
+    def __init__(self, notes: list[Note]) -> None:
+        self._notes = notes
+
+    def bind(self, tree: Tree, kind: Any, base: Any, path: str) -> Any:
+        try:
+            return self._dispatch(tree, kind, base, path)
+        except FormatError as error:
+            raise tree.error(f"{printable(path)}: {error}" if path else str(error)) from None
+
+    def _dispatch(self, tree: Tree, kind: Any, base: Any, path: str) -> Any:
+        if kind in (str, bool, int):
+            return self._scalar(tree, kind, base, path)
+        origin, arguments = get_origin(kind), get_args(kind)
+        if origin is Annotated:
+            reader = next((each for each in arguments if isinstance(each, Read)), None)
+            return reader.function(tree) if reader else self._dispatch(tree, arguments[0], base, path)
+        if origin in (Union, types.UnionType):
+            return None if tree.is_null else self._dispatch(tree, arguments[0], base, path)
+        if origin is list:
+            items = [] if tree.is_null else _expect(tree, Sequence, "a list").items
+            return [self.bind(item, arguments[0], None, f"{path}[{index}]") for index, item in enumerate(items)]
+        if origin is dict:
+            return {} if tree.is_null else (base or {}) | self._map(_expect(tree, Mapping, "a map"), arguments[1], path)
+        if kind is Tree:
+            return tree
+        if kind is Any:
+            return plain(tree)
+        base = kind() if base is None else base
+        return base if tree.is_null else self._struct(_expect(tree, Mapping, "a map"), kind, base, path)
+
+    def _scalar(self, tree: Tree, kind: type, base: Any, path: str) -> Any:
+        wanted = {str: "text", bool: "true or false", int: "a whole number"}[kind]
+        scalar = _expect(tree, Scalar, wanted)
+        if type(scalar.value) is kind:
+            return scalar.value
+        if scalar.value is None:
+            return kind() if base is None else base
+        if kind is str:
+            return self._text(scalar, path)
+        if kind is int and isinstance(scalar.value, float) and scalar.value.is_integer():
+            return int(scalar.value)
+        raise FormatError(f"expected {wanted}, found {describe(tree)}")
+
+    def _text(self, scalar: Scalar, path: str) -> str:
+        if not isinstance(scalar.value, str):
+            message = f"unquoted {scalar.written} is not text, and is read as {quote(scalar.text)}"
+            self._notes.append(Note("retyped", scalar, path, message, quote(scalar.written)))
+        return scalar.text
+
+    def _map(self, tree: Mapping, kind: Any, path: str) -> dict[str, Any]:
+        entries: dict[str, Any] = {}
+        for key, value in tree.pairs:
+            name = key.text if key.text == key.written else self._text(key, path)
+            inner = _join(path, name)
+            if name in entries:
+                self._note_repeat(key, inner)
+            if value.is_null and kind is not Tree:
+                self._notes.append(Note("null", key, inner, f"{quote(name)} has no value, so it is left out"))
+                entries.pop(name, None)
+            else:
+                entries[name] = self.bind(value, kind, None, inner)
+        return entries
+
+    def _struct(self, tree: Mapping, kind: Any, base: Any, path: str) -> Any:
+        fields = fields_of(kind)
+        values: dict[str, Any] = {}
+        for key, value in tree.pairs:
+            inner = _join(path, key.text)
+            name = next((name for name in fields if name.lower() == key.text.lower()), None)
+            if name is None:
+                self._notes.append(
+                    Note("unknown", key, inner, f"unknown key {quote(inner)}", nearest(key.text, fields))
+                )
+                continue
+            attribute, field_kind = fields[name]
+            if attribute in values:
+                self._note_repeat(key, inner)
+            values[attribute] = self.bind(value, field_kind, getattr(base, attribute), inner)
+        return msgspec.structs.replace(base, **values)
+
+    def _note_repeat(self, key: Scalar, path: str) -> None:
+        self._notes.append(Note("repeated", key, path, f"the key {quote(path)} is repeated, and only the last counts"))
+
+
+def _join(path: str, name: str) -> str:
+    return f"{path}.{name}" if path else name
+
+
+def _expect(tree: Tree, shape: type[T], wanted: str) -> T:
+    if not isinstance(tree, shape):
+        raise FormatError(f"expected {wanted}, found {describe(tree)}")
+    return tree

@@ -1,0 +1,216 @@
+"""YAML and JSON as trees that remember where each part was written.
+
+The trees are built from libyaml's events, without recursion and within limits, so no file can exhaust the stack
+or, through aliases, the memory.
+"""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import yaml
+
+from nfd.formats import scalars
+from nfd.formats.errors import InputError, quote
+
+MAX_FILE_BYTES = 32 * 2**20
+MAX_DEPTH = 100
+MAX_ALIASED_NODES = 1_000_000
+
+
+@dataclass(slots=True)
+class Tree:
+    source: str
+    line: int
+    column: int
+
+    def error(self, cause: str) -> InputError:
+        return InputError(self.source, cause, self.line, self.column)
+
+    @property
+    def is_null(self) -> bool:
+        return isinstance(self, Scalar) and self.value is None
+
+
+@dataclass(slots=True)
+class Scalar(Tree):
+    written: str
+    value: scalars.Value
+
+    @property
+    def text(self) -> str:
+        return scalars.as_text(self.value)
+
+
+@dataclass(slots=True)
+class Sequence(Tree):
+    items: list[Tree]
+
+
+@dataclass(slots=True)
+class Mapping(Tree):
+    pairs: list[tuple[Scalar, Tree]]
+    """In the order written, repeated keys included; what `<<` brings comes first."""
+
+    def get(self, name: str) -> Tree | None:
+        """The last value of that field, in whatever case it is written."""
+        return next((value for key, value in reversed(self.pairs) if key.text.lower() == name.lower()), None)
+
+    def text_of(self, name: str) -> str:
+        return found.text if isinstance(found := self.get(name), Scalar) else ""
+
+
+def read_file(path: str | Path) -> bytes:
+    try:
+        with Path(path).open("rb") as file:
+            content = file.read(MAX_FILE_BYTES + 1)
+    except OSError as error:
+        raise InputError(str(path), error.strerror or str(error)) from error
+    if len(content) > MAX_FILE_BYTES:
+        raise InputError(str(path), f"the file is larger than {MAX_FILE_BYTES // 2**20} MiB")
+    return content
+
+
+def parse(content: bytes | str, source: str) -> list[Tree]:
+    """The documents that are not empty."""
+    if isinstance(content, str):
+        content = content.encode(errors="surrogateescape")
+    try:
+        return [tree for tree in _compose(yaml.parse(content, yaml.CSafeLoader), source) if not tree.is_null]
+    except yaml.MarkedYAMLError as error:
+        raise _syntax_error(error, content, source) from None
+    except yaml.reader.ReaderError as error:
+        line = content.count(b"\n", 0, error.position) + 1
+        raise InputError(source, f"{error.reason}; save the file as UTF-8", line) from None
+
+
+def parse_one(content: bytes | str, source: str) -> Tree | None:
+    """The only document, if there is one. Go would read the first and lose the rest without a word."""
+    documents = parse(content, source)
+    if len(documents) > 1:
+        raise documents[1].error('a second document starts here, but there can be only one; remove the "---"')
+    return documents[0] if documents else None
+
+
+def plain(tree: Tree) -> Any:
+    """The tree as dicts, lists and scalars."""
+    if isinstance(tree, Mapping):
+        return {key.text: plain(value) for key, value in tree.pairs}
+    if isinstance(tree, Sequence):
+        return [plain(item) for item in tree.items]
+    assert isinstance(tree, Scalar)
+    return tree.value
+
+
+def _syntax_error(error: yaml.MarkedYAMLError, content: bytes, source: str) -> InputError:
+    line, column = (error.problem_mark.line, error.problem_mark.column) if error.problem_mark else (0, 0)
+    cause = f"invalid YAML: {error.problem}"
+    if error.context and error.context_mark:
+        cause += f" ({error.context} from line {error.context_mark.line + 1})"
+    if any(b"\t" in each[: column + 1] for each in content.split(b"\n", line + 1)[line : line + 1]):
+        cause += "; indent with blanks, not tabs"
+    return InputError(source, cause, line + 1, column + 1)
+
+
+@dataclass(slots=True)
+class _Built:
+    """A finished tree, with the size and depth that it has once its aliases are followed."""
+
+    tree: Tree
+    size: int = 1
+    depth: int = 0
+
+
+def _compose(events: Iterable[Any], source: str) -> Iterator[Tree]:
+    anchors: dict[str, _Built] = {}
+    open_collections: list[tuple[Any, list[_Built]]] = []
+    aliased = 0
+    for event in events:
+        if isinstance(event, yaml.CollectionStartEvent):
+            open_collections.append((event, []))
+            if len(open_collections) > MAX_DEPTH:
+                raise _place(event, source).error(f"nested more than {MAX_DEPTH} levels deep")
+            continue
+        if isinstance(event, yaml.ScalarEvent):
+            built = _Built(_scalar(event, source))
+        elif isinstance(event, yaml.CollectionEndEvent):
+            event, children = open_collections.pop()
+            built = _collection(event, children, source)
+        elif isinstance(event, yaml.AliasEvent):
+            if event.anchor not in anchors:
+                raise _place(event, source).error(f"the alias {quote('*' + str(event.anchor))} has no anchor before it")
+            built = anchors[event.anchor]
+            aliased += built.size
+            if aliased > MAX_ALIASED_NODES or built.depth + len(open_collections) > MAX_DEPTH:
+                raise _place(event, source).error("the aliases make the document too large or too deep")
+        else:
+            continue
+        if event.anchor:
+            anchors[event.anchor] = built
+        if open_collections:
+            open_collections[-1][1].append(built)
+        else:
+            yield built.tree
+
+
+def _place(event: Any, source: str) -> Tree:
+    return Tree(source, event.start_mark.line + 1, event.start_mark.column + 1)
+
+
+_TYPED_TAGS = {f"tag:yaml.org,2002:{name}" for name in ("null", "bool", "int", "float")}
+
+
+def _scalar(event: Any, source: str) -> Scalar:
+    is_plain = event.tag in _TYPED_TAGS if event.tag else not event.style
+    value = scalars.resolve(event.value) if is_plain else event.value
+    return Scalar(source, event.start_mark.line + 1, event.start_mark.column + 1, event.value, value)
+
+
+def _collection(start: Any, children: list[_Built], source: str) -> _Built:
+    place = source, start.start_mark.line + 1, start.start_mark.column + 1
+    trees = [child.tree for child in children]
+    tree = Sequence(*place, trees) if isinstance(start, yaml.SequenceStartEvent) else Mapping(*place, _pairs(trees))
+    depth = max((child.depth for child in children), default=0)
+    return _Built(tree, 1 + sum(child.size for child in children), 1 + depth)
+
+
+def _pairs(trees: list[Tree]) -> list[tuple[Scalar, Tree]]:
+    own: list[tuple[Scalar, Tree]] = []
+    merged: dict[str, tuple[Scalar, Tree]] = {}
+    for key, value in zip(trees[::2], trees[1::2], strict=True):
+        if not isinstance(key, Scalar):
+            raise key.error('a key must be a plain value; text that starts with "{" or "[" needs quotes')
+        if key.written != "<<":
+            own.append((key, value))
+            continue
+        for part in reversed(value.items) if isinstance(value, Sequence) else [value]:
+            if not isinstance(part, Mapping):
+                raise part.error('"<<" takes a map or a list of maps')
+            merged.update((pair[0].text, pair) for pair in part.pairs)
+    for key, _ in own if merged else ():
+        merged.pop(key.text, None)
+    return [*merged.values(), *own]
+
+
+class _Dumper(yaml.CSafeDumper):
+    def ignore_aliases(self, data: object) -> bool:
+        return True
+
+
+def _represent_text(dumper: _Dumper, text: str) -> yaml.Node:
+    style = "|" if "\n" in text else None if isinstance(scalars.resolve(text), str) else '"'
+    return dumper.represent_scalar("tag:yaml.org,2002:str", text, style)
+
+
+_Dumper.add_representer(str, _represent_text)
+
+
+def dump(value: object, *, sort_keys: bool = False) -> str:
+    """YAML that Kubernetes reads back as the same value."""
+    return yaml.dump(msgspec.to_builtins(value), Dumper=_Dumper, sort_keys=sort_keys, allow_unicode=True, width=2**20)
+
+
+def dump_documents(values: Iterable[object], *, sort_keys: bool = False) -> str:
+    return "".join(f"---\n{dump(value, sort_keys=sort_keys)}" for value in values)
