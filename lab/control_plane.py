@@ -5,6 +5,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import http.client
 import json
 import secrets
@@ -195,9 +196,9 @@ class ControlPlane:
             return False
 
     def _write_credentials(self) -> None:
+        request = "openssl req -x509 -newkey rsa:2048 -nodes -days 2 -subj /CN=lab -keyout tls.key -out tls.crt"
         subprocess.run(
-            ["openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-days", "2", "-subj", "/CN=lab"]
-            + ["-addext", "subjectAltName=IP:127.0.0.1,DNS:localhost", "-keyout", "tls.key", "-out", "tls.crt"],
+            [*request.split(), "-addext", "subjectAltName=IP:127.0.0.1,DNS:localhost"],
             cwd=self.folder,
             check=True,
             capture_output=True,
@@ -229,7 +230,5 @@ if __name__ == "__main__":
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     with ControlPlane(Path(sys.argv[1])) as plane:
         print(f"export KUBECONFIG={plane.kubeconfig()}", flush=True)
-        try:
+        with contextlib.suppress(KeyboardInterrupt):
             signal.pause()
-        except KeyboardInterrupt:
-            pass

@@ -1,0 +1,149 @@
+"""The two programs. A command's module is imported only when the command is named, so each starts quickly."""
+
+import importlib
+import os
+import sys
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import click
+from click.shell_completion import get_completion_class
+
+from nfd import VERSION
+from nfd.formats.errors import UserError, nearest, printable
+
+
+@dataclass(frozen=True)
+class _Entry:
+    target: str
+    summary: str
+    error_status: int = 2
+    usage_status: int = 2
+
+
+def _as_upstream(target: str, summary: str) -> _Entry:
+    """Scripts written for NFD's own commands expect status 1 for any error."""
+    return _Entry(target, summary, error_status=1, usage_status=1)
+
+
+_ON_CLUSTERS = {
+    "lint": _Entry("lint:command", "Find mistakes in rule files."),
+    "explain": _Entry("explain:command", "Say where a Node's mark came from, or why it is missing."),
+    "plan": _Entry("plan:command", "Preview what a change of rules would do to Nodes and pods."),
+    "fleet": _Entry("fleet:command", "Summarise the fleet, and find nodes that differ from their peers."),
+    "topology": _Entry("topology:command", "Show NUMA zones, and where a pod would fit."),
+}
+_NFD = {
+    "discover": _Entry("discover:command", "Show what this machine is, and the labels it would get."),
+    "snapshot": _Entry("snapshot:command", "Capture what discovery reads, for a bug report or a test."),
+    "eval": _Entry("evaluate:command", "Evaluate rules on features, without a cluster.", error_status=1),
+    **_ON_CLUSTERS,
+    "crds": _Entry("crds:command", "Print the CustomResourceDefinitions."),
+    "export": _as_upstream("export:command", "Print this machine's features or labels as JSON."),
+    "compat": _as_upstream("compat:command", "Check this machine against an image's compatibility spec."),
+    "deployer": _as_upstream("deployer:command", "Install topology-aware scheduling."),
+}
+_KUBECTL_NFD = {
+    **_ON_CLUSTERS,
+    "validate": _as_upstream("rule_checks:validate", "Check a NodeFeatureRule file."),
+    "dryrun": _as_upstream("rule_checks:dryrun", "Evaluate a NodeFeatureRule file on a NodeFeature file."),
+    "test": _as_upstream("rule_checks:test", "Evaluate a NodeFeatureRule file on a node of the cluster."),
+}
+
+
+class _Program(click.Group):
+    def __init__(self, name: str, entries: Mapping[str, _Entry], help: str, example: str) -> None:
+        settings = {"help_option_names": ["-h", "--help"], "max_content_width": 100}
+        super().__init__(name, [_help, _completion], help=help, epilog=f"Example: {example}", context_settings=settings)
+        self.entries = entries
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return [*self.entries, *self.commands]
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in self.entries:
+            return self.commands.get(cmd_name)
+        module, _, attribute = self.entries[cmd_name].target.partition(":")
+        command: click.Command = getattr(importlib.import_module(f"nfd.cli.{module}"), attribute)
+        return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        rows = [(name, entry.summary) for name, entry in self.entries.items()]
+        with formatter.section("Commands"):
+            formatter.write_dl(rows + [(name, each.get_short_help_str(80)) for name, each in self.commands.items()])
+
+    def run(self, arguments: list[str]) -> int:
+        """Returns the exit status. Errors go to stderr alone."""
+        first = arguments[0] if arguments else ""
+        entry = self.entries.get(first, _as_upstream("", ""))
+        try:
+            if first and not first.startswith("-") and first not in (known := [*self.entries, *self.commands]):
+                guess = nearest(first, known)
+                raise UserError(f'unknown command "{first}"' + (f'; did you mean "{guess}"?' if guess else ""))
+            status = self.main(arguments, self.name, standalone_mode=False)
+            sys.stdout.flush()
+            return status if isinstance(status, int) else 0
+        except click.exceptions.NoArgsIsHelpError as error:
+            click.echo(error.format_message(), err=entry.usage_status == 2)
+            return 2 if entry.usage_status == 2 else 0
+        except click.UsageError as error:
+            hint = f"\nTry '{error.ctx.command_path} --help'." if error.ctx else ""
+            return _fail(printable(error.format_message()) + hint, entry.usage_status)
+        except (UserError, click.ClickException) as error:
+            return _fail("\n".join(map(printable, str(error).split("\n"))), entry.error_status)
+        except click.Abort:
+            return 130
+        except BrokenPipeError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python flushes once more as it exits.
+            return 141
+
+
+def _fail(message: str, status: int) -> int:
+    click.echo(f"Error: {message}", err=True)
+    return status
+
+
+@click.command("help")
+@click.argument("words", nargs=-1, metavar="[COMMAND]...")
+@click.pass_context
+def _help(context: click.Context, words: tuple[str, ...]) -> None:
+    """Show a command's help."""
+    root = context.find_root()
+    root.command.main([*words, "--help"], root.info_name, standalone_mode=False)
+
+
+_POWERSHELL = """Register-ArgumentCompleter -Native -CommandName 'PROGRAM' -ScriptBlock {
+    param($word, $ast, $position)
+    $env:COMP_WORDS = $ast.ToString()
+    $env:COMP_CWORD = $ast.CommandElements.Count - [int]($word -ne '')
+    $env:VARIABLE = 'bash_complete'
+    & 'PROGRAM' | Where-Object { $_ -like 'plain,*' } | ForEach-Object { $_.Substring(6) }
+    Remove-Item Env:VARIABLE, Env:COMP_WORDS, Env:COMP_CWORD
+}"""
+
+
+@click.command("completion", epilog="Example: source <(nfd completion bash)")
+@click.argument("shell", type=click.Choice(["bash", "zsh", "fish", "powershell"]))
+@click.pass_context
+def _completion(context: click.Context, shell: str) -> None:
+    """Print a shell's completion script."""
+    root = context.find_root()
+    program = str(root.info_name)
+    variable = f"_{program.replace('-', '_').upper()}_COMPLETE"
+    if completer := get_completion_class(shell):
+        click.echo(completer(root.command, {}, program, variable).source())
+    else:
+        click.echo(_POWERSHELL.replace("PROGRAM", program).replace("VARIABLE", variable))
+
+
+NFD = _Program("nfd", _NFD, "Node feature discovery and NUMA topology for Kubernetes.", "nfd discover")
+click.version_option(VERSION, message="nfd %(version)s")(NFD)
+KUBECTL_NFD = _Program("kubectl-nfd", _KUBECTL_NFD, "Rules and features of a cluster.", "kubectl nfd explain worker-3")
+
+
+def nfd() -> None:
+    sys.exit(NFD.run(sys.argv[1:]))
+
+
+def kubectl_nfd() -> None:
+    sys.exit(KUBECTL_NFD.run(sys.argv[1:]))

@@ -1,0 +1,45 @@
+"""Output for people and for programs. Colour goes only to a terminal, and never with NO_COLOR."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import click
+import msgspec
+
+from nfd.formats.errors import printable
+
+if TYPE_CHECKING:
+    from rich.console import Console
+    from rich.text import Text
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+_PIPE_WIDTH = 200
+
+
+def output_option(*formats: str) -> Callable[[F], F]:
+    """-o, as the parameter `output`. Its default is "text"."""
+    choice = click.Choice(["text", *formats])
+    return click.option("-o", "--output", type=choice, default="text", help="Output for a person, or for a program.")
+
+
+def print_json(value: object) -> None:
+    click.echo(msgspec.json.format(msgspec.json.encode(value), indent=2))
+
+
+def console(*, stderr: bool = False) -> "Console":
+    """It reads no markup and no emoji codes. Pass other people's text through `text`."""
+    from rich.console import Console
+
+    made = Console(stderr=stderr, markup=False, emoji=False, highlight=False)
+    if made.no_color or not made.is_terminal:
+        width = made.width if made.is_terminal else _PIPE_WIDTH
+        made = Console(stderr=stderr, markup=False, emoji=False, highlight=False, color_system=None, width=width)
+    return made
+
+
+def text(value: object, style: str = "") -> "Text":
+    """A value that cannot move the cursor or change the colours."""
+    from rich.text import Text
+
+    return Text(printable(str(value)), style)
