@@ -1,0 +1,92 @@
+"""The operators. A faulty expression still compiles: its error is raised only when evaluation gets that far."""
+
+import operator
+from collections.abc import Callable
+from typing import Any, NoReturn
+
+from nfd.api.rules import OPERATORS, Expression
+from nfd.formats.errors import FormatError, quote
+from nfd.formats.regexp import compile_regexp
+from nfd.rules.values import parse_integer, parse_version
+
+# What an operator that ignores values says of a name that is present, and of one that is absent.
+_PRESENCE = {"": (True, True), "Exists": (True, False), "DoesNotExist": (False, True)}
+_LITERALS = {"IsTrue": "true", "IsFalse": "false"}
+# How the value found must stand to each bound.
+_COMPARISONS = {
+    "Gt": [operator.gt],
+    "Ge": [operator.ge],
+    "Lt": [operator.lt],
+    "Le": [operator.le],
+    "GtLt": [operator.gt, operator.lt],
+    "GeLe": [operator.ge, operator.le],
+}
+_TYPES: dict[str, Callable[[str], Any]] = {"": parse_integer, "version": parse_version}
+_PATTERN_COST = 4
+
+
+class Test:
+    """A compiled expression. Its methods raise FormatError."""
+
+    __slots__ = ("_presence", "cost", "expression", "on_value", "problem")
+
+    def __init__(self, expression: Expression) -> None:
+        self.expression = expression
+        self.problem: str | None = None
+        """What is wrong with it whatever the node."""
+        self.cost = max(1, _PATTERN_COST * len(expression.value)) if expression.op == "InRegexp" else 1
+        self._presence: tuple[bool, bool] | None = _PRESENCE.get(expression.op, (False, False))
+        self.on_value: Callable[[str], bool]
+        try:
+            self.on_value = _predicate(expression)
+        except FormatError as error:
+            self.problem, self.on_value = str(error), self._fail
+            if expression.op in _PRESENCE or expression.op not in OPERATORS:
+                self._presence = None
+
+    def on_flag(self, present: bool) -> bool:
+        return self._presence[not present] if self._presence else self._fail()
+
+    def on_attribute(self, value: str | None) -> bool:
+        return self.on_flag(False) if value is None else self.on_value(value)
+
+    def _fail(self, _: str = "") -> NoReturn:
+        raise FormatError(self.problem)
+
+
+def _predicate(expression: Expression) -> Callable[[str], bool]:
+    op, values = expression.op, expression.value
+    if op in _COMPARISONS:
+        return _comparison(expression)
+    if op in _PRESENCE or op in _LITERALS:
+        if values:
+            raise FormatError(f"{op or 'an expression without op'} takes no values, but has {len(values)}")
+        return _LITERALS[op].__eq__ if op in _LITERALS else lambda _: _PRESENCE[op][0]
+    if op not in OPERATORS:
+        raise FormatError(f"unknown operator {quote(op)}")
+    if not values:
+        raise FormatError(f"{op} needs at least one value")
+    if op == "InRegexp":
+        searches = [compile_regexp(pattern).search for pattern in values]
+        return lambda text: any(search(text) for search in searches)
+    listed = frozenset(values)
+    return listed.__contains__ if op == "In" else lambda text: text not in listed
+
+
+def _comparison(expression: Expression) -> Callable[[str], bool]:
+    op, relations = expression.op, _COMPARISONS[expression.op]
+    if len(expression.value) != len(relations):
+        wanted = "one value" if len(relations) == 1 else "two values"
+        raise FormatError(f"{op} takes {wanted}, but has {len(expression.value)}")
+    if expression.type not in _TYPES:
+        raise FormatError(f'unknown type {quote(expression.type)}; it is "version" or left out')
+    parse = _TYPES[expression.type]
+    bounds = [parse(value) for value in expression.value]
+    if len(bounds) == 2 and parse is parse_integer and bounds[0] >= bounds[1]:
+        raise FormatError(f"the first bound of {op} must be below the second, but they are {bounds[0]} and {bounds[1]}")
+
+    def compare(text: str) -> bool:
+        found = parse(text)
+        return all(relation(found, bound) for relation, bound in zip(relations, bounds, strict=True))
+
+    return compare

@@ -1,0 +1,94 @@
+"""One term: a feature, and the tests that its elements must pass."""
+
+from collections.abc import Iterator
+from operator import itemgetter
+
+from nfd.api.rules import Term
+from nfd.formats.errors import FormatError
+from nfd.rules.expression import Test
+from nfd.rules.feature import Element, Feature
+
+
+class CompiledTerm:
+    """Its methods raise FormatError."""
+
+    def __init__(self, term: Term) -> None:
+        self.spelling = term.feature
+        self.feature = term.feature.lower()
+        domain, dot, name = term.feature.partition(".")
+        self.place_in_template = (domain, name) if dot else (self.feature, "")
+        expressions = term.match_expressions
+        # In order of name, so that a term that could fail or err does the same on every run.
+        self.tests = None if expressions is None else [(key, Test(expressions[key])) for key in sorted(expressions)]
+        self.name_test = None if term.match_name is None else Test(term.match_name)
+        self._tests_cost = 1 + sum(test.cost for _, test in self.tests or ())
+
+    def cost(self, feature: Feature) -> int:
+        """At most how many simple tests `match` makes."""
+        instances = feature.instances or ()
+        cost = self._tests_cost * (1 + len(instances))
+        if self.name_test:
+            names = len(feature.flags or ()) + len(feature.attributes or ()) + sum(map(len, instances))
+            cost += self.name_test.cost * names
+        return cost
+
+    def match(self, feature: Feature) -> list[Element] | None:
+        """The elements that matched, or None if the term fails."""
+        elements = self.match_expressions(feature)
+        if elements is None or not self.name_test:
+            return elements
+        named = self.match_name(feature)
+        return elements + named if named else None
+
+    def match_expressions(self, feature: Feature) -> list[Element] | None:
+        if self.tests is None:
+            return []
+        in_sets = self._match_sets(feature, self.tests)
+        instances = [each for each in feature.instances or () if self._satisfies(each, self.tests)]
+        return None if in_sets is None and not instances else [*(in_sets or ()), *instances]
+
+    def match_name(self, feature: Feature) -> list[Element]:
+        assert self.name_test
+        passes = self.name_test.on_value
+        named: list[Element] = [{"Name": name} for name in feature.flags or () if passes(name)]
+        named += ({"Name": name, "Value": value} for name, value in (feature.attributes or {}).items() if passes(name))
+        named.sort(key=itemgetter("Name"))
+        # Every name is tried, since an error on any of them counts.
+        return named + [each for each in feature.instances or () if sum(map(passes, each))]
+
+    def _match_sets(self, feature: Feature, tests: list[tuple[str, Test]]) -> list[Element] | None:
+        if feature.flags is None and feature.attributes is None:
+            return None
+        elements: list[Element] = []
+        for name, test in tests:
+            if not (held := held_in_sets(feature, name, test)):
+                return None
+            elements += held
+        return elements
+
+    def _satisfies(self, instance: Element, tests: list[tuple[str, Test]]) -> bool:
+        return all(holds_on(instance, name, test) for name, test in tests)
+
+    def all_tests(self) -> Iterator[tuple[str | None, Test]]:
+        """Each with its element's name, which is None for matchName."""
+        yield from self.tests or ()
+        if self.name_test:
+            yield None, self.name_test
+
+
+def holds_on(attributes: Element, name: str, test: Test) -> bool:
+    try:
+        return test.on_attribute(attributes.get(name))
+    except FormatError as error:
+        raise FormatError(f"{name}: {error}") from None
+
+
+def held_in_sets(feature: Feature, name: str, test: Test) -> list[Element]:
+    """An element for each of the flags and the attributes in which the test holds. None at all means that it fails."""
+    held: list[Element] = []
+    if feature.flags is not None and test.on_flag(name in feature.flags):
+        held.append({"Name": name})
+    if feature.attributes is not None and holds_on(feature.attributes, name, test):
+        held.append({"Name": name, "Value": feature.attributes.get(name, "")})
+    sets = (feature.flags is not None) + (feature.attributes is not None)
+    return [] if test.expression.op == "DoesNotExist" and len(held) < sets else held
