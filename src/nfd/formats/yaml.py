@@ -7,7 +7,7 @@ or, through aliases, the memory.
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import msgspec
 import yaml
@@ -78,12 +78,23 @@ def parse(content: bytes | str, source: str) -> list[Tree]:
     if isinstance(content, str):
         content = content.encode(errors="surrogateescape")
     try:
-        return [tree for tree in _compose(yaml.parse(content, yaml.CSafeLoader), source) if not tree.is_null]
+        return [tree for tree, _ in _compose(yaml.parse(content, yaml.CSafeLoader), source) if not tree.is_null]
     except yaml.MarkedYAMLError as error:
         raise _syntax_error(error, content, source) from None
     except yaml.reader.ReaderError as error:
         line = content.count(b"\n", 0, error.position) + 1
         raise InputError(source, f"{error.reason}; save the file as UTF-8", line) from None
+
+
+def stream(file: IO[bytes], source: str) -> Iterator[tuple[Tree, bool]]:
+    """For files of any size: each entry of a document's `items`, with True; then the document without them."""
+    try:
+        parts = _compose(yaml.parse(file, yaml.CSafeLoader), source, streamed="items")
+        yield from (part for part in parts if not part[0].is_null)
+    except yaml.MarkedYAMLError as error:
+        raise _syntax_error(error, b"", source) from None
+    except yaml.reader.ReaderError as error:
+        raise InputError(source, f"{error.reason} at byte {error.position}; the file must be UTF-8 text") from None
 
 
 def parse_one(content: bytes | str, source: str) -> Tree | None:
@@ -123,7 +134,7 @@ class _Built:
     depth: int = 0
 
 
-def _compose(events: Iterable[Any], source: str) -> Iterator[Tree]:
+def _compose(events: Iterable[Any], source: str, streamed: str = "") -> Iterator[tuple[Tree, bool]]:
     anchors: dict[str, _Built] = {}
     open_collections: list[tuple[Any, list[_Built]]] = []
     aliased = 0
@@ -149,10 +160,19 @@ def _compose(events: Iterable[Any], source: str) -> Iterator[Tree]:
             continue
         if event.anchor:
             anchors[event.anchor] = built
-        if open_collections:
-            open_collections[-1][1].append(built)
+        if not open_collections:
+            yield built.tree, False
+        elif streamed and len(open_collections) == 2 and _is_list_at(streamed, open_collections):
+            yield built.tree, True
         else:
-            yield built.tree
+            open_collections[-1][1].append(built)
+
+
+def _is_list_at(key: str, open_collections: list[tuple[Any, list[_Built]]]) -> bool:
+    (outer, fields), (inner, _) = open_collections
+    is_value = isinstance(outer, yaml.MappingStartEvent) and len(fields) % 2 == 1
+    is_list = is_value and isinstance(inner, yaml.SequenceStartEvent)
+    return is_list and isinstance(name := fields[-1].tree, Scalar) and name.written == key
 
 
 def _place(event: Any, source: str) -> Tree:
