@@ -51,8 +51,10 @@ class RuleStatus:
     def error(self) -> str | None:
         """The verdict's error, else the first that any expression met."""
         terms = [*(term for branch in self.branches for term in branch), *self.terms]
-        errors = (f"{term.feature}: {each.error}" for term in terms for each in (term, *term.checks) if each.error)
-        return self.outcome.error or next(map(printable, errors), None)
+        for term in terms:
+            for error in filter(None, (term.error, *(check.error for check in term.checks))):
+                return self.outcome.error or printable(f"{term.feature}: {error}")
+        return self.outcome.error
 
 
 def status_of(rule: CompiledRule, lookup: Lookup) -> RuleStatus:

@@ -1,0 +1,93 @@
+"""The rules in force, in the order of evaluation. A rule that is edited into a broken one keeps its sound revision."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from nfd.api.rules import NodeFeatureRule, Rule
+from nfd.marks.kinds import Keys, Marks, taint_key
+from nfd.marks.memo import Memo
+from nfd.marks.objects import prefixed
+from nfd.marks.settings import Settings
+from nfd.rules.rule import CompiledRule, Outcome
+
+
+class Revision:
+    """One text of a rule, compiled."""
+
+    def __init__(self, source: Rule, settings: Settings) -> None:
+        self.source, self._settings = source, settings
+        self.compiled = CompiledRule(source)
+        self.memo = Memo(self.compiled)
+        named: Marks = {
+            "label": prefixed(source.labels, settings),
+            "annotation": prefixed(source.annotations, settings),
+            "extendedResource": prefixed(source.extended_resources, settings),
+            "taint": {taint_key(taint): taint.value for taint in source.taints},
+        }
+        self._named: Marks = {kind: entries for kind, entries in named.items() if entries}
+
+    @property
+    def named_keys(self) -> Keys:
+        return {kind: entries.keys() for kind, entries in self._named.items()}
+
+    def marks(self, outcome: Outcome) -> Marks:
+        """What a match gives, with full keys and before any filter."""
+        if "labelsTemplate" not in self.compiled.templates:
+            return self._named
+        return {**self._named, "label": prefixed(outcome.labels, self._settings)}
+
+
+@dataclass(frozen=True, eq=False)
+class RuleInForce:
+    object_name: str
+    object_uid: str
+    name: str
+    occurrence: int
+    """How many earlier rules of the object have the same name."""
+    written: Revision
+    running: Revision
+    """The same as `written`, unless that is broken and a sound one is held."""
+
+    @property
+    def problem(self) -> str | None:
+        """What is wrong with the rule as it is written."""
+        return next(map(str, self.written.compiled.problems), None)
+
+    @property
+    def is_held(self) -> bool:
+        return self.running is not self.written
+
+
+class RuleBook:
+    def __init__(self, settings: Settings, objects: Iterable[NodeFeatureRule] = ()) -> None:
+        self._settings = settings
+        self._objects: dict[str, list[RuleInForce]] = {}
+        self._ordered: Sequence[RuleInForce] | None = None
+        for each in objects:
+            self.put(each)
+
+    @property
+    def in_force(self) -> Sequence[RuleInForce]:
+        """A snapshot: later edits do not change it."""
+        if self._ordered is None:
+            self._ordered = tuple(rule for name in sorted(self._objects) for rule in self._objects[name])
+        return self._ordered
+
+    def put(self, new: NodeFeatureRule) -> None:
+        name, uid = new.metadata.name, new.metadata.uid
+        before = {(old.name, old.occurrence): old for old in self._objects.get(name, ()) if old.object_uid == uid}
+        seen: Counter[str] = Counter()
+        rules = []
+        for source in new.spec.rules:
+            old = before.get((source.name, seen[source.name]))
+            written = old.written if old and old.written.source == source else Revision(source, self._settings)
+            can_hold = old and self._settings.config.safety.hold_broken_rules and not old.running.compiled.problems
+            running = old.running if old and can_hold and written.compiled.problems else written
+            rules.append(RuleInForce(name, uid, source.name, seen[source.name], written, running))
+            seen[source.name] += 1
+        self._objects[name], self._ordered = rules, None
+
+    def remove(self, name: str) -> None:
+        self._objects.pop(name, None)
+        self._ordered = None

@@ -1,0 +1,99 @@
+"""The label guard at the master's start, and for broken rules of which no sound revision is known.
+
+A master that has just started cannot tell a mark whose source is gone from one whose source has not come back yet.
+So it spares the marks that it finds, until it can tell.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from nfd.marks.feature_book import FeatureBook
+from nfd.marks.filters import disabled_by
+from nfd.marks.kinds import Keys
+from nfd.marks.rule_book import RuleInForce
+from nfd.marks.settings import Settings
+
+Reason = Literal["feature_lost", "start", "broken_rule", "stale_view"]
+REASONS: tuple[Reason, ...] = ("feature_lost", "start", "broken_rule", "stale_view")
+
+
+@dataclass
+class _Found:
+    keys: Keys
+    awaits_worker: bool
+    awaits_any_object: bool
+    """NFD's own sparing, which no period ends, but any rule change or resync does."""
+
+
+class Sparing:
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._found: dict[str, _Found] = {}
+        self._in_period = False
+        self._opaque_at_start: set[tuple[str, str, int]] = set()
+        self._named_by_broken: list[Keys] = []
+
+    def start(self, tracked: Iterable[tuple[str, Keys]], features: FeatureBook, rules: Sequence[RuleInForce]) -> None:
+        """`tracked` has every Node's name, with the keys that its annotations list."""
+        self._in_period = self._settings.config.safety.grace_period > 0
+        self._opaque_at_start = {_identity(rule) for rule in self._unheld(rules) if _is_opaque(rule, rules)}
+        self._found = {}
+        for node, keys in tracked:
+            objects = features.all_of(node)
+            lacks_worker = not any(each.is_the_workers(self._settings) for each in objects)
+            if any(keys.values()) and (lacks_worker or self._opaque_at_start):
+                self._found[node] = _Found(keys, lacks_worker, not objects)
+
+    def end_period(self) -> list[str]:
+        """Returns the nodes that it may affect."""
+        affected, self._in_period = list(self._found), False
+        self._found = {node: found for node, found in self._found.items() if found.awaits_any_object}
+        return affected
+
+    def object_seen(self, node: str, is_the_workers: bool) -> None:
+        if found := self._found.get(node):
+            found.awaits_any_object = False
+            found.awaits_worker &= not is_the_workers
+
+    def node_gone(self, node: str) -> None:
+        self._found.pop(node, None)
+
+    def resync(self) -> None:
+        for found in self._found.values():
+            found.awaits_any_object = False
+
+    def rules_changed(self, rules: Sequence[RuleInForce]) -> None:
+        self.resync()
+        unheld = list(self._unheld(rules))
+        self._opaque_at_start &= set(map(_identity, unheld))
+        named = (rule.written.named_keys for rule in unheld)
+        self._named_by_broken = [
+            {kind: keys for kind, keys in each.items() if not disabled_by(kind, self._settings)} for each in named
+        ]
+
+    def spared(self, node: str) -> Iterator[tuple[Reason, Keys]]:
+        if found := self._found.get(node):
+            if found.awaits_any_object or (self._in_period and found.awaits_worker):
+                yield "start", found.keys
+            elif self._in_period and self._opaque_at_start:
+                yield "broken_rule", found.keys
+        for keys in self._named_by_broken:
+            yield "broken_rule", keys
+
+    def _unheld(self, rules: Sequence[RuleInForce]) -> Iterator[RuleInForce]:
+        if self._settings.config.safety.hold_broken_rules:
+            yield from (rule for rule in rules if rule.running.compiled.problems)
+
+
+def _identity(rule: RuleInForce) -> tuple[str, str, int]:
+    return rule.object_name, rule.name, rule.occurrence
+
+
+def _is_opaque(rule: RuleInForce, rules: Sequence[RuleInForce]) -> bool:
+    """Whether marks that it does not name may depend on it."""
+    source = rule.written.source
+    if source.labels_template or source.vars_template or source.vars:
+        return True
+    later = (each.running.memo for each in rules[rules.index(rule) + 1 :] if source.labels)
+    return any(memo.reads_every_reference or not source.labels.keys().isdisjoint(memo.references) for memo in later)
