@@ -1,0 +1,1 @@
+"""From a processor's raw words to flags and a model, by architecture."""

@@ -1,0 +1,72 @@
+"""Labels from rules that run on the node itself: two built in, those of the configuration, and those of custom.d."""
+
+import functools
+from collections.abc import Iterator, Sequence
+
+from nfd.api.features import Features
+from nfd.api.names import CONFIG_FOLDER
+from nfd.discovery.custom_rules import Loaded, load_rules
+from nfd.discovery.feature import Labels
+from nfd.discovery.labels import label_problem
+from nfd.discovery.probe import Probe
+from nfd.discovery.reading import Reading
+from nfd.formats import yaml
+from nfd.formats.binding import describe
+from nfd.formats.errors import InputError, printable, quote
+from nfd.rules.feature import Scope, lookup_in
+
+FOLDER = f"{CONFIG_FOLDER}/custom.d"
+MAX_FILE_BYTES = 2**20
+
+_BUILT_IN = """
+- name: an RDMA adapter
+  labels: {rdma.capable: "true"}
+  matchFeatures: [{feature: pci.device, matchExpressions: {vendor: "15b3"}}]
+- name: RDMA's modules
+  labels: {rdma.available: "true"}
+  matchFeatures: [{feature: kernel.loadedmodule, matchExpressions: [ib_uverbs, rdma_ucm]}]
+"""
+
+
+class Custom:
+    def __init__(self, configured: Sequence[yaml.Tree]) -> None:
+        self._fixed = [_load_file(_BUILT_IN.encode(), "built in"), load_rules(configured, strict=False)]
+
+    def read(self, probe: Probe, features: Features) -> Reading:
+        labels: Labels = {}
+        scope = Scope(lookup_in(features))
+        for loaded in [*self._fixed, *_files(probe, FOLDER, descend=True)]:
+            probe.mistakes += loaded.warnings
+            for place, rule in loaded.rules:
+                outcome = rule.run(scope)
+                problems = [outcome.error, *(label_problem(*label) for label in outcome.labels.items())]
+                probe.mistakes += [f"{place}: rule {quote(rule.source.name)}: {each}" for each in problems if each]
+                labels |= outcome.labels
+        valid = {name: value for name, value in labels.items() if not label_problem(name, value)}
+        return Reading("custom", None, None, valid, tuple(probe.failures), tuple(probe.mistakes))
+
+
+def _files(probe: Probe, folder: str, *, descend: bool) -> Iterator[Loaded]:
+    with probe.attempt():
+        for name in probe.entries(folder):
+            path = f"{folder}/{name}"
+            with probe.attempt():
+                if descend and probe.is_real_folder(path):
+                    yield from _files(probe, path, descend=False)
+                elif not name.startswith(".") and probe.kind(path) == "file":
+                    try:
+                        yield _load_file(probe.content(path, MAX_FILE_BYTES), printable(probe.host.files.locate(path)))
+                    except InputError as error:
+                        probe.failures.append(f"{error}; the whole file is skipped")
+
+
+@functools.lru_cache(maxsize=64)  # Files are read on each pass, and compiled when they change.
+def _load_file(content: bytes, source: str) -> Loaded:
+    documents = yaml.parse(content, source)
+    if not documents:
+        return Loaded([], [])
+    if not isinstance(first := documents[0], yaml.Sequence):
+        raise first.error(f"expected a list of rules, found {describe(first)}")
+    rules, warnings = load_rules(first.items, strict=True)
+    further = [str(each.error('only the first document counts; remove the "---"')) for each in documents[1:2]]
+    return Loaded(rules, warnings + further)

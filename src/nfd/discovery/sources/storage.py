@@ -1,0 +1,35 @@
+"""Block devices: sys/block."""
+
+from nfd.discovery.feature import Element, Feature, Form, Instances, Labels, where
+from nfd.discovery.probe import Probe
+from nfd.discovery.text import valid
+
+
+def block_devices(probe: Probe) -> Instances:
+    return [
+        {"name": valid(name)} | probe.readable(f"sys/block/{name}/queue", ("dax", "rotational", "nr_zones", "zoned"))
+        for name in probe.entries("sys/block")
+    ]
+
+
+def labels(probe: Probe, found: Instances) -> Labels:
+    return where({"nonrotationaldisk": any(device.get("rotational") == "0" for device in found)})
+
+
+FEATURES = (
+    Feature(
+        "storage.block",
+        "instance",
+        "Each block device, loop and device-mapper ones too.",
+        block_devices,
+        [
+            Element("name", Form.TEXT, "Such as `nvme0n1`"),
+            Element("dax", Form.CHOICE, "Whether it can be mapped without the page cache", ("0", "1")),
+            Element("rotational", Form.CHOICE, "Whether it spins", ("0", "1")),
+            Element("nr_zones", Form.INTEGER, "How many zones it has"),
+            Element("zoned", Form.CHOICE, "Its zone model", ("none", "host-aware", "host-managed")),
+        ],
+        labels=labels,
+        labels_about={"storage-nonrotationaldisk": "If some `rotational` is `0`"},
+    ),
+)

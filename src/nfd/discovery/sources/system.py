@@ -1,0 +1,57 @@
+"""The system: the node's name, etc/os-release and the firmware's DMI tables."""
+
+import re
+
+from nfd.discovery.feature import Attributes, Element, Feature, Form, Labels
+from nfd.discovery.probe import Probe
+from nfd.discovery.text import valid
+
+_DMI = """bios_date bios_vendor bios_version board_asset_tag board_name board_vendor board_version chassis_asset_tag
+chassis_type chassis_vendor chassis_version product_family product_name product_sku product_version sys_vendor"""
+_LABELLED = "ID", "VERSION_ID", "VERSION_ID.major", "VERSION_ID.minor"
+
+
+def os_release(probe: Probe) -> Attributes:
+    lines = (re.match(r"(\w+)=(.+)", line.removesuffix("\r"), re.ASCII) for line in probe.lines("etc/os-release"))
+    found = {line[1]: line[2].strip("\"'") for line in lines if line}
+    if numbers := re.fullmatch(r"(?P<major>[0-9]+)(?:\.(?P<minor>[0-9]+))?(?:\..*)?", found.get("VERSION_ID", "")):
+        found |= {f"VERSION_ID.{part}": number for part, number in numbers.groupdict().items() if number}
+    return found
+
+
+def os_release_labels(probe: Probe, found: Attributes) -> Labels:
+    return {f"os_release.{name}": found[name] for name in _LABELLED if name in found}
+
+
+FEATURES = (
+    Feature(
+        "system.name",
+        "attribute",
+        "What the node is called.",
+        lambda probe: {"nodename": valid(probe.host.node_name)},
+        [Element("nodename", Form.TEXT, "`$NODE_NAME`, never the host name")],
+    ),
+    Feature(
+        "system.osrelease",
+        "attribute",
+        "The operating system, from `/etc/os-release`.",
+        os_release,
+        [
+            Element("ID", Form.TEXT, "Such as `ubuntu` or `rhel`"),
+            Element("VERSION_ID", Form.TEXT, "Such as `22.04`"),
+            Element("VERSION_ID.major", Form.INTEGER, "Its first number"),
+            Element("VERSION_ID.minor", Form.INTEGER, "Its second number, as written: `04`"),
+            *(Element(name, Form.TEXT) for name in ("ID_LIKE", "NAME", "PRETTY_NAME", "VARIANT_ID", "VERSION")),
+        ],
+        Element("<variable>", Form.TEXT, "Each other variable of the file, without its quotes"),
+        labels=os_release_labels,
+        labels_about={f"system-os_release.{name}": "The element" for name in _LABELLED},
+    ),
+    Feature(
+        "system.dmiid",
+        "attribute",
+        "What the firmware says of the machine. Absent where there is no DMI.",
+        lambda probe: probe.readable("sys/devices/virtual/dmi/id", _DMI.split()) or None,
+        [Element(name, Form.TEXT) for name in _DMI.split()],
+    ),
+)

@@ -1,0 +1,132 @@
+"""What a processor says of itself: CPUID and XCR0 on x86, the auxiliary vector's HWCAP words elsewhere."""
+
+import ctypes
+import functools
+import mmap
+import os
+from pathlib import Path
+from typing import Annotated, NamedTuple, Protocol
+
+import msgspec
+
+from nfd.formats.errors import InputError, printable
+from nfd.formats.yaml import read_file
+from nfd.host.files import failure
+
+
+class Registers(NamedTuple):
+    eax: int = 0
+    ebx: int = 0
+    ecx: int = 0
+    edx: int = 0
+
+
+class Processor(Protocol):
+    @property
+    def architecture(self) -> str:
+        """As Kubernetes names it: amd64, arm64, arm, ppc64le, s390x."""
+
+    def cpuid(self, leaf: int, subleaf: int = 0) -> Registers:
+        """Raises OSError where the process may not run code of its own making."""
+
+    def enabled_state(self) -> int:
+        """XCR0: the registers that the kernel saves. 0 where there is no XGETBV."""
+
+    def capabilities(self) -> tuple[int, int]:
+        """AT_HWCAP and AT_HWCAP2."""
+
+
+_Word = Annotated[str, msgspec.Meta(pattern=r"^[0-9a-f]{1,16}$")]
+_Leaf = Annotated[str, msgspec.Meta(pattern=r"^[0-9a-f]{8}:[0-9a-f]{2}$")]
+_Answer = Annotated[str, msgspec.Meta(pattern=r"^[0-9a-f]{8}( [0-9a-f]{8}){3}$")]
+
+
+class Dump(msgspec.Struct, omit_defaults=True):
+    """A processor's answers, written down in hex. A leaf that is not listed reads as zeros."""
+
+    leaves: dict[_Leaf, _Answer]
+    xcr0: _Word = "0"
+    architecture: str = "amd64"
+    hwcap: _Word = "0"
+    hwcap2: _Word = "0"
+    errno: Annotated[int, msgspec.Meta(ge=0, lt=4096)] = 0
+    """Why CPUID could not be run, if it could not."""
+
+    def cpuid(self, leaf: int, subleaf: int = 0) -> Registers:
+        if self.errno:
+            raise failure(self.errno, "CPUID")
+        return Registers(*(int(word, 16) for word in self.leaves.get(leaf_key(leaf, subleaf), "").split()))
+
+    def enabled_state(self) -> int:
+        return int(self.xcr0, 16)
+
+    def capabilities(self) -> tuple[int, int]:
+        return int(self.hwcap, 16), int(self.hwcap2, 16)
+
+
+def leaf_key(leaf: int, subleaf: int) -> str:
+    return f"{leaf:08x}:{subleaf:02x}"
+
+
+def read_dump(path: str | Path) -> Dump:
+    try:
+        return msgspec.json.decode(read_file(path).decode("utf-8-sig", "replace"), type=Dump)
+    except (msgspec.DecodeError, RecursionError) as error:
+        raise InputError(str(path), f"not a CPUID dump: {printable(str(error))}") from None
+
+
+_ARCHITECTURES = {"x86_64": "amd64", "aarch64": "arm64", "armv6l": "arm", "armv7l": "arm", "armv8l": "arm"}
+_AT_HWCAP, _AT_HWCAP2 = 16, 26
+_OSXSAVE = 1 << 27
+
+# void (u32 leaf, u32 subleaf, u32 out[4]): push rbx; r8 = out; eax, ecx = leaf, subleaf; cpuid; store; pop rbx
+_CPUID = bytes.fromhex("53 4989d0 89f8 89f1 0fa2 418900 41895804 41894808 4189500c 5b c3")
+# u32 (void): ecx = 0; xgetbv
+_XGETBV = bytes.fromhex("31c9 0f01d0 c3")
+
+
+class LiveProcessor:
+    """Asks each question once: the cores of a hybrid processor answer differently, and labels must not follow."""
+
+    def __init__(self) -> None:
+        machine = os.uname().machine
+        self.architecture = _ARCHITECTURES.get(machine, machine)
+        self._answers: dict[tuple[int, int], Registers] = {}
+
+    def cpuid(self, leaf: int, subleaf: int = 0) -> Registers:
+        if (leaf, subleaf) not in self._answers:
+            out = (ctypes.c_uint32 * 4)()
+            function = ctypes.CFUNCTYPE(None, ctypes.c_uint32, ctypes.c_uint32, ctypes.c_void_p)
+            function(_executable(_CPUID))(leaf, subleaf, out)
+            self._answers[leaf, subleaf] = Registers(*out)
+        return self._answers[leaf, subleaf]
+
+    def enabled_state(self) -> int:
+        return int(ctypes.CFUNCTYPE(ctypes.c_uint32)(_executable(_XGETBV))()) if self.cpuid(1).ecx & _OSXSAVE else 0
+
+    def capabilities(self) -> tuple[int, int]:
+        getauxval = ctypes.CFUNCTYPE(ctypes.c_ulong, ctypes.c_ulong)(("getauxval", ctypes.CDLL(None)))
+        return getauxval(_AT_HWCAP), getauxval(_AT_HWCAP2)
+
+
+@functools.cache
+def _executable(code: bytes) -> int:
+    """The address of that code. A memory file is never writable and executable at once, as sandboxes demand."""
+    try:
+        with os.fdopen(os.memfd_create("cpuid"), "wb", buffering=0) as page:
+            page.write(code)
+            return _map(len(code), mmap.PROT_READ | mmap.PROT_EXEC, mmap.MAP_PRIVATE, page.fileno())
+    except OSError:  # vm.memfd_noexec or SELinux may forbid that, and still allow this.
+        anything = mmap.PROT_READ | mmap.PROT_WRITE | mmap.PROT_EXEC
+        address = _map(len(code), anything, mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS, -1)
+        ctypes.memmove(address, code, len(code))
+        return address
+
+
+def _map(size: int, protection: int, flags: int, descriptor: int) -> int:
+    libc = ctypes.CDLL(None, use_errno=True)
+    libc.mmap.restype = ctypes.c_ssize_t
+    address: int = libc.mmap(None, ctypes.c_size_t(size), protection, flags, descriptor, ctypes.c_long(0))
+    if address == -1:
+        raise failure(ctypes.get_errno(), "CPUID")
+    return address

@@ -1,0 +1,107 @@
+"""The worker's configuration: nfd-worker.conf, -options and flags, as one value."""
+
+import dataclasses
+from collections.abc import Iterable, Sequence
+from typing import Annotated, Any
+
+import msgspec
+
+from nfd.daemon import log
+from nfd.daemon.config import lay_over
+from nfd.discovery.settings import Settings, SourceSettings
+from nfd.formats.binding import Duration, Read, bind, fields_of
+from nfd.formats.errors import FormatError, quote
+from nfd.formats.regexp import Regexp, compile_regexp
+from nfd.formats.yaml import Mapping, Tree
+
+OWNER_KINDS = "node", "pod", "ds"
+_USUAL_OWNERS = "pod", "ds"
+_SHORTEST_INTERVAL = 1.0
+
+
+def checked_owners(kinds: Sequence[str]) -> Sequence[str]:
+    for kind in kinds:
+        if kind not in OWNER_KINDS:
+            raise FormatError(f"{quote(kind)} is none of {', '.join(OWNER_KINDS)}")
+        if kinds.count(kind) > 1:
+            raise FormatError(f"{kind} is listed twice")
+    return kinds
+
+
+def _read_owners(tree: Tree) -> Sequence[str]:
+    return _USUAL_OWNERS if tree.is_null else checked_owners(bind(tree, list[str], path="core.ownerRefs"))
+
+
+def _read_pattern(tree: Tree) -> Regexp:
+    return compile_regexp(bind(tree, str, path="core.labelWhiteList"))
+
+
+def _list_of(*items: str) -> Any:
+    return msgspec.field(default_factory=lambda: list(items))
+
+
+class PodInterfaces(msgspec.Struct, rename="camel"):
+    max_delay: Duration = 3600.0
+    patterns: list[str] = _list_of("veth*", "cali*", "lxc*", "eni*", "azv*", "gke*")
+
+
+class Core(msgspec.Struct, rename="camel"):
+    sleep_interval: Duration = 60.0
+    feature_sources: list[str] = _list_of("all")
+    label_sources: list[str] = _list_of("all")
+    sources: list[str] | None = None
+    """An old name of labelSources."""
+    label_white_list: Annotated[Regexp, Read(_read_pattern)] = None
+    no_publish: bool = False
+    no_publish_features: list[str] = []
+    owner_refs: Annotated[Sequence[str], Read(_read_owners)] = _USUAL_OWNERS
+    no_owner_refs: bool = False
+    pod_interfaces: PodInterfaces = msgspec.field(default_factory=PodInterfaces)
+    klog: dict[str, Tree] = {}
+
+    @property
+    def interval(self) -> float | None:
+        """None for no periodic pass."""
+        return max(self.sleep_interval, _SHORTEST_INTERVAL) if self.sleep_interval > 0 else None
+
+    @property
+    def owners(self) -> Sequence[str]:
+        return () if self.no_owner_refs else self.owner_refs
+
+
+class Config(msgspec.Struct):
+    core: Core = msgspec.field(default_factory=Core)
+    sources: SourceSettings = msgspec.field(default_factory=SourceSettings)
+
+    @property
+    def discovery(self) -> Settings:
+        core = self.core
+        return Settings(tuple(core.feature_sources), tuple(core.label_sources), core.label_white_list, self.sources)
+
+    def with_core(self, **changes: object) -> "Config":
+        return Config(msgspec.structs.replace(self.core, **changes), self.sources)
+
+
+def config_of(file: Iterable[Tree], options: Iterable[Tree] = (), **flags: object) -> Config:
+    """`flags` are fields of Core; None is a flag that was not given."""
+    config = lay_over(Config(), map(_with_exact_source_names, file))
+    if config.core.sources is not None:
+        log.warning("config: core.sources is deprecated; call it core.labelSources")
+        config = config.with_core(label_sources=config.core.sources)
+    config = lay_over(config, map(_with_exact_source_names, options))
+    return config.with_core(**{name: value for name, value in flags.items() if value is not None})
+
+
+def _with_exact_source_names(layer: Tree) -> Tree:
+    """Other keys match in any case. NFD ignores `sources.PCI`, and to obey it would change a node's labels."""
+    if not isinstance(layer, Mapping) or not isinstance(sources := layer.get("sources"), Mapping):
+        return layer
+    kept = []
+    for key, value in sources.pairs:
+        if key.text != key.text.lower() and key.text.lower() in fields_of(SourceSettings):
+            at = f"{key.source}:{key.line}"
+            log.warning(f"config: unknown key {quote(f'sources.{key.text}')}", at=at, nearest=key.text.lower())
+        else:
+            kept.append((key, value))
+    exact = dataclasses.replace(sources, pairs=kept)
+    return dataclasses.replace(layer, pairs=[(key, exact if value is sources else value) for key, value in layer.pairs])
