@@ -7,7 +7,6 @@ from typing import Any, TypeVar
 import click
 
 from nfd.daemon.config import read_layers
-from nfd.discovery.settings import Settings
 from nfd.discovery.survey import Problem
 from nfd.formats.errors import InputError, printable
 from nfd.worker.config import config_of
@@ -25,18 +24,13 @@ def host_options(function: F) -> F:
 
 
 def config_option(function: F) -> F:
-    """The parameter `settings`."""
+    """The parameter `config`."""
     return click.option(
         "--config",
-        "settings",
         type=click.Path(exists=True, dir_okay=False),
-        callback=lambda _context, _option, path: _settings(path),
+        callback=lambda _context, _option, path: config_of(read_layers(path or "")),
         help="nfd-worker's configuration, instead of the defaults.",
     )(function)
-
-
-def _settings(path: str | None) -> Settings:
-    return config_of(read_layers(path or "")).discovery
 
 
 def report(problems: Iterable[Problem]) -> None:

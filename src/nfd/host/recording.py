@@ -43,7 +43,7 @@ class RecordingFiles:
         return _record(self.answers.kinds, path, self._files.kind)
 
     def is_link(self, path: str) -> bool:
-        return _record(self.answers.links, path, self._files.is_link)
+        return bool(_record(self.answers.links, path, self._files.is_link))
 
     def locate(self, path: str) -> str:
         return self._files.locate(path)

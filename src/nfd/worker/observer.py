@@ -1,0 +1,68 @@
+"""Discovery, pass after pass: steady through failures, timed, and with each problem logged once."""
+
+import asyncio
+import dataclasses
+import time
+from pathlib import Path
+
+import msgspec
+from prometheus_client import CollectorRegistry, Histogram
+
+from nfd.api.features import NodeFeatureSpec
+from nfd.daemon import log
+from nfd.discovery.sources import local
+from nfd.discovery.survey import Discovery, Survey
+from nfd.host.files import Disk
+from nfd.host.machine import Host
+from nfd.worker.bridge import Bridge
+from nfd.worker.config import Config
+from nfd.worker.drop_ins import SteadyDropIns, Writers
+from nfd.worker.withhold import without
+
+
+class Observer:
+    def __init__(self, host: Host, config: Config, registry: CollectorRegistry) -> None:
+        bridge = Bridge(time.monotonic)  # The event loop's clock.
+        self.next_hold_end = bridge.next_end
+        self._survey = Survey(config.discovery, bridge.steady)
+        self._withheld = config.core.no_publish_features
+        is_watched = "local" in self._survey.feature_sources and isinstance(host.files, Disk)
+        self.folder = Path(host.files.locate(local.FOLDER)) if is_watched else None
+        """features.d, if its changes matter."""
+        files = SteadyDropIns(host.files, bridge, Writers(self.folder) if self.folder else None)
+        self._host = dataclasses.replace(host, files=files)
+        self._problems = log.Problems("a problem in discovery", "a problem in discovery has ended")
+        self._idle_patterns = log.Problems("a pattern of core.noPublishFeatures matches no feature", "")
+        self._durations = Histogram(
+            "nfd_worker_feature_discovery_duration_seconds",
+            "Time that a full pass spends in the feature sources.",
+            ["node"],
+            buckets=(0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1),
+            registry=registry,
+        )
+
+    async def observe(self, *, only_local: bool = False) -> NodeFeatureSpec:
+        # In a thread, because a driver can keep a read of sysfs waiting, and /healthz must not wait with it.
+        return await asyncio.to_thread(self._observe, only_local)
+
+    def _observe(self, only_local: bool) -> NodeFeatureSpec:
+        if only_local:
+            self._survey.look(self._host, ["local"])
+        else:
+            start = time.monotonic()
+            self._survey.look(self._host)
+            self._durations.labels(self._host.node_name).observe(seconds := time.monotonic() - start)
+            log.verbose(2, "feature discovery completed", seconds=round(seconds, 4))
+        found = self._survey.conclude(self._host)
+        self._log(found)
+        return NodeFeatureSpec(without(found.features, self._withheld), found.labels)
+
+    def _log(self, found: Discovery) -> None:
+        self._problems.replace({each: {"source": each.source, "err": each.message} for each in found.problems})
+        for pattern in self._withheld:
+            if without(found.features, [pattern]) == found.features:
+                self._idle_patterns.start(pattern, pattern=pattern)
+        log.verbose(1, "labels", labels=found.labels)
+        for kind, features in msgspec.to_builtins(found.features).items() if log.enabled(3) else ():
+            for name, feature in features.items():
+                log.verbose(3, "feature", name=name, kind=kind, elements=feature["elements"])

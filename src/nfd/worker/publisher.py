@@ -1,0 +1,134 @@
+"""Keeps the stored NodeFeature as it should be, with as little work for the API server as can be.
+
+At rest a publication is one GET of the metadata: while the version is the one that we know, so is the content.
+"""
+
+import fnmatch
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import msgspec
+
+from nfd.api import names
+from nfd.api.features import Instance, InstanceSet, NodeFeature, NodeFeatureSpec
+from nfd.api.meta import AnyObject, Metadata
+from nfd.daemon import log
+from nfd.kube.client import ApiError, Client
+from nfd.worker.config import PodInterfaces
+from nfd.worker.identity import read_metadata
+
+_VIRTUAL = "network.virtual"
+_TOLERATED_SHARE_OF_MANAGED_FIELDS = 0.04
+
+
+class _Verbatim(msgspec.Struct):
+    metadata: dict[str, msgspec.Raw]
+
+
+class _Known(NamedTuple):
+    version: tuple[str, str]
+    spec: NodeFeatureSpec
+
+
+class Postponement:
+    """Pods come and go all day. A change of their interfaces alone waits for another, or for its time."""
+
+    def __init__(self, settings: PodInterfaces) -> None:
+        self._settings = settings
+        self.due: float | None = None
+
+    def needs_write(self, stored: NodeFeatureSpec, wanted: NodeFeatureSpec, now: float) -> bool:
+        if stored == wanted:
+            self.due = None
+            return False
+        if _without_pods(stored, self._settings.patterns) == _without_pods(wanted, self._settings.patterns):
+            self.due = now + self._settings.max_delay if self.due is None else self.due
+            return now >= self.due
+        return True
+
+
+def _without_pods(spec: NodeFeatureSpec, patterns: Sequence[str]) -> NodeFeatureSpec:
+    def is_of_a_pod(interface: Instance) -> bool:
+        return any(fnmatch.fnmatchcase(interface.attributes.get("name", ""), pattern) for pattern in patterns)
+
+    instances = dict(spec.features.instances)
+    if _VIRTUAL in instances:
+        instances[_VIRTUAL] = InstanceSet([each for each in instances[_VIRTUAL].elements if not is_of_a_pod(each)])
+    return NodeFeatureSpec(msgspec.structs.replace(spec.features, instances=instances), spec.labels)
+
+
+class Publisher:
+    def __init__(self, client: Client, metadata: Metadata, pod_interfaces: PodInterfaces) -> None:
+        self._client, self._metadata = client, metadata
+        self._collection = names.in_namespace(names.NODE_FEATURES, metadata.namespace)
+        self._path = f"{self._collection}/{metadata.name}"
+        self._postponement = Postponement(pod_interfaces)
+        self._known: _Known | None = None
+
+    async def publish(self, spec: NodeFeatureSpec, now: float) -> float | None:
+        """Returns when a change that was put off is due. Raises ApiError."""
+        try:
+            await self._publish(spec, now)
+        except msgspec.DecodeError as error:
+            raise ApiError(0, f"the reply of {self._client.server} is not a NodeFeature: {error}") from None
+        return self._postponement.due
+
+    async def _publish(self, spec: NodeFeatureSpec, now: float) -> None:
+        if self._known and (head := await self._head()) and _version(head) == self._known.version:
+            if self._postponement.needs_write(self._known.spec, spec, now):
+                await self._replace(head, spec)
+            return
+        stored = await self._client.get(self._path) or await self._create(spec)
+        if self._is_as_wanted(stored, spec):
+            self._settle(stored, spec)
+        else:
+            await self._replace(stored, spec)
+
+    async def _head(self) -> bytes | None:
+        try:
+            return await read_metadata(self._client, self._path)
+        except ApiError as error:
+            if error.status != 404:
+                raise
+            return None
+
+    def _is_as_wanted(self, stored: bytes, spec: NodeFeatureSpec) -> bool:
+        managed_fields = msgspec.json.decode(stored, type=_Verbatim).metadata.get("managedFields", b"")
+        metadata = msgspec.json.decode(stored, type=AnyObject).metadata
+        return (
+            len(managed_fields) <= _TOLERATED_SHARE_OF_MANAGED_FIELDS * len(stored)
+            and msgspec.structs.replace(metadata, uid="", resource_version="") == self._metadata
+            and msgspec.json.decode(stored, type=NodeFeature).spec == spec
+        )
+
+    async def _create(self, spec: NodeFeatureSpec) -> bytes:
+        stored = await self._send("POST", self._collection, self._metadata, spec)
+        log.info("created the NodeFeature", name=self._metadata.name, labels=len(spec.labels))
+        return stored
+
+    async def _replace(self, stored: bytes, spec: NodeFeatureSpec) -> None:
+        metadata: dict[str, Any] = {
+            **msgspec.json.decode(stored, type=_Verbatim).metadata,  # The version, and others' finalizers.
+            "labels": self._metadata.labels,
+            "annotations": self._metadata.annotations,
+            "ownerReferences": self._metadata.owner_references,
+            "managedFields": [{}],  # Clears them. They would double the object.
+        }
+        self._settle(await self._send("PUT", self._path, metadata, spec), spec)
+        log.info("updated the NodeFeature", name=self._metadata.name, labels=len(spec.labels))
+
+    async def _send(self, method: str, path: str, metadata: object, spec: NodeFeatureSpec) -> bytes:
+        body = {"apiVersion": names.API_VERSION, "kind": NodeFeature.__name__, "metadata": metadata, "spec": spec}
+        content = msgspec.json.encode(body)
+        if log.enabled(4):
+            log.verbose(4, "writing the NodeFeature", object=msgspec.json.decode(content))
+        return await self._client.request(method, path, content)
+
+    def _settle(self, stored: bytes, spec: NodeFeatureSpec) -> None:
+        self._known = _Known(_version(stored), spec)
+        self._postponement.due = None
+
+
+def _version(stored: bytes) -> tuple[str, str]:
+    metadata = msgspec.json.decode(stored, type=AnyObject).metadata
+    return metadata.uid, metadata.resource_version

@@ -1,0 +1,56 @@
+"""The worker's parts, put together."""
+
+import asyncio
+from collections.abc import Coroutine
+from dataclasses import dataclass
+
+from nfd.api.features import NodeFeatureSpec
+from nfd.daemon.folders import watch_folder
+from nfd.kube.client import ApiError, Client
+from nfd.worker import schedule
+from nfd.worker.config import Core
+from nfd.worker.identity import Identity, find_owners
+from nfd.worker.observer import Observer
+from nfd.worker.publisher import Publisher
+
+
+@dataclass(frozen=True)
+class Destination:
+    client: Client
+    identity: Identity
+
+    async def publisher(self, core: Core) -> Publisher:
+        owners = await find_owners(self.client, self.identity, core.owners)
+        return Publisher(self.client, self.identity.metadata(owners), core.pod_interfaces)
+
+
+async def once(observer: Observer, destination: Destination | None, core: Core) -> None:
+    spec = await observer.observe()
+    if destination:
+        async with destination.client:
+            await (await destination.publisher(core)).publish(spec, schedule.now())
+
+
+async def for_ever(observer: Observer, destination: Destination | None, core: Core) -> None:
+    changed = asyncio.Event()
+    outbox: schedule.Outbox[NodeFeatureSpec] = schedule.Outbox()
+
+    async def observe() -> None:
+        async for only_local in schedule.passes(core.interval, changed, observer.next_hold_end):
+            outbox.put(await observer.observe(only_local=only_local))
+
+    async def publish(to: Destination) -> None:
+        async with to.client:
+            publisher = await schedule.persist("look up the owners", lambda: to.publisher(core), _is_refusal)
+            await outbox.deliver(publisher.publish)
+
+    # The watch starts before the first pass, so that no change falls between them.
+    watching: list[Coroutine[None, None, None]] = (
+        [watch_folder(observer.folder, changed.set)] if observer.folder else []
+    )
+    await asyncio.gather(*watching, observe(), *([publish(destination)] if destination else []))
+
+
+def _is_refusal(error: ApiError) -> bool:
+    """A missing right or a missing owner needs a person, and a pod that restarts gets one's attention."""
+    return error.status in (403, 404)
