@@ -8,6 +8,7 @@ import time
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from nfd.formats.errors import UserError, quote
 
@@ -96,7 +97,7 @@ class Problems:
         if key in self._open:
             _write(logging.INFO, self._ended, self._open.pop(key))
 
-    def replace(self, current: Mapping[Hashable, Mapping[str, object]]) -> None:
+    def replace(self, current: Mapping[Any, Mapping[str, object]]) -> None:
         """These are all the problems that there are now."""
         for key in [key for key in self._open if key not in current]:
             self.end(key)

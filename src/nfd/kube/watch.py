@@ -73,23 +73,24 @@ class Store(Generic[R]):
         self._listing = asyncio.Lock()
 
     async def run(self) -> None:
-        failures, loop = 0, asyncio.get_running_loop()
+        failures, last_status, loop = 0, None, asyncio.get_running_loop()
         while True:
-            began, asked, longest = loop.time(), 0.0, _LONGEST_RETRY
+            began, status, asked = loop.time(), None, 0.0
             try:
                 if not self._version:
                     await self.relist()
                     began = loop.time()
                 await self._watch()
             except ApiError as error:
-                self.watching, asked = False, error.retry_after
-                if isinstance(error, _Expired) or error.status == 410:
+                self.watching, status, asked = False, error.status, error.retry_after
+                if isinstance(error, _Expired) or status == 410:
                     self._version = ""
-                elif error.status == 403 and self._version:
-                    longest = _LONGEST_RETRY_WHEN_REFUSED
                 self._health(error)
-            # A watch that ends at once must not be renewed in a tight loop either.
-            failures = 1 if loop.time() - began > _LONGEST_RETRY else failures + 1
+            # Another answer is progress: a starting API server says 403 for a moment, and that must not count as
+            # the end of a long series. A watch that ends at once counts, or it would be renewed in a tight loop.
+            is_repeat = status == last_status and loop.time() - began < _LONGEST_RETRY
+            failures, last_status = failures + 1 if is_repeat else 1, status
+            longest = _LONGEST_RETRY_WHEN_REFUSED if status == 403 else _LONGEST_RETRY
             await asyncio.sleep(max(asked, backoff(failures, _FIRST_RETRY, longest)))
 
     async def relist(self) -> None:

@@ -11,6 +11,8 @@ from nfd.marks.objects import prefixed
 from nfd.marks.settings import Settings
 from nfd.rules.rule import CompiledRule, Outcome
 
+RuleId = tuple[str, str, int]
+
 
 class Revision:
     """One text of a rule, compiled."""
@@ -50,6 +52,10 @@ class RuleInForce:
     """The same as `written`, unless that is broken and a sound one is held."""
 
     @property
+    def identity(self) -> RuleId:
+        return self.object_name, self.name, self.occurrence
+
+    @property
     def problem(self) -> str | None:
         """What is wrong with the rule as it is written."""
         return next(map(str, self.written.compiled.problems), None)
@@ -66,6 +72,9 @@ class RuleBook:
         self._ordered: Sequence[RuleInForce] | None = None
         for each in objects:
             self.put(each)
+
+    def __contains__(self, object_name: str) -> bool:
+        return object_name in self._objects
 
     @property
     def in_force(self) -> Sequence[RuleInForce]:

@@ -11,7 +11,7 @@ from typing import Literal
 from nfd.marks.feature_book import FeatureBook
 from nfd.marks.filters import disabled_by
 from nfd.marks.kinds import Keys
-from nfd.marks.rule_book import RuleInForce
+from nfd.marks.rule_book import RuleId, RuleInForce
 from nfd.marks.settings import Settings
 
 Reason = Literal["feature_lost", "start", "broken_rule", "stale_view"]
@@ -31,13 +31,13 @@ class Sparing:
         self._settings = settings
         self._found: dict[str, _Found] = {}
         self._in_period = False
-        self._opaque_at_start: set[tuple[str, str, int]] = set()
+        self._opaque_at_start: set[RuleId] = set()
         self._named_by_broken: list[Keys] = []
 
     def start(self, tracked: Iterable[tuple[str, Keys]], features: FeatureBook, rules: Sequence[RuleInForce]) -> None:
         """`tracked` has every Node's name, with the keys that its annotations list."""
         self._in_period = self._settings.config.safety.grace_period > 0
-        self._opaque_at_start = {_identity(rule) for rule in self._unheld(rules) if _is_opaque(rule, rules)}
+        self._opaque_at_start = {rule.identity for rule in self._unheld(rules) if _is_opaque(rule, rules)}
         self._found = {}
         for node, keys in tracked:
             objects = features.all_of(node)
@@ -66,7 +66,7 @@ class Sparing:
     def rules_changed(self, rules: Sequence[RuleInForce]) -> None:
         self.resync()
         unheld = list(self._unheld(rules))
-        self._opaque_at_start &= set(map(_identity, unheld))
+        self._opaque_at_start &= {rule.identity for rule in unheld}
         named = (rule.written.named_keys for rule in unheld)
         self._named_by_broken = [
             {kind: keys for kind, keys in each.items() if not disabled_by(kind, self._settings)} for each in named
@@ -84,10 +84,6 @@ class Sparing:
     def _unheld(self, rules: Sequence[RuleInForce]) -> Iterator[RuleInForce]:
         if self._settings.config.safety.hold_broken_rules:
             yield from (rule for rule in rules if rule.running.compiled.problems)
-
-
-def _identity(rule: RuleInForce) -> tuple[str, str, int]:
-    return rule.object_name, rule.name, rule.occurrence
 
 
 def _is_opaque(rule: RuleInForce, rules: Sequence[RuleInForce]) -> bool:

@@ -97,6 +97,11 @@ def plan_prune(node: Node, settings: Settings) -> Update:
     return update
 
 
+def with_version(patch: Json, resource_version: str) -> Json:
+    """The patch, to be refused with 409 if the Node is no longer as it was seen."""
+    return patch | {"metadata": patch.get("metadata", {}) | {"resourceVersion": resource_version}}
+
+
 def _inherited_taints(
     annotations: Mapping[str, str], wanted: Wanted, instance: str
 ) -> tuple[frozenset[str], str | None] | None:

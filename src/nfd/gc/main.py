@@ -1,0 +1,35 @@
+"""The program nfd-gc."""
+
+from typing import Any
+
+from nfd import VERSION
+from nfd.daemon import flags, log, serve, values
+from nfd.formats.duration import parse_duration
+from nfd.formats.errors import FormatError
+from nfd.gc.collector import Collector
+from nfd.kube import config
+from nfd.kube.client import Client
+
+
+def _interval(text: str) -> float:
+    if (seconds := parse_duration(text)) <= 0:
+        raise FormatError("it must be above 0")
+    return seconds
+
+
+@flags.command("nfd-gc")
+@flags.flag("gc-interval", _interval, "Time between sweeps.", default="1h", metavar="DURATION")
+@flags.flag("list-size", values.integer, "Objects in each page of a list.", default="200", metavar="N")
+@flags.flag("port", values.port, "Port of /healthz and /metrics.", default="8080", metavar="N")
+@flags.flag("kubeconfig", str, "Without it, the pod's service account is used.", default="", metavar="FILE")
+def main(gc_interval: float, list_size: int, port: int, kubeconfig: str, **_: Any) -> None:
+    """Deletes the NodeFeatures and NodeResourceTopologies of Nodes that are gone."""
+    client = Client(config.for_daemon(kubeconfig))
+    registry = serve.new_registry("nfd_gc")
+    log.info("starting nfd-gc", version=VERSION)
+
+    async def collect() -> None:
+        async with client:
+            await Collector(client, registry, gc_interval, list_size).run()
+
+    serve.run(collect, serve.listen(port), registry)

@@ -1,0 +1,81 @@
+"""The program nfd-master."""
+
+import asyncio
+import gc
+import os
+import uuid
+from typing import Any
+
+from nfd import VERSION
+from nfd.api.names import LEASE_NAME
+from nfd.daemon import klog, log, serve
+from nfd.daemon.config import read_layers
+from nfd.formats.errors import UserError
+from nfd.kube import config, fast
+from nfd.kube.client import ApiError, Client
+from nfd.kube.lease import Election, Timing
+from nfd.marks.command_line import master_command, settings_from
+from nfd.marks.settings import Settings
+from nfd.master.master import Master
+from nfd.master.metrics import Metrics
+from nfd.master.prune import prune
+
+
+@master_command
+def main(**given: Any) -> None:
+    """Turns NodeFeatures and NodeFeatureRules into the labels, annotations, taints and extended resources of Nodes."""
+    settings = settings_from(given, read_layers(given["config"], given["options"]), config.own_namespace())
+    klog.configure(given["logging_flags"], settings.config.klog)
+    client = Client(config.for_daemon(given["kubeconfig"]), fast.transport)
+    log.info("starting nfd-master", version=VERSION, namespace=settings.namespace, instance=settings.instance)
+    if given["prune"]:
+        serve.run(lambda: _prune(client, settings))
+        return
+    if not settings.namespace:
+        log.warning("the own namespace is unknown, so no NodeFeature counts as a worker's: set KUBERNETES_NAMESPACE")
+    election = _election(client, settings) if given["enable_leader_election"] else None
+    metrics = Metrics()
+    gc.freeze()  # What has been imported stays, so the collector need not visit it again.
+    serve.run(
+        lambda: _run(client, Master(client, settings, metrics), election), serve.listen(given["port"]), metrics.registry
+    )
+
+
+async def _prune(client: Client, settings: Settings) -> None:
+    async with client:
+        try:
+            await prune(client, settings)
+        except asyncio.CancelledError:
+            raise UserError("a signal came before all Nodes were pruned") from None
+
+
+async def _run(client: Client, master: Master, election: Election | None) -> None:
+    async def lead() -> None:
+        log.info("took the Lease")
+        try:
+            await master.lead()
+        finally:
+            log.info("stopped leading")
+
+    async with client, asyncio.TaskGroup() as tasks:
+        tasks.create_task(master.follow())
+        await master.has_read_everything()
+        await (election.run(lead) if election else master.lead())
+
+
+def _election(client: Client, settings: Settings) -> Election:
+    given = settings.config.leader_election
+    if not given.lease_duration > given.renew_deadline > 1.2 * given.retry_period > 0 or given.lease_duration < 1:
+        raise UserError(
+            "leaderElection needs leaseDuration > renewDeadline > 1.2 x retryPeriod > 0, and a lease of 1s or more"
+        )
+    if not settings.namespace:
+        raise UserError("leader election needs the own namespace: set KUBERNETES_NAMESPACE")
+    problems = log.Problems("cannot read or write the Lease", "the Lease can be read and written again")
+
+    def health(error: ApiError | None) -> None:
+        problems.replace({LEASE_NAME: {"err": error}} if error else {})
+
+    identity = f"{os.environ.get('NODE_NAME', '')}_{uuid.uuid4()}"
+    timing = Timing(given.lease_duration, given.renew_deadline, given.retry_period)
+    return Election(client, settings.namespace, LEASE_NAME, identity, timing, health)

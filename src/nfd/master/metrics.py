@@ -1,0 +1,44 @@
+"""The master's metrics. None has a series for each node."""
+
+from prometheus_client import Counter, Gauge, Histogram
+
+from nfd.daemon.serve import new_registry
+from nfd.marks.kinds import Kind
+from nfd.marks.sparing import REASONS
+
+_BUCKETS = (0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01)
+
+
+class Metrics:
+    def __init__(self) -> None:
+        self.registry = new_registry("nfd_master")
+        self.evaluations = self._counter("node_update_requests", "Evaluations of a Node, retries included.")
+        self.updates = self._counter("node_updates", "Evaluations that changed the Node.")
+        self.update_failures = self._counter("node_update_failures", "Failures of a Node after 15 in a row.")
+        self.group_evaluations = self._counter("node_feature_group_update_requests", "Evaluations of a group.")
+        self.rule_errors = self._counter("nodefeaturerule_processing_errors", "Rules that failed, for each Node.")
+        self.rejected: dict[Kind, Counter] = {
+            "label": self._counter("node_labels_rejected", "Labels dropped, at each evaluation."),
+            "annotation": self._counter("node_annotations_rejected", "Annotations dropped, at each evaluation."),
+            "extendedResource": self._counter("node_extendedresources_rejected", "Resources dropped, likewise."),
+            "taint": self._counter("node_taints_rejected", "Taints dropped, at each evaluation."),
+        }
+        self.rule_seconds = Histogram(
+            "nfd_master_nodefeaturerule_processing_duration_seconds",
+            "Time to evaluate one NodeFeatureRule object on one Node.",
+            ["name"],
+            buckets=_BUCKETS,
+            registry=self.registry,
+        )
+        self.held = Gauge(
+            "nfd_master_marks_held", "Marks that only the label guard keeps.", ["reason"], registry=self.registry
+        )
+        for reason in REASONS:
+            self.held.labels(reason)
+        self.rules_failing = Gauge(
+            "nfd_master_rules_failing", "Rules that are broken, or fail on some Node.", registry=self.registry
+        )
+        self.queued = Gauge("nfd_master_nodes_queued", "Nodes that wait for an evaluation.", registry=self.registry)
+
+    def _counter(self, name: str, help: str) -> Counter:
+        return Counter(f"nfd_master_{name}_total", help, registry=self.registry)

@@ -1,0 +1,48 @@
+"""-prune: one pass that takes the instance's marks off every Node."""
+
+import asyncio
+
+from nfd.api.names import NODES
+from nfd.daemon import log
+from nfd.formats.errors import UserError
+from nfd.kube.client import ApiError, Client
+from nfd.marks.settings import Settings
+from nfd.marks.update import plan_prune, with_version
+from nfd.master.records import NodeRecord, read_node
+
+_NODES_IN_A_PAGE = 250
+_ATTEMPTS = 10
+
+
+async def prune(client: Client, settings: Settings) -> None:
+    """Goes on after a Node that fails, and raises at the end."""
+    nodes = [read_node(raw) async for page in client.pages(NODES, _NODES_IN_A_PAGE) for raw in page.items or ()]
+    waiting, failed = iter([] if settings.config.no_publish else nodes), []
+
+    async def work() -> None:
+        for node in waiting:
+            try:
+                await _prune_node(client, node, settings)
+            except ApiError as error:
+                log.error("cannot prune a Node", node=node.key, err=error)
+                failed.append(node.key)
+
+    await asyncio.gather(*(work() for _ in range(settings.config.nfd_api_parallelism)))
+    if failed:
+        raise UserError(f"{len(failed)} of {len(nodes)} Nodes could not be pruned")
+    log.info("pruned", nodes=len(nodes), written=not settings.config.no_publish)
+
+
+async def _prune_node(client: Client, node: NodeRecord, settings: Settings) -> None:
+    path = f"{NODES}/{node.key}"
+    for attempts_left in reversed(range(_ATTEMPTS)):
+        try:
+            for subresource, patch in plan_prune(node.unpack(), settings).patches:
+                node = read_node(await client.patch(path + subresource, with_version(patch, node.resource_version)))
+            return
+        except ApiError as error:
+            if error.status not in (404, 409) or not attempts_left:
+                raise
+        if not (body := await client.get(path)):
+            return
+        node = read_node(body)
