@@ -5,6 +5,9 @@ import os
 
 import click
 import msgspec
+from rich.columns import Columns
+from rich.console import Group, RenderableType
+from rich.table import Column, Table
 
 from nfd.api.features import NodeFeature, NodeFeatureSpec
 from nfd.api.meta import Metadata
@@ -18,6 +21,9 @@ from nfd.formats import yaml
 from nfd.host.locate import open_host
 from nfd.worker.config import Config
 from nfd.worker.withhold import without
+
+_WIDEST = 120
+_FLAG_PREFIX = "cpu-cpuid."
 
 
 @click.command("discover", epilog="Example: nfd discover -o yaml > features.yaml")
@@ -48,27 +54,28 @@ def command(host_root: str | None, cpuid_dump: str | None, config: Config, node_
 
 
 def _show(found: Discovery) -> None:
-    from rich.columns import Columns
-    from rich.padding import Padding
-    from rich.table import Table
-
     console = terminal.console()
-    console.width = min(console.width, 120)
-    table = Table.grid(padding=(0, 2))
-    table.add_column(style="bold cyan", no_wrap=True)
-    table.add_column(overflow="fold")
-    for heading, lines in portrait(found.features).items():
-        for number, line in enumerate(lines):
-            table.add_row("" if number else heading, terminal.text(line))
-    console.print(table)
-    heading = terminal.text(f"{len(found.labels)} labels", "bold cyan")
-    console.print("", heading + terminal.text(f", under {FEATURE_PREFIX} where no namespace is shown", "dim"), sep="\n")
+    console.width = min(console.width, _WIDEST)
     labels = {name.removeprefix(FEATURE_PREFIX): value for name, value in found.labels.items()}
-    flags = [name for name, value in labels.items() if name.startswith("cpu-cpuid.") and value == "true"]
-    for group in filter(None, (flags, sorted(labels.keys() - flags))):
-        cells = [terminal.text(name) + terminal.text(f"={labels[name]}", _value_style(labels[name])) for name in group]
-        console.print(Padding(Columns(cells, padding=(0, 2), column_first=True), (1, 0, 0, 2), expand=False))
-
-
-def _value_style(value: str) -> str:
-    return "dim" if value == "true" else "green"
+    # Most labels are CPU flags, and one to a cell they would push the rest off the screen.
+    flags = [name for name, value in labels.items() if name.startswith(_FLAG_PREFIX) and value == "true"]
+    others = [
+        terminal.text(name) + terminal.text(f"={labels[name]}", "dim" if labels[name] == "true" else "green")
+        for name in sorted(labels.keys() - flags)
+    ]
+    sections: dict[str, list[RenderableType]] = {
+        heading: [terminal.text(line) for line in lines] for heading, lines in portrait(found.features).items()
+    }
+    sections[""] = [""]
+    sections[f"{len(labels)} labels"] = [
+        terminal.text(f"under {FEATURE_PREFIX} where no namespace is shown", "dim"),
+        Columns(others, padding=(0, 2), column_first=True),
+    ]
+    if flags:
+        sections[f"{_FLAG_PREFIX}*"] = [terminal.text(" ".join(name.removeprefix(_FLAG_PREFIX) for name in flags))]
+    table = Table.grid(Column(style="bold cyan", no_wrap=True), Column(overflow="fold"), padding=(0, 2))
+    for heading, parts in sections.items():
+        table.add_row(heading, Group(*parts))
+    with console.capture() as screen:
+        console.print(table)
+    click.echo("\n".join(line.rstrip() for line in screen.get().splitlines()), color=True)
