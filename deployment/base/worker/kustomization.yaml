@@ -1,0 +1,8 @@
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+resources:
+  - ../worker-account
+  - daemonset.yaml
+configMapGenerator:
+  - name: nfd-worker-conf
+    files: [nfd-worker.conf]

@@ -1,0 +1,36 @@
+# Written by `python -m deployment.generate`. Do not edit.
+---
+apiVersion: monitoring.coreos.com/v1
+kind: PrometheusRule
+metadata:
+  name: nfd-alerts
+  labels:
+    app: nfd
+spec:
+  groups:
+  - name: node-feature-discovery
+    rules:
+    - alert: NodeFeatureMarksHeld
+      expr: max by (namespace, reason) (nfd_master_marks_held) > 0
+      for: 2m
+      labels:
+        severity: warning
+      annotations:
+        summary: nfd-master keeps labels whose source is missing or broken ({{ $labels.reason }}).
+        description: The Warning events of nfd-master name the nodes and rules. What a missing worker published is removed when safety.gracePeriod ends.
+    - alert: NodeFeatureRulesFailing
+      expr: max by (namespace) (nfd_master_rules_failing) > 0 or sum by (namespace) (increase(nfd_master_nodefeaturerule_processing_errors_total[5m])) > 0
+      for: 10m
+      labels:
+        severity: warning
+      annotations:
+        summary: A NodeFeatureRule is broken, or fails on some nodes.
+        description: The log of nfd-master names the rule. `nfd lint FILE` and `nfd explain NODE` show the cause.
+    - alert: NodeTopologyScansFailing
+      expr: sum by (namespace, pod) (increase(nfd_topology_updater_scan_errors_total[5m])) > 0
+      for: 10m
+      labels:
+        severity: warning
+      annotations:
+        summary: '{{ $labels.pod }} cannot update its node''s NodeResourceTopology.'
+        description: The scheduler places pods by stale figures. The pod's log names the cause.

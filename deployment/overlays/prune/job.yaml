@@ -1,0 +1,13 @@
+# Turns the master's Deployment into a Job.
+- {op: replace, path: /apiVersion, value: batch/v1}
+- {op: replace, path: /kind, value: Job}
+- {op: remove, path: /spec/selector}
+- {op: remove, path: /spec/replicas}
+- {op: add, path: /spec/completions, value: 1}
+- {op: add, path: /spec/ttlSecondsAfterFinished, value: 3600}
+- {op: add, path: /spec/template/spec/restartPolicy, value: Never}
+- {op: remove, path: /spec/template/spec/containers/0/livenessProbe}
+- {op: remove, path: /spec/template/spec/containers/0/readinessProbe}
+- {op: remove, path: /spec/template/spec/containers/0/ports}
+- {op: replace, path: /spec/template/metadata/labels/app, value: nfd-prune}
+- {op: add, path: /spec/template/spec/containers/0/args, value: [-prune]}

@@ -1,0 +1,8 @@
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+namespace: node-feature-discovery
+resources:
+  - ../../base/namespace
+  - ../../base/topology-crd
+  - ../../base/topology-updater
+  - ../../base/gc
