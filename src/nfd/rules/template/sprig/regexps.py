@@ -1,0 +1,170 @@
+"""Regular expressions. RE2 finds one match; which matches come next, and what $1 means, follows Go."""
+
+import re
+from collections.abc import Callable, Iterator
+from itertools import islice
+from weakref import WeakKeyDictionary
+
+from nfd.formats.errors import FormatError
+from nfd.formats.regexp import Regexp, compile_regexp
+from nfd.rules.template.budget import MAX_STEPS, Budget, current, join, spend
+from nfd.rules.template.errors import Failure
+from nfd.rules.template.sprig.table import Table, with_prefix
+from nfd.rules.template.values import Items, decode, encode, valid_text
+
+Match = re.Match[bytes]  # RE2's have the same methods.
+
+_REFERENCE = re.compile(r"\$(?:(\$)|(\w+)|\{(\w+)\})")
+_NUMBER = re.compile("0|[1-9][0-9]{0,8}")
+_REPEAT = re.compile(r"\{([0-9]{1,4})(?:,([0-9]{0,4}))?\}")
+_CONTINUATION = re.compile(b"[\x80-\xbf]{0,3}")
+_META = re.compile(r"[\\.+*?()|\[\]{}^$]")
+
+
+class _InvalidPattern(Failure):
+    pass
+
+
+class _Pattern:
+    def __init__(self, source: str) -> None:
+        spend(_compilation_steps(source))
+        try:
+            self.regexp: Regexp = compile_regexp(valid_text(source))
+        except FormatError as error:
+            raise _InvalidPattern(str(error)) from None
+        self._weight: int = self.regexp.programsize * (1 + self.regexp.groups // 8)
+
+    def matches(self, data: bytes) -> Iterator[Match]:
+        """An empty match that touches the match before it does not count."""
+        position, last_end = 0, -1
+        while position <= len(data):
+            # At worst, every instruction is busy with every byte that is left.
+            spend(12 + self.regexp.groups + (len(data) - position) * self._weight // 64)
+            if not (found := self.regexp.search(data, position)):
+                return
+            start, end = found.span()
+            if start < end or start != last_end:
+                yield found
+            position = last_end = end
+            if start == end:
+                tail = _CONTINUATION.match(data, end + 1)
+                position = max(end + 1, tail.end() if tail else 0)
+
+
+def _compilation_steps(source: str) -> int:
+    """A bound from the text alone, because RE2 cannot be stopped once it is at work."""
+    copies = 1
+    for found in _REPEAT.finditer(source):
+        copies = min(1000, copies * max(1, int(found[2] or found[1])))
+    classes = source.count("\\p") + source.count("\\P")
+    return min(MAX_STEPS, 100 + 20 * len(source) + copies * (len(source) + 3000 * classes))
+
+
+# A rendering pays for each of its patterns once, whether or not RE2 still has it from another.
+_compiled: WeakKeyDictionary[Budget, dict[str, _Pattern]] = WeakKeyDictionary()
+
+
+def _compile(source: str) -> _Pattern:
+    spend(2)
+    patterns = _compiled.setdefault(current.get(), {})
+    if source not in patterns:
+        patterns[source] = _Pattern(source)
+    return patterns[source]
+
+
+def _first(matches: Iterator[Match], count: int) -> Iterator[Match]:
+    return islice(matches, None if count < 0 else min(count, MAX_STEPS))
+
+
+def must_match(pattern: str, text: str) -> bool:
+    return next(_compile(pattern).matches(encode(text)), None) is not None
+
+
+def match(pattern: str, text: str) -> bool:
+    try:
+        return must_match(pattern, text)
+    except _InvalidPattern:
+        return False
+
+
+def find(pattern: str, text: str) -> str:
+    return "".join(find_all(pattern, text, 1))
+
+
+def find_all(pattern: str, text: str, count: int) -> Items:
+    return [decode(found[0]) for found in _first(_compile(pattern).matches(encode(text)), count)]
+
+
+def _replace(pattern: _Pattern, text: str, replacement: Callable[[Match], str]) -> str:
+    def parts(data: bytes) -> Iterator[str]:
+        position = 0
+        for found in pattern.matches(data):
+            yield decode(data[position : found.start()]) + replacement(found)
+            position = found.end()
+        yield decode(data[position:])
+
+    return join("", parts(encode(text)))
+
+
+def replace_literally(pattern: str, text: str, replacement: str) -> str:
+    return _replace(_compile(pattern), text, lambda found: replacement)
+
+
+def replace(pattern: str, text: str, replacement: str) -> str:
+    if "$" not in replacement:
+        return replace_literally(pattern, text, replacement)
+    compiled = _compile(pattern)
+    spend(4 * replacement.count("$") + compiled.regexp.groups)
+    names = compiled.regexp.groupindex
+    pieces: list[str | int] = []  # Text, or the number of a group
+    position = 0
+    for reference in _REFERENCE.finditer(replacement):
+        dollar, name = reference[1] or "", reference[2] or reference[3] or ""
+        group = int(name) if _NUMBER.fullmatch(name) else names.get(name, -1)
+        pieces.append(replacement[position : reference.start()] + dollar)
+        if 0 <= group <= compiled.regexp.groups:
+            pieces.append(group)
+        position = reference.end()
+    pieces.append(replacement[position:])
+
+    def expand(found: Match) -> str:
+        return join("", (piece if isinstance(piece, str) else decode(found[piece] or b"") for piece in pieces))
+
+    return _replace(compiled, text, expand)
+
+
+def split(pattern: str, text: str, count: int) -> Items:
+    compiled, data = _compile(pattern), encode(text)
+    if not count or (pattern and not text):
+        return [""] if count else []
+    parts: Items = []
+    position = last_start = 0
+    for found in _first(compiled.matches(data), count):
+        if len(parts) == count - 1:
+            break
+        if found.end():
+            parts.append(decode(data[position : found.start()]))
+        last_start, position = found.span()
+    return parts if last_start == len(data) else [*parts, decode(data[position:])]
+
+
+def quote_meta(text: str) -> str:
+    spend(4 + 2 * len(text))
+    return _META.sub(r"\\\g<0>", text)
+
+
+FUNCTIONS: Table = {
+    "regexMatch": match,
+    "mustRegexMatch": must_match,
+    "regexQuoteMeta": quote_meta,
+    **with_prefix(
+        "must",
+        {
+            "regexFind": find,
+            "regexFindAll": find_all,
+            "regexReplaceAll": replace,
+            "regexReplaceAllLiteral": replace_literally,
+            "regexSplit": split,
+        },
+    ),
+}
