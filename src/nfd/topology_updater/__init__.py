@@ -1,0 +1,1 @@
+"""nfd-topology-updater: keeps one node's NodeResourceTopology true."""

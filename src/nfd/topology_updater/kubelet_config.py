@@ -1,0 +1,78 @@
+"""The topology manager's settings, from the kubelet's config file or from its /configz page."""
+
+import re
+from urllib.parse import unquote
+
+import msgspec
+
+from nfd.formats import yaml
+from nfd.formats.binding import bind, fields_of
+from nfd.formats.errors import InputError, UserError, quote
+from nfd.kube.kubelet import get_from_kubelet
+from nfd.topology.kubelet import TopologyManager
+
+_API_VERSION = "kubelet.config.k8s.io/v1beta1"
+_KIND = "KubeletConfiguration"
+_EXPECTED = f"expected apiVersion: {_API_VERSION} and kind: {_KIND}"
+
+
+class _Configuration(msgspec.Struct, rename="camel"):
+    api_version: str = ""
+    kind: str = ""
+    topology_manager_policy: str = ""
+    topology_manager_scope: str = ""
+    topology_manager_policy_options: dict[str, str] | None = None
+
+    def manager(self) -> TopologyManager:
+        return TopologyManager(
+            self.topology_manager_policy or TopologyManager.policy,
+            self.topology_manager_scope or TopologyManager.scope,
+            self.topology_manager_policy_options or {},
+        )
+
+
+class _Configz(msgspec.Struct):
+    kubeletconfig: _Configuration
+
+
+class KubeletConfig:
+    def __init__(self, uri: str, node_address: str, token_file: str) -> None:
+        if not uri and not node_address:
+            raise UserError("the kubelet's config cannot be found: set NODE_ADDRESS, or give -kubelet-config-uri")
+        host = f"[{node_address}]" if ":" in node_address else node_address
+        self.uri = uri or f"https://{host}:10250/configz"
+        self._token_file = token_file
+        if not re.match(r"file:///.|https://[^/]", self.uri):
+            raise UserError(f"-kubelet-config-uri must be file:// and an absolute path, or https://, not {quote(uri)}")
+
+    async def read(self) -> TopologyManager:
+        if self.uri.startswith("https://"):
+            return parse_configz(await get_from_kubelet(self.uri, self._token()), self.uri)
+        path = unquote(self.uri.removeprefix("file://"))
+        return parse_file(yaml.read_file(path), path)
+
+    def _token(self) -> str:
+        """Read for each request, since it rotates."""
+        token = yaml.read_file(self._token_file).strip()
+        if not re.fullmatch(rb"[!-~]+", token):  # Or the HTTP library would quote the secret in its complaint.
+            raise InputError(self._token_file, "expected a bearer token, on one line")
+        return token.decode()
+
+
+def parse_configz(content: bytes, source: str) -> TopologyManager:
+    try:
+        return msgspec.json.decode(content, type=_Configz).kubeletconfig.manager()
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        raise InputError(source, f"the reply is not a kubelet's configz page: {error}") from None
+
+
+def parse_file(content: bytes, source: str) -> TopologyManager:
+    tree = yaml.parse_one(content, source)
+    if not isinstance(tree, yaml.Mapping):
+        raise InputError(source, f"the file is empty, or not a map; {_EXPECTED}")
+    # The kubelet, unlike most Go programs, ignores a key in the wrong case.
+    tree.pairs = [(key, value) for key, value in tree.pairs if key.text in fields_of(_Configuration)]
+    config = bind(tree, _Configuration)
+    if (config.api_version, config.kind) != (_API_VERSION, _KIND):
+        raise tree.error(f"{_EXPECTED}, found {quote(config.api_version)} and {quote(config.kind)}")
+    return config.manager()

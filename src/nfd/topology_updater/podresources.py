@@ -1,0 +1,77 @@
+"""The kubelet's podresources service: gRPC on a unix socket."""
+
+import contextlib
+from pathlib import Path
+from typing import TypeVar
+
+from google.protobuf.message import DecodeError, Message
+from grpclib.client import Channel
+from grpclib.const import Cardinality
+from grpclib.exceptions import GRPCError, ProtocolError, StreamTerminatedError
+
+from nfd.formats.errors import InputError, UserError, printable, quote
+from nfd.topology.kubelet import Devices, MemoryBlock, Pod, Resources
+from nfd.topology_updater import podresources_pb2 as wire
+
+CALL_SECONDS = 10
+
+M = TypeVar("M", bound=Message)
+
+
+class PodResources:
+    def __init__(self, address: str) -> None:
+        self._path = address.removeprefix("unix://")
+        if "://" in self._path or not self._path:
+            raise UserError(f"-podresources-socket must be a path, or unix:// and a path, not {quote(address)}")
+
+    def incarnation(self) -> tuple[int, int] | None:
+        """Differs after each restart of the kubelet, which makes its socket anew."""
+        with contextlib.suppress(OSError):
+            status = Path(self._path).stat()
+            return status.st_ino, status.st_mtime_ns
+        return None
+
+    async def allocatable(self) -> Resources:
+        request = wire.AllocatableResourcesRequest()
+        return _resources(await self._call("GetAllocatableResources", request, wire.AllocatableResourcesResponse))
+
+    async def pods(self) -> list[Pod]:
+        reply = await self._call("List", wire.ListPodResourcesRequest(), wire.ListPodResourcesResponse)
+        return [Pod(pod.namespace, pod.name, list(map(_resources, pod.containers))) for pod in reply.pod_resources]
+
+    async def _call(self, method: str, request: Message, reply_type: type[M]) -> M:
+        route = f"/v1.PodResourcesLister/{method}"
+        try:
+            # A connection for each call costs little, and none can outlive the kubelet that it leads to.
+            async with (
+                Channel(path=self._path) as channel,
+                channel.request(route, Cardinality.UNARY_UNARY, Message, reply_type, timeout=CALL_SECONDS) as stream,
+            ):
+                await stream.send_message(request, end=True)
+                reply = await stream.recv_message()
+            if reply is not None:
+                return reply
+            cause = "the kubelet sent no reply"
+        except TimeoutError:
+            cause = f"no reply within {CALL_SECONDS} s"
+        except OSError as error:
+            cause = f"{error.strerror or error}; is the kubelet running, and is the socket's folder mounted?"
+        except GRPCError as error:
+            cause = f"the kubelet answers {error.status.name}: {printable(error.message or '')}"
+        except (DecodeError, ProtocolError, StreamTerminatedError) as error:
+            cause = f"the kubelet's reply cannot be read: {error}"
+        except (AssertionError, NotImplementedError):  # How grpclib meets these two.
+            cause = "the kubelet's reply cannot be read: it is cut short, or compressed"
+        raise InputError(self._path, f"{method}: {cause}")
+
+
+def _resources(message: wire.AllocatableResourcesResponse | wire.ContainerResources) -> Resources:
+    return Resources(
+        tuple(message.cpu_ids),
+        [MemoryBlock(each.memory_type, each.size, _nodes(each.topology)) for each in message.memory],
+        [Devices(each.resource_name, each.device_ids, _nodes(each.topology)) for each in message.devices],
+    )
+
+
+def _nodes(topology: wire.TopologyInfo) -> list[int]:
+    return [node.ID for node in topology.nodes]

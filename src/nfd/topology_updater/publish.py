@@ -1,0 +1,138 @@
+"""Where a scan's object goes: to the API server or, with -no-publish, to standard output."""
+
+from typing import Protocol
+
+import msgspec
+
+from nfd.api import names
+from nfd.api.meta import AnyObject
+from nfd.api.topology import NodeResourceTopology
+from nfd.daemon import log
+from nfd.formats.errors import UserError
+from nfd.kube.client import JSON, MERGE_PATCH, ApiError, Client
+from nfd.topology.report import Json, laid_over
+
+_FIELD_MANAGER = {"fieldManager": "node-feature-discovery-topology-updater"}
+_CONFLICT_RETRIES = 3
+
+
+class MissingCrd(UserError):
+    pass
+
+
+class Outlet(Protocol):
+    async def publish(self, topology: NodeResourceTopology) -> None: ...
+
+
+class Printer:
+    def __init__(self) -> None:
+        self._last: NodeResourceTopology | None = None
+
+    async def publish(self, topology: NodeResourceTopology) -> None:
+        if topology != self._last:
+            print(msgspec.json.format(msgspec.json.encode(topology)).decode(), flush=True)
+        self._last = topology
+
+
+class Publisher:
+    """Reads the object at every scan, so that an edit or a deletion is undone, and writes only if it differs.
+
+    Some roles grant `get` and `update`, others `patch` alone. A merge patch stands in for both: an empty one changes
+    nothing and returns the object, and one with a resourceVersion is as safe as an update.
+    """
+
+    def __init__(self, client: Client, namespace: str) -> None:
+        self._client, self._namespace = client, namespace
+        self._reads, self._writes = ["GET", "PATCH"], ["PUT", "PATCH"]
+        self._owner: Json | None = None
+        self._may_change_owner = True
+        self._ownerless = log.Problems("cannot read our namespace, so it will not own the object", "found the owner")
+
+    async def publish(self, topology: NodeResourceTopology) -> None:
+        for retries in reversed(range(_CONFLICT_RETRIES + 1)):
+            try:
+                return await self._converge(topology)
+            except ApiError as error:
+                if error.status != 409 or not retries:
+                    raise
+        return None
+
+    async def _converge(self, topology: NodeResourceTopology) -> None:
+        path = f"{names.TOPOLOGIES}/{topology.metadata.name}"
+        stored = await self._read(path)
+        if not stored or not self._owner:
+            self._owner = await self._find_owner()
+        wanted = laid_over(stored, topology)
+        if not stored:
+            await self._create(self._owned(wanted))
+            return
+        if self._may_change_owner and (owned := self._owned(wanted)) != wanted:
+            try:
+                await self._replace(path, owned)
+                return
+            except ApiError as error:
+                if error.status != 403:
+                    raise
+                # With OwnerReferencesPermissionEnforcement, as on OpenShift, that takes the right to delete.
+                log.warning("may not change the object's owner, so it stays as it is", err=error)
+                self._may_change_owner = False
+        if wanted != stored:
+            await self._replace(path, wanted)
+
+    def _owned(self, body: Json) -> Json:
+        return body | {"metadata": body["metadata"] | {"ownerReferences": [self._owner]}} if self._owner else body
+
+    async def _find_owner(self) -> Json | None:
+        if not self._namespace:
+            self._ownerless.start("owner", err="not in a pod, and KUBERNETES_NAMESPACE is not set")
+            return None
+        try:
+            reply = await self._client.request("GET", f"{names.NAMESPACES}/{self._namespace}")
+        except ApiError as error:
+            self._ownerless.start("owner", err=error)
+            return None
+        self._ownerless.end("owner")
+        uid = msgspec.json.decode(reply, type=AnyObject).metadata.uid
+        return {"apiVersion": "v1", "kind": "Namespace", "name": self._namespace, "uid": uid}
+
+    async def _read(self, path: str) -> Json:
+        """Empty if there is no such object."""
+        try:
+            return msgspec.json.decode(await self._by_either(self._reads, path, {}), type=Json)
+        except ApiError as error:
+            if error.status != 404:
+                raise
+            return {}
+
+    async def _create(self, body: Json) -> None:
+        try:
+            await self._client.request("POST", names.TOPOLOGIES, body, params=_FIELD_MANAGER)
+        except ApiError as error:
+            if error.status != 404:
+                raise
+            raise MissingCrd('the cluster has no NodeResourceTopology CRD; "nfd crds" prints it') from None
+        log.info("created the NodeResourceTopology", name=body["metadata"]["name"], zones=len(body["zones"]))
+
+    async def _replace(self, path: str, body: Json) -> None:
+        await self._by_either(self._writes, path, body)
+        log.verbose(1, "updated the NodeResourceTopology", name=body["metadata"]["name"])
+
+    async def _by_either(self, methods: list[str], path: str, body: Json) -> bytes:
+        """The second method answers a refusal of the first, and if it works it goes first from then on."""
+        try:
+            return await self._send(methods[0], path, body)
+        except ApiError as refusal:
+            if refusal.status != 403:
+                raise
+            try:
+                reply = await self._send(methods[1], path, body)
+            except ApiError as error:
+                raise (refusal if error.status == 403 else error) from None
+        methods.reverse()
+        return reply
+
+    async def _send(self, method: str, path: str, body: Json) -> bytes:
+        if method == "GET":
+            return await self._client.request(method, path)
+        content_type = MERGE_PATCH if method == "PATCH" else JSON
+        return await self._client.request(method, path, body, params=_FIELD_MANAGER, content_type=content_type)
