@@ -2,6 +2,10 @@
 
 from typing import Any
 
+# Installed without byte code, its HTTP/2 tables take 16 MB to compile. Loaded first, that memory is used again;
+# loaded at the first request, it would come on top of everything else.
+import httpcore2  # noqa: F401
+
 from nfd import VERSION
 from nfd.api import names
 from nfd.daemon import flags, klog, log, serve, values

@@ -18,7 +18,7 @@ from nfd.worker.config import PodInterfaces
 from nfd.worker.identity import read_metadata
 
 _VIRTUAL = "network.virtual"
-_TOLERATED_SHARE_OF_MANAGED_FIELDS = 0.04
+_TOLERATED_SHARE_OF_MANAGED_FIELDS = 0.02
 
 
 class _Verbatim(msgspec.Struct):
