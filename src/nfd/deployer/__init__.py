@@ -1,0 +1,1 @@
+"""Installs topology-aware scheduling: the NodeResourceTopology API, an updater and a second scheduler."""

@@ -1,0 +1,158 @@
+"""`deploy` and `remove`. Both can be repeated, and `remove` takes only what a deployer created."""
+
+import dataclasses
+import logging
+from collections.abc import Sequence
+
+from nfd.api import names
+from nfd.deployer import platforms
+from nfd.deployer.cluster import Cluster
+from nfd.deployer.components import SCHEDULER, UPDATER, render
+from nfd.deployer.images import SCHEDULER_RELEASE, VARIABLES, Images
+from nfd.deployer.objects import Json, title
+from nfd.deployer.scheduler import POD_GROUP_CRD, pod_group_controller
+from nfd.deployer.settings import Settings
+from nfd.deployer.waiting import WORKLOADS, Waiter
+from nfd.formats.errors import UserError
+
+CREATED_BY = {f"{names.TRACKING_NAMESPACE}/created-by": "nfd-deployer"}
+
+_CRD = "CustomResourceDefinition"
+
+# What people keep in a Namespace, and what the cluster puts into every one by itself.
+_CONTENTS = [
+    *(f"/api/v1/{plural}" for plural in ("pods", "services", "persistentvolumeclaims", "configmaps", "secrets")),
+    *(f"/apis/apps/v1/{plural}" for plural in ("daemonsets", "deployments", "statefulsets")),
+    *(f"/apis/batch/v1/{plural}" for plural in ("jobs", "cronjobs")),
+    names.NODE_FEATURES,
+    names.NODE_FEATURE_GROUPS,
+]
+_FIXTURES = ("kube-root-ca.crt", "openshift-service-ca.crt")
+
+_log = logging.getLogger(__name__)
+
+
+def is_ours(stored: Json) -> bool:
+    """The Go deployer leaves no mark, but the API server notes the name of the program that wrote an object."""
+    metadata = stored["metadata"]
+    by_go_deployer = any(each.get("manager", "").startswith("deployer") for each in metadata.get("managedFields", ()))
+    return by_go_deployer or CREATED_BY.items() <= metadata.get("annotations", {}).items()
+
+
+async def deploy(waiter: Waiter, settings: Settings, components: Sequence[str], *, wait: bool) -> None:
+    cluster = waiter.cluster
+    if settings.replicas < 0 and SCHEDULER in components:
+        settings = dataclasses.replace(settings, replicas=await platforms.count_control_plane_nodes(cluster))
+    wanted = render(settings, components)
+    if UPDATER in components and settings.updater_type == "NFD":
+        _warn_about_nfd(settings)
+    if SCHEDULER in components:
+        await _warn_about_scheduler(cluster, settings)
+    for item in wanted:
+        if (stored := await cluster.find(item)) and "deletionTimestamp" in stored["metadata"]:
+            await waiter.until_gone(item)
+            stored = None
+        _log.info(await _apply(cluster, item, stored))
+        if item["kind"] == _CRD or (wait and item["kind"] in WORKLOADS):
+            await waiter.until_ready(item)
+
+
+async def _apply(cluster: Cluster, item: Json, stored: Json | None) -> str:
+    """Returns what became of the object."""
+    if not stored or is_ours(stored):
+        metadata = item["metadata"]
+        item = item | {"metadata": metadata | {"annotations": metadata.get("annotations", {}) | CREATED_BY}}
+    elif _serves_as_it_is(stored):
+        return f"found {title(item)}"
+    try:
+        applied = await cluster.apply(item)
+    except UserError as error:
+        raise UserError(f"cannot apply {title(item)}: {error}") from None
+    if not stored:
+        return f"created {title(item)}"
+    changed = _without_bookkeeping(applied) != _without_bookkeeping(stored)
+    return f"{'updated' if changed else 'unchanged'} {title(item)}"
+
+
+def _serves_as_it_is(stored: Json) -> bool:
+    """Someone else's Namespace or CRD is shared, and stays theirs to manage."""
+    if stored["kind"] != _CRD:
+        return bool(stored["kind"] == "Namespace")
+    served = [f"{names.TOPOLOGY_GROUP}/{each['name']}" for each in stored["spec"]["versions"] if each["served"]]
+    return names.TOPOLOGY_API_VERSION in served
+
+
+def _without_bookkeeping(stored: Json) -> Json:
+    return stored | {"status": None, "metadata": [stored["metadata"].get(key) for key in ("labels", "annotations")]}
+
+
+def _warn_about_nfd(settings: Settings) -> None:
+    if settings.images.nfd == Images.nfd and not settings.pull_if_not_present:
+        _log.warning(
+            f"{Images.nfd} is in no registry: name your image in {VARIABLES['nfd']}, "
+            "or load it onto the nodes and pass --pull-if-not-present"
+        )
+    if settings.platform.kind != platforms.KUBERNETES:
+        _log.warning(f"on {settings.platform.kind}, the NFD updater needs a security context constraint of your own")
+
+
+async def _warn_about_scheduler(cluster: Cluster, settings: Settings) -> None:
+    version = await platforms.server_version(cluster)
+    if settings.images.scheduler == Images.scheduler and platforms.release(version) != SCHEDULER_RELEASE:
+        _log.warning(
+            f"the scheduler is built for Kubernetes {'.'.join(map(str, SCHEDULER_RELEASE))}, but the server is "
+            f"{version}: name a matching image in {VARIABLES['scheduler']}"
+        )
+    if settings.sched_ctrlplane_affinity and not await cluster.node_names(platforms.CONTROL_PLANE_LABEL):
+        _log.warning(
+            f"no node has the label {platforms.CONTROL_PLANE_LABEL}, so the scheduler's pod fits nowhere: "
+            "pass --sched-ctrlplane-affinity=false"
+        )
+
+
+async def remove(waiter: Waiter, settings: Settings, components: Sequence[str], *, wait: bool) -> None:
+    """Goes on after a failure, and raises at the end."""
+    with_every_object = dataclasses.replace(settings, replicas=1, rte_config="any", updater_custom_selinux_policy=True)
+    unmarked = pod_group_controller(settings) if SCHEDULER in components else []
+    failures = 0
+    for item in [*unmarked, *reversed(render(with_every_object, components))]:
+        try:
+            deleted = await _delete(waiter.cluster, item, by_name=item in unmarked)
+            if deleted and (item["kind"] == _CRD or (wait and item["kind"] in (*WORKLOADS, "Namespace"))):
+                await waiter.until_gone(item)
+        except UserError as error:
+            _log.warning(f"cannot remove {title(item)}: {error}")
+            failures += 1
+    if failures:
+        raise UserError(f"could not remove {failures} of the objects")
+
+
+async def _delete(cluster: Cluster, item: Json, *, by_name: bool) -> bool:
+    if not (stored := await cluster.find(item)):
+        return False
+    if not by_name and not is_ours(stored):
+        _log.info(f"kept {title(item)}: the deployer did not create it")
+        return False
+    if occupant := await _occupant(cluster, item):
+        _log.info(f"kept {title(item)}: it holds {occupant}")
+        return False
+    await cluster.delete(stored)
+    _log.info(f"deleted {title(item)}")
+    return True
+
+
+async def _occupant(cluster: Cluster, item: Json) -> str | None:
+    """Something of other people's that would be deleted along with the object."""
+    collections, name = [], item["metadata"]["name"]
+    if item["kind"] == "Namespace":
+        collections = [names.in_namespace(collection, name) for collection in _CONTENTS]
+    elif name == POD_GROUP_CRD:
+        collections = ["/apis/scheduling.sigs.k8s.io/v1alpha1/podgroups"]
+    for collection in collections:
+        plural = collection.rpartition("/")[2]
+        for each in await cluster.items(collection):
+            metadata = each["metadata"]
+            derived = plural in ("pods", "secrets") and "ownerReferences" in metadata
+            if not (derived or metadata["name"] in _FIXTURES or "deletionTimestamp" in metadata or is_ours(each)):
+                return f"{plural}/{metadata['name']}"
+    return None

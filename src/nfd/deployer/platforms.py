@@ -1,0 +1,71 @@
+"""Which kind of cluster this is: given on the command line, or asked of the cluster."""
+
+import re
+from dataclasses import dataclass
+
+from nfd.deployer.cluster import Cluster
+from nfd.formats.errors import FormatError, UserError, quote
+from nfd.kube.client import ApiError
+
+KUBERNETES, OPENSHIFT, HYPERSHIFT = "Kubernetes", "OpenShift", "HyperShift"
+CONTROL_PLANE_LABEL = "node-role.kubernetes.io/control-plane"
+OLD_CONTROL_PLANE_LABEL = "node-role.kubernetes.io/master"
+
+_OPENSHIFT_CONFIG = "/apis/config.openshift.io/v1"
+_VERSION = re.compile(r"v?([0-9]{1,9})\.([0-9]{1,9})(?:\.[0-9]+)?(?:[-+][-+.\w]*)?")
+
+
+@dataclass(frozen=True)
+class Platform:
+    kind: str
+    version: str
+
+
+def release(version: str) -> tuple[int, int]:
+    """Major and minor."""
+    if not (found := _VERSION.fullmatch(version)):
+        raise FormatError(f"{quote(version)} is not a version, such as v1.34 or 4.18.3")
+    return int(found[1]), int(found[2])
+
+
+def parse_platform(text: str) -> Platform:
+    kinds = {kind.lower(): kind for kind in (KUBERNETES, OPENSHIFT, HYPERSHIFT)}
+    kind, colon, version = text.partition(":")
+    if not colon or kind.lower() not in kinds or not _VERSION.fullmatch(version):
+        expected = f"KIND:VERSION, such as kubernetes:v1.34; the kinds are {', '.join(kinds)}"
+        raise FormatError(f"unsupported platform spec: {quote(text)}; expected {expected}")
+    return Platform(kinds[kind.lower()], version)
+
+
+async def detect(cluster: Cluster) -> Platform:
+    try:
+        kind = await _detect_kind(cluster)
+    except ApiError as error:
+        raise UserError(f"cannot autodetect the platform, and no platform given: {error}") from None
+    try:
+        version = await (server_version(cluster) if kind == KUBERNETES else _openshift_version(cluster))
+    except UserError as error:
+        raise UserError(f"cannot autodetect the platform version, and no version given: {error}") from None
+    return Platform(kind, version)
+
+
+async def server_version(cluster: Cluster) -> str:
+    return str((await cluster.read("/version"))["gitVersion"])
+
+
+async def count_control_plane_nodes(cluster: Cluster) -> int:
+    return len(await cluster.node_names(f"{CONTROL_PLANE_LABEL}="))
+
+
+async def _detect_kind(cluster: Cluster) -> str:
+    if not await cluster.items(f"{_OPENSHIFT_CONFIG}/clusterversions"):
+        return KUBERNETES
+    infrastructure = await cluster.read(f"{_OPENSHIFT_CONFIG}/infrastructures/cluster")
+    return HYPERSHIFT if infrastructure.get("status", {}).get("controlPlaneTopology") == "External" else OPENSHIFT
+
+
+async def _openshift_version(cluster: Cluster) -> str:
+    operator = await cluster.read(f"{_OPENSHIFT_CONFIG}/clusteroperators/openshift-apiserver")
+    if not (versions := operator.get("status", {}).get("versions")):
+        raise UserError("the cluster operator openshift-apiserver reports no version")
+    return str(versions[0]["version"])

@@ -1,0 +1,131 @@
+"""The objects of the second scheduler, which has the NodeResourceTopologyMatch plugin."""
+
+import msgspec
+
+from nfd.api import names
+from nfd.deployer import objects
+from nfd.deployer.objects import Json, Volumes, bound_role, grant, make, without_empty
+from nfd.deployer.platforms import CONTROL_PLANE_LABEL, KUBERNETES, OLD_CONTROL_PLANE_LABEL
+from nfd.deployer.settings import Lease, Settings
+from nfd.formats import yaml
+from nfd.formats.errors import UserError
+
+POD_GROUP_CRD = "podgroups.scheduling.sigs.k8s.io"
+
+_NAME = "topology-aware-scheduler"
+_PLUGIN = "NodeResourceTopologyMatch"
+_CONFIG, _CONFIG_FILE = "scheduler-config", "scheduler-config.yaml"
+_LABELS = {"component": "scheduler"}
+
+_READ = "get list watch"
+_RULES = [
+    grant("", "nodes namespaces services replicationcontrollers", _READ),
+    grant("apps", "replicasets statefulsets", _READ),
+    grant("extensions", "replicasets", _READ),
+    grant("policy", "poddisruptionbudgets", _READ),
+    grant("storage.k8s.io", "csinodes csidrivers csistoragecapacities storageclasses volumeattachments", _READ),
+    grant("resource.k8s.io", "deviceclasses resourceclaims resourceslices", _READ),
+    grant(names.TOPOLOGY_GROUP, "noderesourcetopologies", _READ),
+    grant("", "pods", f"{_READ} update delete"),
+    grant("", "persistentvolumes persistentvolumeclaims", f"{_READ} patch update"),
+    grant("", "pods/status", "patch update"),
+    grant("", "bindings pods/binding", "create"),
+    grant("authentication.k8s.io", "tokenreviews", "create"),
+    grant("authorization.k8s.io", "subjectaccessreviews", "create"),
+    grant("", "events", "create patch update"),
+    grant("events.k8s.io", "events", "create patch update"),
+]
+
+
+def scheduler_objects(settings: Settings) -> list[Json]:
+    if settings.replicas < 1:
+        raise UserError(f"non-positive replicas: {settings.replicas}")
+    namespace = _namespace(settings)
+    account = make("ServiceAccount", _NAME, namespace)
+    lease = Lease(settings.sched_lease.namespace or namespace, settings.sched_lease.name or "nrtmatch-scheduler")
+    lease_rules = [
+        rule
+        for group, resource in (("coordination.k8s.io", "leases"), ("", "endpoints"))
+        # RBAC cannot limit `create` by name.
+        for rule in (grant(group, resource, "create"), grant(group, resource, "get update", resourceNames=[lease.name]))
+    ]
+    authentication_reader = make("Role", "extension-apiserver-authentication-reader", "kube-system")
+    config = yaml.dump(_configuration(settings, lease), sort_keys=True)
+    spec = objects.workload_spec(_LABELS, _pod(settings), objects.restart_on_change(config))
+    return [
+        make("Namespace", namespace),
+        account,
+        *bound_role(_NAME, account, _RULES),
+        *objects.only_to_api_server(_NAME, namespace, _LABELS),
+        *bound_role(f"{_NAME}-leader-elect", account, lease_rules, lease.namespace),
+        objects.binding(f"{_NAME}-as-kube-scheduler", authentication_reader, account),
+        make("ConfigMap", _CONFIG, namespace, data={_CONFIG_FILE: config}),
+        make("Deployment", _NAME, namespace, labels=_LABELS, spec=spec | {"replicas": settings.replicas}),
+    ]
+
+
+def pod_group_controller(settings: Settings) -> list[Json]:
+    """The names of what the Go deployer installs beside the scheduler, which has no use for it."""
+    name, namespace = "topology-aware-controller", _namespace(settings)
+    return [
+        make("Deployment", name, namespace),
+        *objects.only_to_api_server(name, namespace, {}),
+        make("RoleBinding", f"{name}-as-kube-controller", "kube-system"),
+        make("ClusterRoleBinding", name),
+        make("ClusterRole", name),
+        make("ServiceAccount", name, namespace),
+        make("CustomResourceDefinition", POD_GROUP_CRD),
+    ]
+
+
+def _namespace(settings: Settings) -> str:
+    return "tas-scheduler" if settings.platform.kind == KUBERNETES else f"openshift-{_NAME}"
+
+
+def _configuration(settings: Settings, lease: Lease) -> Json:
+    cache = {"resyncMethod": "Autodetect", "foreignPodsDetect": "OnlyExclusiveResources"}
+    arguments = without_empty(
+        cacheResyncPeriodSeconds=int(settings.sched_resync_period),
+        cache=cache | msgspec.to_builtins(settings.sched_cache),
+        scoringStrategy=msgspec.to_builtins(settings.sched_scoring),
+    )
+    profile = {
+        "schedulerName": settings.sched_profile_name,
+        "plugins": {point: {"enabled": [{"name": _PLUGIN}]} for point in ("filter", "reserve", "score")},
+        "pluginConfig": [{"name": _PLUGIN, "args": arguments}],
+    }
+    election = {"leaderElect": True, "resourceNamespace": lease.namespace, "resourceName": lease.name}
+    return {
+        "apiVersion": "kubescheduler.config.k8s.io/v1",
+        "kind": "KubeSchedulerConfiguration",
+        "leaderElection": election if settings.replicas > 1 else {"leaderElect": False},
+        "profiles": [profile],
+    }
+
+
+def _pod(settings: Settings) -> Json:
+    volumes = Volumes()
+    volumes.add(_CONFIG, "/etc/kubernetes", configMap={"name": _CONFIG})
+    health = {"httpGet": {"path": "/healthz", "port": 10259, "scheme": "HTTPS"}}
+    resources = {"cpu": "200m", "memory": "500Mi"}
+    container = {
+        "name": _NAME,
+        **settings.image_fields(settings.images.scheduler),
+        # As the command, the program is right whether or not the image has an entry point.
+        "command": ["/bin/kube-scheduler"],
+        "args": [f"--config=/etc/kubernetes/{_CONFIG_FILE}", f"-v={settings.sched_verbose}"],
+        "resources": {"requests": resources, "limits": resources},
+        "livenessProbe": health | {"initialDelaySeconds": 15},
+        "readinessProbe": health,
+        "volumeMounts": volumes.mounts,
+    }
+    pod = {"serviceAccountName": _NAME, "containers": [container], "volumes": volumes.sources}
+    return pod | _on_control_plane() if settings.sched_ctrlplane_affinity else pod
+
+
+def _on_control_plane() -> Json:
+    terms = [{"matchExpressions": [{"key": CONTROL_PLANE_LABEL, "operator": "Exists"}]}]
+    return {
+        "affinity": {"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": terms}}},
+        "tolerations": [{"key": key, "effect": "NoSchedule"} for key in (CONTROL_PLANE_LABEL, OLD_CONTROL_PLANE_LABEL)],
+    }

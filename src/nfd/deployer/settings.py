@@ -1,0 +1,111 @@
+"""Everything that decides which objects are installed, and the two files that tune the scheduler."""
+
+import logging
+from dataclasses import dataclass, field
+from typing import Annotated, Any, TypeVar
+
+import msgspec
+
+from nfd.deployer.images import Images
+from nfd.deployer.platforms import Platform
+from nfd.formats import yaml
+from nfd.formats.binding import Note, Read, bind
+from nfd.formats.errors import FormatError, InputError, quote
+from nfd.formats.names import is_dns_subdomain
+
+T = TypeVar("T")
+
+_log = logging.getLogger(__name__)
+
+
+def _one_of(setting: str, *choices: str) -> Read:
+    def read(tree: yaml.Tree) -> str | None:
+        value = bind(tree, str)
+        if value and value not in choices:
+            raise tree.error(f"unsupported {setting}: {value[:100]}; use one of {', '.join(choices)}")
+        return value or None
+
+    return Read(read)
+
+
+class Cache(msgspec.Struct, rename="camel", omit_defaults=True):
+    resync_method: Annotated[
+        str | None, _one_of("cacheResyncMethod", "Autodetect", "All", "OnlyExclusiveResources")
+    ] = None
+    foreign_pods_detect: Annotated[
+        str | None, _one_of("foreignPodsDetectMode", "OnlyExclusiveResources", "All", "None")
+    ] = None
+    informer_mode: Annotated[str | None, _one_of("cacheInformerMode", "Shared", "Dedicated")] = None
+
+
+class Weight(msgspec.Struct):
+    name: str = ""
+    weight: int = 0
+
+
+class Scoring(msgspec.Struct, omit_defaults=True):
+    type: Annotated[
+        str | None,
+        _one_of("scoringStrategyType", "MostAllocated", "BalancedAllocation", "LeastAllocated", "LeastNUMANodes"),
+    ] = None
+    resources: list[Weight] = []
+
+
+@dataclass(frozen=True)
+class Lease:
+    """An empty part means the default."""
+
+    namespace: str = ""
+    name: str = ""
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The fields are named after the flags."""
+
+    platform: Platform
+    images: Images = field(default_factory=Images)
+    replicas: int = 1
+    pull_if_not_present: bool = False
+    updater_type: str = "RTE"
+    updater_sync_period: float = 10
+    updater_verbose: int = 1
+    updater_pfp_enable: bool = True
+    updater_notif_enable: bool = False
+    updater_cri_hooks_enable: bool = False
+    updater_custom_selinux_policy: bool = True
+    updater_scc: str = "v2"
+    rte_config: str = ""
+    sched_profile_name: str = "topology-aware-scheduler"
+    sched_resync_period: float = 5
+    sched_verbose: int = 4
+    sched_ctrlplane_affinity: bool = True
+    sched_lease: Lease = field(default_factory=Lease)
+    sched_cache: Cache = field(default_factory=Cache)
+    sched_scoring: Scoring = field(default_factory=Scoring)
+
+    def image_fields(self, image: str) -> dict[str, Any]:
+        return {"image": image, "imagePullPolicy": "IfNotPresent" if self.pull_if_not_present else "Always"}
+
+
+def parse_lease(text: str) -> Lease:
+    namespace, _, name = text.rpartition("/")
+    if not all(is_dns_subdomain(part) for part in (namespace, name) if part):
+        raise FormatError(f"malformed leader election resource: {quote(text)}; expected NAME or NAMESPACE/NAME")
+    return Lease(namespace, name)
+
+
+def read_parameters(path: str, kind: type[T]) -> T:
+    tree = yaml.parse_one(yaml.read_file(path), path) if path else None
+    notes: list[Note] = []
+    parameters = bind(tree, kind, notes=notes) if tree else kind()
+    for note in notes:
+        _log.warning(note.tree.error(note.message + (f"; did you mean {note.suggestion}?" if note.suggestion else "")))
+    return parameters
+
+
+def read_rte_config(path: str) -> str:
+    try:
+        return yaml.read_file(path).decode() if path else ""
+    except UnicodeDecodeError as error:
+        raise InputError(path, f"{error.reason}; save the file as UTF-8") from None

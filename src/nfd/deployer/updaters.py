@@ -1,0 +1,160 @@
+"""The objects of the two topology updaters: pynfd's own, and RTE, the resource-topology-exporter."""
+
+from nfd.api import names
+from nfd.deployer import objects, openshift
+from nfd.deployer.objects import Json, Volumes, bound_role, downward_env, grant, make
+from nfd.deployer.platforms import KUBERNETES
+from nfd.deployer.settings import Settings
+from nfd.formats.duration import format_duration
+
+_NFD_NAMESPACE, _NFD = "node-feature-discovery", "nfd-topology-updater"
+_RTE_NAMESPACE, _RTE = "tas-topology-updater", "resource-topology-exporter"
+_RTE_METRICS_PORT = 2112
+
+
+def updater_objects(settings: Settings) -> list[Json]:
+    return _rte_objects(settings) if settings.updater_type == "RTE" else _nfd_objects(settings)
+
+
+def _common_arguments(settings: Settings) -> list[str]:
+    return [
+        f"--sleep-interval={format_duration(settings.updater_sync_period)}",
+        f"-v={settings.updater_verbose}",
+        f"--pods-fingerprint={str(settings.updater_pfp_enable).lower()}",
+    ]
+
+
+def _nfd_objects(settings: Settings) -> list[Json]:
+    account = make("ServiceAccount", _NFD, _NFD_NAMESPACE)
+    rules = [
+        grant("", "nodes", "get list"),
+        grant("", "namespaces nodes/configz", "get"),
+        grant("", "pods", "get list watch"),
+        grant(names.TOPOLOGY_GROUP, "noderesourcetopologies", "create get update"),
+        grant("apiextensions.k8s.io", "customresourcedefinitions", "get list watch"),
+    ]
+    spec = objects.workload_spec({"app": _NFD}, _nfd_pod(settings))
+    return [
+        make("Namespace", _NFD_NAMESPACE),
+        account,
+        *bound_role(_NFD, account, rules),
+        make("ConfigMap", f"{_NFD}-conf", _NFD_NAMESPACE),  # Empty, so that a later deploy keeps what a user puts in.
+        make("DaemonSet", _NFD, _NFD_NAMESPACE, labels={"app": "nfd"}, spec=spec),
+    ]
+
+
+def _nfd_pod(settings: Settings) -> Json:
+    volumes = Volumes()
+    volumes.add("host-sys", "/host-sys", hostPath={"path": "/sys"})
+    volumes.add("kubelet-state-files", "/host-var/lib/kubelet", hostPath={"path": "/var/lib/kubelet"})
+    volumes.add(f"{_NFD}-conf", names.CONFIG_FOLDER, configMap={"name": f"{_NFD}-conf"})
+    health = {"httpGet": {"path": "/healthz", "port": "http"}}
+    container = {
+        "name": _NFD,
+        **settings.image_fields(settings.images.nfd),
+        "command": [_NFD],
+        "args": [
+            "--podresources-socket=/host-var/lib/kubelet/pod-resources/kubelet.sock",
+            *_common_arguments(settings),
+        ],
+        "env": downward_env(
+            NODE_NAME="spec.nodeName", POD_NAME="metadata.name", POD_UID="metadata.uid", NODE_ADDRESS="status.hostIP"
+        ),
+        "ports": [{"name": "http", "containerPort": 8080}],
+        "livenessProbe": health | {"initialDelaySeconds": 10},
+        "readinessProbe": health | {"initialDelaySeconds": 5, "failureThreshold": 10},
+        "resources": {"requests": {"cpu": "50m", "memory": "40Mi"}, "limits": {"memory": "60Mi"}},
+        "securityContext": {
+            "allowPrivilegeEscalation": False,
+            "capabilities": {"drop": ["ALL"]},
+            "readOnlyRootFilesystem": True,
+            "runAsUser": 0,
+        },
+        "volumeMounts": volumes.mounts,
+    }
+    return {
+        "serviceAccountName": _NFD,
+        "dnsPolicy": "ClusterFirstWithHostNet",
+        "securityContext": {"seccompProfile": {"type": "RuntimeDefault"}},
+        "containers": [container],
+        "volumes": volumes.sources,
+    }
+
+
+def _rte_objects(settings: Settings) -> list[Json]:
+    account = make("ServiceAccount", "rte", _RTE_NAMESPACE)
+    config = make("ConfigMap", "rte-config", _RTE_NAMESPACE, data={"config.yaml": settings.rte_config})
+    pod_rules = [grant("", "pods", "get"), grant("", "pods/status", "update")]
+    cluster_rules = [
+        grant(names.TOPOLOGY_GROUP, "noderesourcetopologies", "create update get list"),
+        grant("", "nodes", "watch list"),
+    ]
+    pod_labels = {"name": "resource-topology"}
+    metrics = objects.tcp_ports(_RTE_METRICS_PORT)
+    annotations = objects.restart_on_change(settings.rte_config) | openshift.pod_annotations(settings)
+    return [
+        make("Namespace", _RTE_NAMESPACE),
+        *([config] if settings.rte_config else []),
+        *openshift.rte_objects(settings, account),
+        *bound_role("rte", account, pod_rules, _RTE_NAMESPACE),
+        *bound_role("rte", account, cluster_rules),
+        account,
+        *objects.only_to_api_server("rte", _RTE_NAMESPACE, pod_labels),
+        objects.network_policy("ingress-to-rte-metrics", _RTE_NAMESPACE, pod_labels, ["Ingress"], ingress=metrics),
+        make(
+            "DaemonSet", _RTE, _RTE_NAMESPACE, spec=objects.workload_spec(pod_labels, _rte_pod(settings), annotations)
+        ),
+    ]
+
+
+def _rte_pod(settings: Settings) -> Json:
+    volumes = Volumes()
+
+    def add_folder(name: str, path: str, *, read_only: bool, kind: str = "Directory") -> None:
+        volumes.add(name, f"/{name}", read_only=read_only, hostPath={"path": path, "type": kind})
+
+    interval, verbosity, fingerprint = _common_arguments(settings)
+    arguments = [
+        interval,
+        "--sysfs=/host-sys",
+        "--podresources-socket=unix:///host-podresources/kubelet.sock",
+        verbosity,
+    ]
+    add_folder("host-sys", "/sys", read_only=True)
+    add_folder("host-podresources", "/var/lib/kubelet/pod-resources", read_only=False)
+    if settings.rte_config:
+        source = {"name": "rte-config", "optional": True}
+        volumes.add("rte-config-volume", f"/etc/{_RTE}/", read_only=False, configMap=source)
+    if settings.updater_notif_enable:
+        add_folder("host-run-rte", "/run/rte", read_only=False, kind="DirectoryOrCreate")
+        arguments.append("--notify-file=/host-run-rte/notify")
+    arguments.append(fingerprint)
+    if settings.platform.kind == KUBERNETES:
+        add_folder("host-var-lib-kubelet", "/var/lib/kubelet", read_only=True)
+        arguments.append("--kubelet-config-file=/host-var-lib-kubelet/config.yaml")
+
+    # RTE tells exclusive CPUs from shared ones by those of an idle container.
+    reference = {"name": "shared-pool-container", "image": settings.images.pause}
+    exporter = {
+        "name": _RTE,
+        **settings.image_fields(settings.images.rte),
+        "command": [f"/bin/{_RTE}"],
+        "args": arguments,
+        "env": [
+            *downward_env(
+                NODE_NAME="spec.nodeName", REFERENCE_NAMESPACE="metadata.namespace", REFERENCE_POD_NAME="metadata.name"
+            ),
+            {"name": "REFERENCE_CONTAINER_NAME", "value": reference["name"]},
+            {"name": "METRICS_PORT", "value": str(_RTE_METRICS_PORT)},
+        ],
+        "ports": [{"name": "metrics-port", "containerPort": _RTE_METRICS_PORT}],
+        "volumeMounts": volumes.mounts,
+        **openshift.container_fields(settings),
+    }
+    return {
+        "serviceAccountName": "rte",
+        "priorityClassName": "system-node-critical",
+        "readinessGates": [{"conditionType": "PodresourcesFetched"}, {"conditionType": "NodeTopologyUpdated"}],
+        "containers": [exporter, reference],
+        "volumes": volumes.sources,
+    }
