@@ -1,6 +1,6 @@
 """Tokens to a tree. It refuses what Go's parser refuses and no more: other mistakes are harmless in dead code."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from nfd.formats.errors import nearest, quote
@@ -13,7 +13,11 @@ from nfd.rules.template.syntax import Operand, Pipeline, Statement
 from nfd.rules.template.values import SPACES
 
 _CONSTANTS = {"true": True, "false": False, "nil": None}
-_LITERALS = {"string": literals.parse_string, "character": literals.parse_character, "number": literals.parse_number}
+_LITERALS: dict[str, Callable[[str], str | int | float]] = {
+    "string": literals.parse_string,
+    "character": literals.parse_character,
+    "number": literals.parse_number,
+}
 _KEYWORDS = {"block", "break", "continue", "define", "else", "end", "if", "range", "template", "with"}
 
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from nfd.rules.template.budget import check_length, descend, join, spend
+from nfd.rules.template.errors import Failure
 from nfd.rules.template.literals import ESCAPES
 from nfd.rules.template.values import Value, encode, entries, float_text, to_text, type_of
 from nfd.rules.template.version import Version
@@ -217,6 +218,8 @@ def _character(code: int, spec: _Format) -> str:
 
 
 def _float(number: float, spec: _Format) -> str | None:
+    if spec.verb in "bxX":
+        raise Failure(f"%{spec.verb} of a float is not supported; int makes an integer of it")
     if spec.verb not in "veEfFgG":
         return None
     if not math.isfinite(number):

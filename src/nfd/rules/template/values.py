@@ -6,7 +6,6 @@ is not UTF-8 is a lone surrogate. Python's truth is Go's for all of them.
 
 import math
 import re
-from collections.abc import Hashable
 from decimal import Decimal
 from typing import Any
 
@@ -48,7 +47,8 @@ KINDS: dict[type, str] = {
     **dict.fromkeys((list, Copy), "slice"),
     **dict.fromkeys((dict, Dict, Domain, Root), "map"),
 }
-_TYPE_NAMES: dict[type, str] = KINDS | {
+_TYPE_NAMES: dict[type, str] = {
+    **KINDS,
     type(None): "<nil>",
     Version: "*semver.Version",
     **dict.fromkeys((list, Copy), "[]interface {}"),
@@ -100,7 +100,7 @@ def entries(mapping: Map) -> list[tuple[str, Value]]:
     return [(key, mapping[key]) for key in sorted(mapping)]
 
 
-def identity(value: Value, depth: int = 0) -> Hashable:
+def identity(value: Value, depth: int = 0) -> tuple[object, ...]:
     """Equal for values that are deeply equal, types included: Python takes 1, 1.0 and True for the same."""
     if isinstance(value, list):
         depth = descend(depth)

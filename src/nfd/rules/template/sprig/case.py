@@ -12,7 +12,7 @@ _WORD = re.compile(f"[^{SPACES}]+")
 _CONNECTORS = "-_" + SPACES
 _CONNECTED_WORD = re.compile(f"(?:(?<=[^{_CONNECTORS}])([{_CONNECTORS}]*)[{_CONNECTORS}])?([^{_CONNECTORS}]+)")
 # Over the classes of `_class_of`. Digits join the word before them unless lower case follows: bld4_floor, http_2xx.
-_CLASS_RUN = re.compile(r"(?P<word>9[a9]*|(?:A?a+|A+(?!a)|o+)(?:9++(?!a))?)|_+|\.+")
+_CLASS_RUN = re.compile(r"(?P<word>9[a9]*|(?:A?a+|A+(?!a)|o+)(?:9++(?!a))?)|[_-]+|\.[.-]*")
 
 
 def _raised(character: str) -> str:
@@ -67,7 +67,7 @@ def initials(text: str) -> str:
 
 def _class_of(character: str) -> str:
     if character in _CONNECTORS:
-        return "_"
+        return "_" if character.isspace() else "-"
     category = unicodedata.category(character)
     if category[0] == "L" and not ("\u3400" <= character <= "\u9fcc" or "\U00020000" <= character <= "\U0002b81d"):
         return "A" if category == "Lu" else "a"
@@ -80,7 +80,7 @@ def _connected(connector: str) -> Callable[[str], str]:
         classes, lowered = "".join(map(_class_of, text)), lower(text)
         parts, after_word = [], False
         for run in _CLASS_RUN.finditer(classes):
-            part = connector * len(run[0]) if run[0][0] == "_" else lowered[run.start() : run.end()]
+            part = connector * len(run[0]) if run[0][0] in "_-" else lowered[run.start() : run.end()]
             parts.append(connector + part if after_word and run["word"] else part)
             after_word = bool(run["word"])
         return "".join(parts)

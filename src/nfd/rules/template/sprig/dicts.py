@@ -90,7 +90,7 @@ def _merge_into(target: Dict, source: Map, overwrite: bool, depth: int = 0) -> N
     depth = descend(depth)
     for key, new in entries(source):
         old = target.get(key)
-        if old and isinstance(old, dict) and isinstance(new, dict):
+        if isinstance(old, dict) and isinstance(new, dict):
             target[key] = inner = old if isinstance(old, Dict) else Dict(entries(old))
             _merge_into(inner, new, overwrite, depth)
         elif overwrite or (not old and new is not None):

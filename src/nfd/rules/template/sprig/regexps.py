@@ -1,13 +1,13 @@
 """Regular expressions. RE2 finds one match; which matches come next, and what $1 means, follows Go."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from itertools import islice
 from weakref import WeakKeyDictionary
 
 from nfd.formats.errors import FormatError
 from nfd.formats.regexp import Regexp, compile_regexp
-from nfd.rules.template.budget import MAX_STEPS, Budget, current, join, spend
+from nfd.rules.template.budget import MAX_STEPS, Budget, check_length, current, join, spend
 from nfd.rules.template.errors import Failure
 from nfd.rules.template.sprig.table import Table, with_prefix
 from nfd.rules.template.values import Items, decode, encode, valid_text
@@ -17,7 +17,6 @@ Match = re.Match[bytes]  # RE2's have the same methods.
 _REFERENCE = re.compile(r"\$(?:(\$)|(\w+)|\{(\w+)\})")
 _NUMBER = re.compile("0|[1-9][0-9]{0,8}")
 _REPEAT = re.compile(r"\{([0-9]{1,4})(?:,([0-9]{0,4}))?\}")
-_CONTINUATION = re.compile(b"[\x80-\xbf]{0,3}")
 _META = re.compile(r"[\\.+*?()|\[\]{}^$]")
 
 
@@ -32,23 +31,23 @@ class _Pattern:
             self.regexp: Regexp = compile_regexp(valid_text(source))
         except FormatError as error:
             raise _InvalidPattern(str(error)) from None
-        self._weight: int = self.regexp.programsize * (1 + self.regexp.groups // 8)
+        self.groups: int = self.regexp.groups
+        self._weight: int = self.regexp.programsize * (1 + self.groups // 8)
 
     def matches(self, data: bytes) -> Iterator[Match]:
-        """An empty match that touches the match before it does not count."""
-        position, last_end = 0, -1
-        while position <= len(data):
-            # At worst, every instruction is busy with every byte that is left.
-            spend(12 + self.regexp.groups + (len(data) - position) * self._weight // 64)
-            if not (found := self.regexp.search(data, position)):
-                return
+        """Empty matches do not count if they touch the match before, or are inside a character."""
+        self._pay_for_search(len(data))
+        last_end = -1
+        for found in self.regexp.finditer(data):
             start, end = found.span()
-            if start < end or start != last_end:
+            if start < end or (start != last_end and not b"\x80" <= data[start : start + 1] <= b"\xbf"):
                 yield found
-            position = last_end = end
-            if start == end:
-                tail = _CONTINUATION.match(data, end + 1)
-                position = max(end + 1, tail.end() if tail else 0)
+            last_end = end
+            self._pay_for_search(len(data) - end)
+
+    def _pay_for_search(self, length: int) -> None:
+        """At worst, every instruction is busy with every byte that is left."""
+        spend(8 + self.groups + length * self._weight // 128)
 
 
 def _compilation_steps(source: str) -> int:
@@ -95,26 +94,21 @@ def find_all(pattern: str, text: str, count: int) -> Items:
     return [decode(found[0]) for found in _first(_compile(pattern).matches(encode(text)), count)]
 
 
-def _replace(pattern: _Pattern, text: str, replacement: Callable[[Match], str]) -> str:
-    def parts(data: bytes) -> Iterator[str]:
-        position = 0
-        for found in pattern.matches(data):
-            yield decode(data[position : found.start()]) + replacement(found)
-            position = found.end()
-        yield decode(data[position:])
-
-    return join("", parts(encode(text)))
-
-
 def replace_literally(pattern: str, text: str, replacement: str) -> str:
-    return _replace(_compile(pattern), text, lambda found: replacement)
+    data, position, gaps = encode(text), 0, []
+    for found in _compile(pattern).matches(data):
+        start, end = found.span()
+        gaps.append(data[position:start])
+        position = end
+    check_length(len(gaps) * len(replacement))
+    return decode(encode(replacement).join([*gaps, data[position:]]))
 
 
 def replace(pattern: str, text: str, replacement: str) -> str:
     if "$" not in replacement:
         return replace_literally(pattern, text, replacement)
     compiled = _compile(pattern)
-    spend(4 * replacement.count("$") + compiled.regexp.groups)
+    spend(4 * replacement.count("$") + compiled.groups)
     names = compiled.regexp.groupindex
     pieces: list[str | int] = []  # Text, or the number of a group
     position = 0
@@ -122,15 +116,21 @@ def replace(pattern: str, text: str, replacement: str) -> str:
         dollar, name = reference[1] or "", reference[2] or reference[3] or ""
         group = int(name) if _NUMBER.fullmatch(name) else names.get(name, -1)
         pieces.append(replacement[position : reference.start()] + dollar)
-        if 0 <= group <= compiled.regexp.groups:
+        if 0 <= group <= compiled.groups:
             pieces.append(group)
         position = reference.end()
     pieces.append(replacement[position:])
 
-    def expand(found: Match) -> str:
-        return join("", (piece if isinstance(piece, str) else decode(found[piece] or b"") for piece in pieces))
+    def parts(data: bytes) -> Iterator[str]:
+        position = 0
+        for found in compiled.matches(data):
+            spend(4 * len(pieces))
+            yield decode(data[position : found.start()])
+            yield from (piece if isinstance(piece, str) else decode(found[piece] or b"") for piece in pieces)
+            position = found.end()
+        yield decode(data[position:])
 
-    return _replace(compiled, text, expand)
+    return join("", parts(encode(text)))
 
 
 def split(pattern: str, text: str, count: int) -> Items:

@@ -66,7 +66,9 @@ _OPERATORS: dict[str, Callable[[Version, _Bound], bool]] = {
 _PART = "(?:[0-9]++|[xX*])"
 _BOUND = rf"v?({_PART}(?:\.{_PART}){{0,2}})(-{IDENTIFIERS})?(?:\+{IDENTIFIERS})?"
 _RANGE = re.compile(rf"(?<![\w.+-])(?P<low>{_BOUND})\s+-\s+(?P<high>{_BOUND})", re.ASCII)
-_COMPARISON = re.compile(rf"\s*+({'|'.join(map(re.escape, _OPERATORS))})\s*+{_BOUND}(?:\s*\Z|,(?=\s*\S)|\s)", re.ASCII)
+_COMPARISON = re.compile(
+    rf"\s*+({'|'.join(map(re.escape, _OPERATORS))})\s*+{_BOUND}(?:\s*\Z|\s*,(?=\s*\S)|\s)", re.ASCII
+)
 
 
 def _comparisons(group: str) -> list[tuple[str, _Bound]]:
