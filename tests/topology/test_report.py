@@ -1,0 +1,104 @@
+import msgspec
+import pytest
+
+from nfd.api.topology import Attribute, NodeResourceTopology
+from nfd.topology.attributes import published_manager
+from nfd.topology.fingerprint import fingerprint
+from nfd.topology.kubelet import Pod, Resources, TopologyManager
+from nfd.topology.report import Settings, laid_over, report
+from nfd.topology.sysfs import Machine, NumaNode
+
+LONG = "kube-system/a-pod-name-that-is-longer-than-thirty-two-bytes-x7k2p"
+NO_PODS = "pfp0v001ef46db3751d8e999"
+MACHINE = Machine([NumaNode(0, frozenset(range(4)), (10,), {})], {"cpu_atom": "2-3"})
+
+
+def reported(manager=None, pods=(), **settings):
+    return report(Settings("n", **settings), MACHINE, manager or TopologyManager(), Resources(range(4)), pods)
+
+
+def attributes(topology):
+    return {each.name: each.value for each in topology.attributes}
+
+
+@pytest.mark.parametrize(
+    ("pods", "digest"),
+    [
+        ([], "ef46db3751d8e999"),
+        (["default/a"], "73ac1f6debaedf3d"),
+        (["a/default"], "388bf8a4b9bf0a18"),
+        (["default/a", "default/b"], "dced628646ab6893"),
+        (["default/b", "default/a"], "dced628646ab6893"),
+        (["default/a", "default/a"], "654dcd2705309f5b"),
+        ([LONG], "e9d27ddc1013e390"),
+        (["default/a", "default/b", "telco/dpdk-0", LONG], "aacc4068ce50dcc7"),
+        ([f"ns-{i % 7}/pod-{i}" for i in range(100)], "bb825bbdf2e078bf"),
+    ],
+)
+def test_fingerprints_equal_those_of_the_schedulers_library(pods, digest):
+    assert fingerprint(Pod(*name.split("/")) for name in pods) == f"pfp0v001{digest}"
+
+
+def test_policy_options_are_published_and_attributes_keep_one_order():
+    options = {"prefer-closest-numa-nodes": "T", "max-allowable-numa-nodes": "16", "some-future-count": "1"}
+    assert list(attributes(reported(TopologyManager("restricted", "pod", options))).items()) == [
+        ("topologyManagerPolicy", "restricted"),
+        ("topologyManagerScope", "pod"),
+        ("topologyManagerOptionMaxAllowableNumaNodes", "16"),
+        ("topologyManagerOptionPreferClosestNumaNodes", "true"),
+        ("topologyManagerOptionSomeFutureCount", "1"),
+        ("topologyManagerMaxNUMANodes", "16"),
+        ("cpu_atom", "2-3"),
+        ("nodeTopologyPodsFingerprint", NO_PODS),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("policy", "scope", "level"),
+    [
+        ("single-numa-node", "container", "SingleNUMANodeContainerLevel"),
+        ("single-numa-node", "pod", "SingleNUMANodePodLevel"),
+        ("restricted", "container", "RestrictedContainerLevel"),
+        ("best-effort", "pod", "BestEffortPodLevel"),
+        ("none", "pod", "None"),
+        ("restricted", "galaxy", "None"),
+    ],
+)
+def test_the_deprecated_policy(policy, scope, level):
+    assert reported(TopologyManager(policy, scope)).topology_policies == [level]
+
+
+@pytest.mark.parametrize(("namespace", "available"), [("*", "1"), ("default", "3"), ("", "4")])
+def test_the_namespace_narrows_the_accounts_but_not_the_fingerprint(namespace, available):
+    pods = [Pod("default", "a", [Resources([0])]), Pod("telco", "b", [Resources([1]), Resources([2])])]
+    topology = reported(pods=pods, namespace=namespace)
+    assert topology.zones[0].resources[0].available == available
+    assert attributes(topology)["nodeTopologyPodsFingerprint"] == fingerprint(pods)
+
+
+def test_own_stale_attributes_go_and_all_that_is_foreign_stays():
+    stale = ["topologyManagerOptionGone", "topologyManagerMaxNUMANodes", "nodeTopologyPodsFingerprint", "cpu_core"]
+    foreign = [{"name": "cpu_vendor", "value": "acme"}, {"name": "rack", "value": "7"}]
+    metadata = {"name": "n", "finalizers": ["x.io/keep"], "labels": {"a": "b"}}
+    stored = {"metadata": metadata, "attributes": [{"name": name, "value": "1"} for name in stale] + foreign}
+    topology = reported(with_fingerprint=False)
+    wanted = laid_over(stored, topology)
+    assert wanted["attributes"] == msgspec.to_builtins(topology.attributes) + foreign
+    assert wanted["metadata"] == metadata
+    assert laid_over(wanted, topology) == wanted
+
+
+@pytest.mark.parametrize(
+    ("policies", "policy_attribute", "read"),
+    [
+        ([], "", ("none", "container")),
+        (["RestrictedPodLevel"], "nonsense", ("restricted", "pod")),
+        (["RestrictedPodLevel"], "none", ("none", "pod")),
+        (["None", "RestrictedPodLevel"], "single-numa-node", ("single-numa-node", "container")),
+    ],
+)
+def test_valid_attributes_win_over_the_deprecated_policy(policies, policy_attribute, read):
+    attribute = Attribute("topologyManagerPolicy", policy_attribute)
+    assert published_manager(
+        NodeResourceTopology(topology_policies=policies, attributes=[attribute])
+    ) == TopologyManager(*read)

@@ -1,0 +1,58 @@
+import grpc
+import pytest
+
+from nfd.formats.errors import InputError
+from nfd.topology.kubelet import MemoryBlock, Pod
+from nfd.topology_updater.podresources import PodResources
+
+
+def field(number, content):
+    return bytes([number << 3 | 2, len(content)]) + content
+
+
+def pods_of(machine):
+    return PodResources(f"unix://{machine.socket}").pods()
+
+
+async def test_the_wire_format_with_its_traps(machine):
+    node_zero, no_node = field(1, b""), field(1, b"\x08" + b"\xff" * 9 + b"\x01")
+    block = field(1, b"memory") + b"\x10\x80\x01" + field(3, node_zero + no_node)
+    device = field(1, b"x.io/vf") + field(2, b"a")
+    container = field(1, b"main") + field(2, device) + field(3, b"\x07\x01") + field(4, block) + field(5, b"")
+    machine.list_reply = field(1, field(1, b"p") + field(2, b"ns") + field(3, container) + field(15, b"future"))
+    [pod] = await pods_of(machine)
+    [held] = pod.containers
+    assert (pod.namespace, pod.name, held.cpus) == ("ns", "p", (7, 1))
+    assert held.memory == [MemoryBlock("memory", 128, [0, -1])]
+    assert [(each.resource, list(each.ids), each.nodes) for each in held.devices] == [("x.io/vf", ["a"], [])]
+
+
+async def test_a_reply_of_no_bytes_means_no_pods(machine):
+    machine.list_reply = b""
+    assert await pods_of(machine) == []
+
+
+async def test_a_reply_beyond_grpcs_usual_limit(machine):
+    machine.pods = [{"name": "x" * 15 * 2**20}]
+    assert await pods_of(machine) == [Pod("", "x" * 15 * 2**20, [])]
+
+
+@pytest.mark.parametrize(
+    ("reply", "cause"),
+    [(b"\x0a\x7fshort", "reply cannot be read"), (grpc.StatusCode.RESOURCE_EXHAUSTED, "RESOURCE_EXHAUSTED: not now")],
+)
+async def test_a_bad_reply_names_the_socket_and_the_cause(machine, reply, cause):
+    machine.list_reply = reply
+    with pytest.raises(InputError, match=f"k.sock: List: .*{cause}"):
+        await pods_of(machine)
+
+
+async def test_a_restarted_kubelet_is_noticed_and_reached(machine):
+    kubelet = PodResources(str(machine.socket))
+    first = kubelet.incarnation()
+    machine.stop_kubelet()
+    with pytest.raises(InputError, match="is the kubelet running"):
+        await kubelet.allocatable()
+    machine.start_kubelet()
+    assert (await kubelet.allocatable()).cpus == tuple(range(1, 8))
+    assert kubelet.incarnation() != first
