@@ -110,7 +110,7 @@ class _Reader:
                     continue
                 if complaint and complaint[1] == "trailing characters":
                     start, self._position = self._position, end - 1
-                    return self._buffer[start : self._position]
+                    return self._buffer[start : self._position].rstrip()
                 self._position = end
                 raise self.error(complaint[1] if complaint else "") from None
             if not self._refill():

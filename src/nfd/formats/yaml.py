@@ -125,6 +125,10 @@ def _syntax_error(error: yaml.MarkedYAMLError, content: bytes, source: str) -> I
     return InputError(source, cause, line + 1, column + 1)
 
 
+class _MergeKey(Scalar):
+    """An unquoted `<<`."""
+
+
 @dataclass(slots=True)
 class _Built:
     """A finished tree, with the size and depth that it has once its aliases are followed."""
@@ -185,7 +189,8 @@ _TYPED_TAGS = {f"tag:yaml.org,2002:{name}" for name in ("null", "bool", "int", "
 def _scalar(event: Any, source: str) -> Scalar:
     is_plain = event.tag in _TYPED_TAGS if event.tag else not event.style
     value = scalars.resolve(event.value) if is_plain else event.value
-    return Scalar(source, event.start_mark.line + 1, event.start_mark.column + 1, event.value, value)
+    shape = _MergeKey if is_plain and value == "<<" else Scalar
+    return shape(source, event.start_mark.line + 1, event.start_mark.column + 1, event.value, value)
 
 
 def _collection(start: Any, children: list[_Built], source: str) -> _Built:
@@ -202,7 +207,7 @@ def _pairs(trees: list[Tree]) -> list[tuple[Scalar, Tree]]:
     for key, value in zip(trees[::2], trees[1::2], strict=True):
         if not isinstance(key, Scalar):
             raise key.error('a key must be a plain value; text that starts with "{" or "[" needs quotes')
-        if key.written != "<<":
+        if not isinstance(key, _MergeKey):
             own.append((key, value))
             continue
         for part in reversed(value.items) if isinstance(value, Sequence) else [value]:

@@ -68,6 +68,7 @@ class FeatureBook:
         if not holds:
             return live
         held = self._visible([hold.content for hold in holds.values()])
+        held.sort(key=lambda each: sum(each.key in hold.successors for hold in holds.values()))  # Successors last.
         remainders = []
         for each in held:
             successors = (other.features for other in held if other.key in holds[each.key].successors)

@@ -14,28 +14,27 @@ _BY_IMPORTANCE: tuple[Kind, ...] = ("taint", "extendedResource", "label", "annot
 def leave_out_for_room(
     ours: Marks, tracked: Keys, annotations: Mapping[str, str], instance: str
 ) -> list[tuple[Kind, str]]:
-    """The marks that do not fit. Feature annotations give way first, and new marks before those on the Node."""
+    """The marks that do not fit. New marks give way to those on the Node, and among them annotations first."""
     roughly = _LONGEST_ENTRY * (len(KINDS) + sum(map(len, ours.values())))
     if roughly + _size(annotations) + _size(ours["annotation"]) <= MAX_BYTES:
         return []
     lists = {kind: tracking.annotation_of(kind, instance) for kind in KINDS}
     replaced = {*lists.values(), *tracked["annotation"], *ours["annotation"]}
     room = MAX_BYTES - _size({key: value for key, value in annotations.items() if key not in replaced})
+    used = dict.fromkeys(KINDS, 0)
+    # The resources' list changes with the second patch, so the first must fit beside the old one.
+    old_list = _size({key: text for key, text in annotations.items() if key == lists["extendedResource"]})
+    marks = [(kind, key) for kind in _BY_IMPORTANCE for key in sorted(ours[kind])]
     left_out = []
-    for kind in _BY_IMPORTANCE:
-        used = 0
-        for key in sorted(ours[kind], key=lambda key: (key not in tracked[kind], key)):
-            value = ours[kind][key]
-            needed = len(tracking.entry_of(kind, key, value)) + (1 if used else len(lists[kind]))
-            needed += _size({key: value}) if kind == "annotation" else 0
-            if used + needed <= room:
-                used += needed
-            elif kind == "annotation" or key not in tracked[kind]:
-                left_out.append((kind, key))
-        if kind == "extendedResource" and lists[kind] in annotations:
-            # Their list changes with the second patch, so the first must fit beside the old one.
-            used = max(used, _size({lists[kind]: annotations[lists[kind]]}))
-        room -= used
+    for kind, key in sorted(marks, key=lambda mark: mark[1] not in tracked[mark[0]]):
+        value = ours[kind][key]
+        needed = len(tracking.entry_of(kind, key, value)) + (1 if used[kind] else len(lists[kind]))
+        needed += _size({key: value}) if kind == "annotation" else 0
+        fits = sum(used.values()) + max(0, old_list - used["extendedResource"]) + needed <= room
+        if fits or (kind != "annotation" and key in tracked[kind]):
+            used[kind] += needed
+        else:
+            left_out.append((kind, key))
     return left_out
 
 

@@ -35,10 +35,16 @@ def main(**given: Any) -> None:
         log.warning("the own namespace is unknown, so no NodeFeature counts as a worker's: set KUBERNETES_NAMESPACE")
     election = _election(client, settings) if given["enable_leader_election"] else None
     metrics = Metrics()
-    gc.freeze()  # What has been imported stays, so the collector need not visit it again.
+    tune_collector()
     serve.run(
         lambda: _run(client, Master(client, settings, metrics), election), serve.listen(given["port"]), metrics.registry
     )
+
+
+def tune_collector() -> None:
+    """The stores have no cycles, so the cycle collector's visits to them would only hold up the event loop."""
+    gc.freeze()
+    gc.set_threshold(10_000)
 
 
 async def _prune(client: Client, settings: Settings) -> None:

@@ -1,0 +1,55 @@
+import os
+import subprocess
+
+import click
+import pytest
+
+from lab.cluster import BIN
+from nfd.cli.main import KUBECTL_NFD, NFD
+from nfd.formats import yaml
+
+
+def leaves(command, path=()):
+    context = click.Context(command)
+    children = command.list_commands(context) if isinstance(command, click.Group) else []
+    for name in children:
+        yield from leaves(command.get_command(context, name), (*path, name))
+    if not children:
+        yield path
+
+
+@pytest.mark.parametrize("program", [NFD, KUBECTL_NFD])
+def test_every_command_has_help_with_an_example(program, capsys):
+    for path in leaves(program):
+        assert program.run([*path, "--help"]) == 0
+        assert "Example" in capsys.readouterr().out, path
+
+
+@pytest.mark.parametrize(("arguments", "status"), [(["crds", "--nope"], 2), (["export", "--nope"], 1), (["lnit"], 1)])
+def test_usage_errors_go_to_stderr_with_each_commands_status(arguments, status, capsys):
+    assert NFD.run(arguments) == status
+    out, err = capsys.readouterr()
+    assert out == "" and err.startswith("Error: ")
+
+
+def test_no_command_prints_the_help(capsys):
+    assert (NFD.run([]), NFD.run(["help", "crds"])) == (0, 0)
+    assert capsys.readouterr().out.count("Usage: nfd") == 2
+
+
+def test_crds(capsys):
+    assert NFD.run(["crds"]) == 0
+    assert [tree.text_of("kind") for tree in yaml.parse(capsys.readouterr().out, "")] == [
+        "CustomResourceDefinition"
+    ] * 4
+
+
+@pytest.mark.parametrize("program", ["nfd", "kubectl-nfd"])
+def test_completion_in_bash(program):
+    function = f"_{program.replace('-', '_')}_completion"
+    script = f"source <({program} completion bash); COMP_WORDS=({program} fleet ou); COMP_CWORD=2"
+    script += f"; {function} {program}; echo $COMPREPLY"
+    done = subprocess.run(
+        ["bash", "-c", script], env={"PATH": f"{BIN}:{os.environ['PATH']}"}, capture_output=True, text=True, check=True
+    )
+    assert done.stdout == "outliers\n"

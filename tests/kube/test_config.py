@@ -1,0 +1,67 @@
+import json
+
+import pytest
+
+from nfd.formats.errors import UserError
+from nfd.kube import config
+from nfd.kube.client import Client
+
+
+def write(path, **content):
+    path.parent.mkdir(exist_ok=True)
+    path.write_text(json.dumps(content))
+    return str(path)
+
+
+def context(name):
+    return {"name": name, "context": {"cluster": "c", "user": "u"}}
+
+
+def test_kubeconfig_lists_merge_as_kubectl_merges_them(tmp_path, monkeypatch):
+    cluster = {"server": "https://127.0.0.1:1", "certificate-authority": "ca.crt", "tls-server-name": "api"}
+    first = write(tmp_path / "a/config", **{"current-context": "x"}, users=[{"name": "u", "user": {"token": "first"}}])
+    second = write(
+        tmp_path / "b/config",
+        **{"current-context": "y"},
+        contexts=[context("x"), context("y")],
+        clusters=[{"name": "c", "cluster": cluster}],
+        users=[{"name": "u", "user": {"token": "second"}}],
+    )
+    monkeypatch.setenv("KUBECONFIG", f"{first}:{tmp_path}/missing:{second}")
+    target = config.as_kubectl()
+    assert (target.config.context_name, target.config.user.token, target.tls_server_name) == ("x", "first", "api")
+    assert target.config.cluster.certificate_auth == f"{tmp_path}/b/ca.crt"
+    assert config.as_kubectl(context="y").config.context_name == "y"
+    with pytest.raises(UserError, match="cannot use its server or credentials"):
+        Client(target)
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ({}, "no context is chosen"),
+        ({"current-context": "x"}, 'there is no context "x"'),
+        ({"current-context": "x", "contexts": [context("x")]}, 'there is no cluster "c"'),
+        ({"clusters": "none"}, "not a kubeconfig"),
+    ],
+)
+def test_a_bad_kubeconfig_is_named(tmp_path, content, message):
+    with pytest.raises(UserError, match=f"config: {message}"):
+        config.for_daemon(write(tmp_path / "config", **content))
+
+
+def test_a_daemon_uses_its_pods_account_and_never_the_users_config(tmp_path, monkeypatch):
+    monkeypatch.setattr(config, "SERVICE_ACCOUNT", tmp_path)
+    for name, value in (
+        ("KUBERNETES_SERVICE_HOST", "::1"),
+        ("KUBERNETES_SERVICE_PORT", "1"),
+        ("KUBERNETES_NAMESPACE", "env"),
+    ):
+        monkeypatch.setenv(name, value)
+    monkeypatch.setenv("KUBECONFIG", write(tmp_path / "config"))
+    assert config.own_namespace() == "env"
+    with pytest.raises(UserError, match="not running in a pod"):
+        config.for_daemon("")
+    (tmp_path / "token").write_text("t")
+    (tmp_path / "namespace").write_text("file\n")
+    assert (config.for_daemon("").config.cluster.server, config.own_namespace()) == ("https://[::1]:1", "file")

@@ -1,0 +1,27 @@
+import pytest
+
+from nfd.kube.lease import claim
+
+THEIRS = {
+    "holderIdentity": "other",
+    "leaseDurationSeconds": 30,
+    "acquireTime": "then",
+    "renewTime": "1999",
+    "leaseTransitions": 4,
+}
+OURS = {"holderIdentity": "me", "leaseDurationSeconds": 15, "acquireTime": "now", "renewTime": "now"}
+
+
+@pytest.mark.parametrize(
+    ("spec", "unchanged_for", "expected"),
+    [
+        (None, 0, OURS | {"leaseTransitions": 0}),
+        (THEIRS, 29.9, None),
+        (THEIRS, 30, OURS | {"leaseTransitions": 5}),
+        (THEIRS | {"holderIdentity": ""}, 0, OURS | {"leaseTransitions": 5}),
+        (THEIRS | {"holderIdentity": "me"}, 0, OURS | {"acquireTime": "then", "leaseTransitions": 4}),
+    ],
+    ids=["missing", "held for the record's duration", "run out", "released", "renewed"],
+)
+def test_claim(spec, unchanged_for, expected):
+    assert claim(spec, "me", unchanged_for, 15.9, "now") == expected

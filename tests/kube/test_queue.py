@@ -1,0 +1,68 @@
+import asyncio
+import itertools
+
+from nfd.kube.client import ApiError
+from nfd.kube.queue import WorkQueue
+from tests.clock import run_on_jumping_clock
+
+
+def handled_in(seconds, prepare, handle=None, workers=1):
+    """(time, key) of each start of the handler."""
+    starts = []
+
+    async def main():
+        queue, loop = WorkQueue(), asyncio.get_running_loop()
+
+        async def record(key):
+            starts.append((loop.time(), key))
+            await (handle(queue, key) if handle else asyncio.sleep(1))
+
+        prepare(queue)
+        running = asyncio.create_task(queue.run(record, workers, lambda *_: None))
+        await asyncio.sleep(seconds)
+        running.cancel()
+
+    run_on_jumping_clock(main())
+    return starts
+
+
+def test_bursts_merge_and_urgent_keys_go_first():
+    def prepare(queue):
+        for key in "abcab":
+            queue.add(key)
+        queue.add("c", urgent=True)
+        queue.add("c")
+
+    assert handled_in(10, prepare) == [(0, "c"), (1, "a"), (2, "b")]
+
+
+def test_a_key_added_while_it_is_handled_runs_again_but_never_twice_at_once():
+    def prepare(queue):
+        queue.add("a")
+        for moment in (0.2, 0.4):
+            asyncio.get_running_loop().call_later(moment, queue.add, "a")
+
+    assert handled_in(10, prepare, workers=3) == [(0, "a"), (1, "a")]
+
+
+def test_the_earliest_delay_counts():
+    assert handled_in(10, lambda queue: [queue.add_after("a", seconds) for seconds in (5, 2, 7)]) == [(2, "a")]
+
+
+def test_failures_back_off_up_to_a_minute_and_hold_up_no_other_key():
+    async def handle(queue, key):
+        if key == "bad":
+            raise ApiError(500, "no")
+
+    starts = handled_in(600, lambda queue: [queue.add("bad"), queue.add("good")], handle)
+    times = [time for time, key in starts if key == "bad"]
+    waits = [later - earlier for earlier, later in itertools.pairwise(times)]
+    assert (0, "good") in starts
+    assert waits[0] <= 0.05 and all(30 <= wait <= 60 for wait in waits[11:]) and len(waits) > 15
+
+
+def test_retry_after_is_obeyed():
+    async def handle(queue, key):
+        raise ApiError(429, "busy", retry_after=7)
+
+    assert handled_in(20, lambda queue: queue.add("a"), handle) == [(0, "a"), (7, "a"), (14, "a")]

@@ -1,0 +1,51 @@
+import json
+
+import pytest
+
+from nfd.kube.client import ApiError
+from nfd.kube.watch import Store
+from nfd.master.records import read_namespace as read
+
+
+def record(name, version):
+    return read(json.dumps({"metadata": {"name": name, "resourceVersion": str(version)}}))
+
+
+def event(kind, name, version):
+    return json.dumps({"type": kind, "object": {"metadata": {"name": name, "resourceVersion": str(version)}}}).encode()
+
+
+@pytest.fixture
+def store():
+    def changed(old, new):
+        made.changes.append((old and old.resource_version, new and new.resource_version))
+
+    made = Store(None, "/things", read, changed, print)
+    made.changes = []
+    return made
+
+
+def test_a_new_list_replaces_the_store_and_reports_only_differences(store):
+    store.replace({name: record(name, version) for name, version in (("a", 1), ("b", 2), ("c", 3))}, "3")
+    store.changes.clear()
+    store.replace({name: record(name, version) for name, version in (("a", 1), ("b", 5), ("d", 6))}, "6")
+    assert store.changes == [("2", "5"), (None, "6"), ("3", None)]
+
+
+def test_events_older_than_the_reply_to_our_own_write_are_ignored(store):
+    store.learn(record("a", 10))
+    for line in (
+        event("MODIFIED", "a", 9),
+        event("DELETED", "a", 8),
+        event("MODIFIED", "a", 10),
+        event("BOOKMARK", "", 11),
+    ):
+        store.apply(line)
+    store.apply(event("DELETED", "a", 12))
+    assert store.changes == [(None, "10"), ("10", None)]
+
+
+@pytest.mark.parametrize("line", [b'{"type":"ERROR","object":{"code":410}}', b"<html>", b'{"type":"ADDED","object":1}'])
+def test_what_is_no_change_ends_the_watch(store, line):
+    with pytest.raises(ApiError):
+        store.apply(line)

@@ -1,0 +1,173 @@
+import subprocess
+import sys
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from nfd.api.rules import Branch, Expression, Rule, Term
+from nfd.formats import yaml
+from nfd.formats.binding import bind
+from nfd.rules.feature import Feature, Scope
+from nfd.rules.rule import CompiledRule
+from nfd.rules.status import status_of
+
+NODE = {
+    "cpu.cpuid": Feature(flags={"AVX", "SSE"}, attributes={"AVX10": "2"}),
+    "os.release": Feature(attributes={"ID": "debian", "major": "12"}),
+    "net.device": Feature(instances=[{"name": "a", "speed": "10"}, {"name": "b", "speed": "100"}, {"name": "c"}]),
+    "net.down": Feature(instances=[{"speed": "100"}, {"speed": ""}]),
+    "usb.device": Feature(instances=[]),
+}
+FAILS = "{feature: os.release, matchExpressions: {ID: {op: In, value: [arch]}}}"
+HOLDS = "{feature: os.release, matchExpressions: {ID: {op: Exists}}}"
+ERRS = "{feature: os.release, matchExpressions: {ID: {op: Gt, value: ['1']}}}"
+
+
+def rule(text):
+    return CompiledRule(bind(yaml.parse_one(text, "rule"), Rule))
+
+
+def verdict(text):
+    outcome = rule(text).evaluate(NODE.get)
+    return "error" if outcome.error else outcome.matched
+
+
+@pytest.mark.parametrize(
+    ("term", "expected"),
+    [
+        ("feature: CPU.cpuid", True),
+        ("feature: no.such, matchExpressions: {x: {op: DoesNotExist}}", False),
+        ("feature: cpu.cpuid, matchExpressions: {AVX: {op: Exists}, AVX10: {op: Ge, value: ['2']}}", True),
+        ("feature: cpu.cpuid, matchExpressions: {AVX10: {op: DoesNotExist}}", False),
+        ("feature: usb.device", True),
+        ("feature: usb.device, matchExpressions: {}", False),
+        ("feature: net.device, matchExpressions: {name: {op: In, value: [a]}, speed: {op: Gt, value: ['50']}}", False),
+        (
+            "feature: net.device, matchExpressions: {speed: {op: DoesNotExist}}, matchName: {op: In, value: [speed]}",
+            True,
+        ),
+        ("feature: net.down, matchExpressions: {speed: {op: Gt, value: ['50']}}", "error"),
+        ("feature: os.release, matchName: {op: Gt, value: ['1']}", "error"),
+        ("feature: usb.device, matchName: {op: Bogus}", False),
+    ],
+)
+def test_terms(term, expected):
+    assert verdict(f"matchFeatures: [{{{term}}}]") == expected
+
+
+def test_expressions_run_in_order_of_name_so_a_rule_cannot_flap():
+    both = "major: {op: In}", "ID: {op: In, value: [arch]}"
+    for order in (both, both[::-1]):
+        assert verdict(f"matchFeatures: [{{feature: os.release, matchExpressions: {{{', '.join(order)}}}}}]") is False
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("labelsTemplate: '{{'", True),
+        (f"matchFeatures: [{FAILS}, {ERRS}]", False),
+        (f"matchAny: [{{matchFeatures: [{HOLDS}]}}, {{matchFeatures: [{ERRS}]}}]", True),
+        (f"matchAny: [{{matchFeatures: [{HOLDS}]}}, {{matchFeatures: [{ERRS}]}}]\nvarsTemplate: a=b", "error"),
+        (f"matchAny: [{{matchFeatures: [{FAILS}]}}]\nmatchFeatures: [{ERRS}]", False),
+        (f"matchFeatures: [{FAILS}]\nlabelsTemplate: '{{{{'", False),
+        (f"matchFeatures: [{HOLDS}]\nlabelsTemplate: no equals sign", "error"),
+    ],
+)
+def test_where_evaluation_stops(text, expected):
+    assert verdict(text) == expected
+
+
+def test_templates_see_the_matched_elements_of_each_run_and_static_labels_win():
+    outcome = rule("""
+labels: {a: static}
+labelsTemplate: |
+  {{ range .net.device }} {{ .name }}=x=y
+  {{ end }}
+matchAny:
+  - matchFeatures: [{feature: net.device, matchExpressions: {speed: {op: Lt, value: ["50"]}}}]
+  - matchFeatures: [{feature: net.device, matchExpressions: {speed: {op: DoesNotExist}}}]
+""").evaluate(NODE.get)
+    assert outcome.labels == {"a": "static", "c": "x=y"}
+
+
+def test_back_references_exist_once_a_rule_has_ended_without_an_error():
+    scope, absent = (
+        Scope(NODE.get),
+        rule("matchFeatures: [{feature: rule.matched, matchExpressions: {x: {op: DoesNotExist}}}]"),
+    )
+    rule(f"vars: {{x: lost}}\nmatchFeatures: [{ERRS}]").run(scope)
+    assert [absent.run(scope).matched, absent.run(scope).matched] == [False, True]
+    rule(f"vars: {{z: lost}}\nmatchAny: [{{matchFeatures: [{FAILS}]}}]").run(scope)
+    rule("{labels: {x: label, w: '@a.b.c'}, vars: {x: var}}").run(scope)
+    assert scope.matched == {"x": "var", "w": "@a.b.c"}
+
+
+def test_problems_name_their_place():
+    found = rule(
+        "varsTemplate: '{{ nope }}'\nmatchAny: [{matchFeatures: [{feature: a.b, matchName: {op: In}}]}]"
+    ).problems
+    assert [problem.path for problem in found] == [("matchAny", 0, "matchFeatures", 0, "matchName"), ("varsTemplate",)]
+    assert str(found[0]) == "matchAny[0].matchFeatures[0].matchName: In needs at least one value"
+
+
+def test_a_rule_cannot_do_unbounded_work():
+    term = Term("big.set", match_name=Expression("InRegexp", ["x"] * 100))
+    outcome = CompiledRule(Rule(match_features=[term])).evaluate(lambda _: Feature(flags=set(map(str, range(7000)))))
+    assert "more than 1,000,000 tests" in outcome.error
+
+
+def test_the_template_engine_is_imported_only_for_a_template():
+    code = "import sys, nfd.marks.state, nfd.rules.status; sys.exit('nfd.rules.template' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+
+
+def test_the_full_status_judges_each_entry_for_itself():
+    status = status_of(
+        rule(f"""
+matchFeatures:
+  - {FAILS}
+  - {{feature: OS.release, matchName: {{op: In, value: [ID]}}}}
+  - feature: cpu.cpuid
+    matchExpressions: {{AVX10: {{op: DoesNotExist}}, AVX: {{op: Exists}}}}
+    matchName: {{op: Exists}}
+  - {{feature: net.device, matchExpressions: {{name: {{op: In, value: [a]}}, speed: {{op: In, value: ["100"]}}}}}}
+  - {{feature: no.such, matchExpressions: {{ID: {{op: Exists}}}}}}
+  - {ERRS}
+"""),
+        NODE.get,
+    )
+    assert [[(check.held, check.state, check.found) for check in term.checks] for term in status.terms] == [
+        [(False, "values", ("debian",))],
+        [(True, "values", ("ID", "major"))],
+        [(True, "flag", ()), (False, "values", ("2",)), (False, "skipped", ())],
+        [(True, "values", ("a", "b", "c")), (True, "values", ("10", "100"))],
+        [(False, "no feature", ())],
+        [(False, "values", ("debian",))],
+    ]
+    assert [term.matched for term in status.terms] == [False, True, False, False, False, False]
+    assert (status.outcome.error, status.error) == (None, 'os.release: ID: "debian" is not an integer')
+
+
+EXPRESSIONS = st.builds(
+    Expression,
+    st.sampled_from(["In", "NotIn", "Exists", "DoesNotExist", "Gt", "IsTrue"]),
+    st.lists(st.sampled_from(["a", "10", "debian"]), max_size=1),
+    st.just(""),
+)
+TESTS = st.dictionaries(st.sampled_from(["AVX", "ID", "name", "speed"]), EXPRESSIONS, max_size=2)
+TERMS = st.lists(
+    st.builds(Term, st.sampled_from([*NODE, "no.such"]), st.none() | TESTS, st.none() | EXPRESSIONS), max_size=2
+)
+
+
+@given(TERMS, st.lists(TERMS, max_size=2))
+def test_the_full_status_agrees_with_the_verdict(terms, branches):
+    status = status_of(
+        CompiledRule(Rule(match_features=terms, match_any=[Branch(each) for each in branches])), NODE.get
+    )
+    any_branch = not branches or any(all(term.matched for term in branch) for branch in status.branches)
+    if status.outcome.error is None:
+        assert status.outcome.matched == (any_branch and all(term.matched for term in status.terms))
+    else:
+        assert any(term.error for each in (status.terms, *status.branches) for term in each)
