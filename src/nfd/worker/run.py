@@ -1,7 +1,6 @@
 """The worker's parts, put together."""
 
 import asyncio
-from collections.abc import Coroutine
 from dataclasses import dataclass
 
 from nfd.api.features import NodeFeatureSpec
@@ -32,23 +31,29 @@ async def once(observer: Observer, destination: Destination | None, core: Core) 
 
 
 async def for_ever(observer: Observer, destination: Destination | None, core: Core) -> None:
+    if not destination:
+        await _keep_observing(observer, core.interval, None)
+        return
+    async with destination.client:
+        publisher = await schedule.persist("look up the owners", lambda: destination.publisher(core), _is_refusal)
+        outbox: schedule.Outbox[NodeFeatureSpec] = schedule.Outbox()
+        await asyncio.gather(_keep_observing(observer, core.interval, outbox), outbox.deliver(publisher.publish))
+
+
+async def _keep_observing(
+    observer: Observer, interval: float | None, outbox: schedule.Outbox[NodeFeatureSpec] | None
+) -> None:
     changed = asyncio.Event()
-    outbox: schedule.Outbox[NodeFeatureSpec] = schedule.Outbox()
 
     async def observe() -> None:
-        async for only_local in schedule.passes(core.interval, changed, observer.next_hold_end):
-            outbox.put(await observer.observe(only_local=only_local))
-
-    async def publish(to: Destination) -> None:
-        async with to.client:
-            publisher = await schedule.persist("look up the owners", lambda: to.publisher(core), _is_refusal)
-            await outbox.deliver(publisher.publish)
+        async for only_local in schedule.passes(interval, changed, observer.next_hold_end):
+            spec = await observer.observe(only_local=only_local)
+            if outbox:
+                await outbox.put(spec)
 
     # The watch starts before the first pass, so that no change falls between them.
-    watching: list[Coroutine[None, None, None]] = (
-        [watch_folder(observer.folder, changed.set)] if observer.folder else []
-    )
-    await asyncio.gather(*watching, observe(), *([publish(destination)] if destination else []))
+    watching = [watch_folder(observer.folder, changed.set)] if observer.folder else []
+    await asyncio.gather(*watching, observe())
 
 
 def _is_refusal(error: ApiError) -> bool:

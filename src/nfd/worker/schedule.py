@@ -1,4 +1,4 @@
-"""When to look, and when to publish. The two run apart, so that an outage of the API server stops no pass."""
+"""When to look, and when to publish. Retries have their own pace, so an outage of the API server stops no pass."""
 
 import asyncio
 import contextlib
@@ -76,23 +76,36 @@ async def persist(
 
 
 class Outbox(Generic[T]):
-    """The latest value, on its way out. Those that were overtaken meanwhile are never sent."""
+    """The latest value, on its way out. Those that were overtaken during an outage are never sent."""
 
     _value: T
 
     def __init__(self) -> None:
-        self._fresh = asyncio.Event()
+        self._fresh, self._tried = asyncio.Event(), asyncio.Event()
+        self._is_failing = False
 
-    def put(self, value: T) -> None:
+    async def put(self, value: T) -> None:
+        """Waits for one attempt to send it, except during an outage."""
         self._value = value
         self._fresh.set()
+        self._tried.clear()
+        if not self._is_failing:
+            await self._tried.wait()
 
     async def deliver(self, send: Callable[[T, float], Awaitable[float | None]]) -> None:
         """For ever. `send` gets the time too, and may return a time at which it wants to be called again."""
 
-        def attempt() -> Awaitable[float | None]:
+        async def attempt() -> float | None:
             self._fresh.clear()
-            return send(self._value, now())
+            try:
+                due = await send(self._value, now())
+                self._is_failing = False
+                return due
+            except ApiError:
+                self._is_failing = True
+                raise
+            finally:
+                self._tried.set()
 
         due = None
         while True:

@@ -6,8 +6,24 @@ from nfd.discovery.feature import Attributes, Element, Feature, Form, Labels
 from nfd.discovery.probe import Probe
 from nfd.discovery.text import valid
 
-_DMI = """bios_date bios_vendor bios_version board_asset_tag board_name board_vendor board_version chassis_asset_tag
-chassis_type chassis_vendor chassis_version product_family product_name product_sku product_version sys_vendor"""
+_DMI = {
+    "bios_date": "The firmware's date, as MM/DD/YYYY",
+    "bios_vendor": "The firmware's maker",
+    "bios_version": "The firmware's version",
+    "board_asset_tag": "The owner's tag for the mainboard",
+    "board_name": "The mainboard's model",
+    "board_vendor": "The mainboard's maker",
+    "board_version": "The mainboard's revision",
+    "chassis_asset_tag": "The owner's tag for the case; some clouds name themselves here",
+    "chassis_type": "The SMBIOS number of the case's form: `23` is a rack mount",
+    "chassis_vendor": "The case's maker",
+    "chassis_version": "The case's revision",
+    "product_family": "The machine's product line",
+    "product_name": "The machine's model; in some clouds the instance type",
+    "product_sku": "The machine's order number",
+    "product_version": "The machine's revision",
+    "sys_vendor": "The machine's maker",
+}
 _LABELLED = "ID", "VERSION_ID", "VERSION_ID.major", "VERSION_ID.minor"
 
 
@@ -51,7 +67,7 @@ FEATURES = (
         "system.dmiid",
         "attribute",
         "What the firmware says of the machine. Absent where there is no DMI.",
-        lambda probe: probe.readable("sys/devices/virtual/dmi/id", _DMI.split()) or None,
-        [Element(name, Form.TEXT) for name in _DMI.split()],
+        lambda probe: probe.readable("sys/devices/virtual/dmi/id", _DMI) or None,
+        [Element(name, Form.TEXT, about) for name, about in _DMI.items()],
     ),
 )

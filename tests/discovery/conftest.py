@@ -1,0 +1,16 @@
+import itertools
+
+import pytest
+
+from tests.hosts import Found, host_of
+
+
+@pytest.fixture
+def on(tmp_path):
+    """Discovers a new host that has those files."""
+    numbers = itertools.count()
+
+    def run(tree, sources="{}", processor=None, **more):
+        return Found(host_of(tmp_path / str(next(numbers)), tree, processor), sources, **more)
+
+    return run

@@ -1,0 +1,49 @@
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from nfd.discovery.catalog import FEATURES, SOURCES, Form
+from nfd.discovery.reference import reference
+from nfd.host.processor import Dump
+from tests.hosts import SERVER, everything_x86
+
+ONES = "f" * 16
+OTHERS = [Dump({}, architecture=name, hwcap=ONES, hwcap2=ONES) for name in ("arm64", "arm", "ppc64le", "s390x")]
+TREE = SERVER | {"sys/firmware/uv/prot_virt_host": "1\n", "sys/devices/vio/ibm,compression-v1/nx_gzip_caps": ""}
+
+
+def reported(found):
+    yield from ((name, "flag", flag, "") for name, flags in found.flags.items() for flag in flags)
+    yield from ((name, "attribute", *pair) for name, pairs in found.attributes.items() for pair in pairs.items())
+    for name, instances in found.instances.items():
+        yield from ((name, "instance", *pair) for instance in instances for pair in instance.items())
+
+
+@pytest.mark.parametrize("processor", [everything_x86(), *OTHERS], ids=lambda each: each.architecture)
+def test_discovery_reports_nothing_undeclared(on, processor):
+    found = on(TREE, processor=processor, feature_sources=("all", "fake"))
+    assert {name for name, *_ in reported(found)} >= FEATURES.keys() - {name for name in FEATURES if "cpu." in name}
+    for name, kind, element, value in reported(found):
+        declared = FEATURES[name].element(element)
+        assert kind in FEATURES[name].kinds, name
+        assert declared and declared.can_be(value) and (declared.form is Form.FLAG) == (kind == "flag"), (name, element)
+
+
+def test_every_label_is_described(on):
+    described = [name for features in SOURCES.values() for each in features for name in each.labels_about]
+    patterns = [re.sub("<.*>", ".+", re.escape(name)) for name in described if name != "<name>"]
+    labels = on(TREE, processor=everything_x86(), label_sources=("all", "-custom", "-local")).labels()
+    assert [name for name in labels if not re.fullmatch("|".join(patterns), name)] == []
+
+
+def test_the_catalog_does_not_import_the_rule_engine():
+    code = "import sys, nfd.discovery.catalog; print([m for m in ('re2', 'nfd.rules') if m in sys.modules])"
+    assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "[]\n"
+
+
+def test_the_manual_is_up_to_date():
+    written = (Path(__file__).parents[2] / "docs/features.md").read_text()
+    assert written == reference(), "run: python -m nfd.discovery.reference > docs/features.md"

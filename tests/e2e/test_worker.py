@@ -1,0 +1,150 @@
+import signal
+
+import pytest
+
+from lab.cluster import NAMESPACE, grant
+from lab.control_plane import wait_for
+from nfd import VERSION
+from nfd.api import names
+from tests.hosts import FEATURES_D, SERVER, write_tree
+
+FEATURES = names.in_namespace(names.NODE_FEATURES, NAMESPACE)
+OBJECT = f"{FEATURES}/n1"
+PODS = names.in_namespace("/api/v1/pods", NAMESPACE)
+PASSES = "nfd_worker_feature_discovery_duration_seconds_count"
+ROLE = [grant(names.GROUP, "nodefeatures", "get create update delete"), grant("", "pods", "get")]
+EACH_SECOND = "-options=core: {sleepInterval: 1s}"
+
+
+@pytest.fixture
+def start(cluster, tmp_path):
+    write_tree(tmp_path, SERVER | {"sys/devices/virtual/dmi/id/board_name": b"not UTF-8: \xff"})
+
+    def run(*arguments, role=ROLE, **env):
+        account = cluster.account("worker", role)
+        return cluster.start(
+            "nfd-worker",
+            "-config=",
+            f"-host-root={tmp_path}",
+            *arguments,
+            kubeconfig=account,
+            env={"NODE_NAME": "n1"} | env,
+        )
+
+    return run
+
+
+def labels(cluster):
+    return (cluster.get(OBJECT) or {}).get("spec", {}).get("labels", {})
+
+
+def settled(cluster):
+    """The object, once its first managedFields are gone."""
+    wait_for(
+        lambda: "managedFields" not in (cluster.get(OBJECT) or {"metadata": ["managedFields"]})["metadata"], 60, "it"
+    )
+    return cluster.get(OBJECT)
+
+
+def after_passes(worker, count):
+    goal = worker.metric(PASSES, node="n1") + count
+    wait_for(lambda: worker.metric(PASSES, node="n1") >= goal, 60, "more passes")
+
+
+def test_at_rest_and_while_pods_come_nothing_is_written_or_logged(cluster, start, tmp_path):
+    worker = start(EACH_SECOND).wait_until_healthy()
+    stored = settled(cluster)
+    assert stored["metadata"]["labels"] == {names.NODE_NAME_LABEL: "n1"}
+    assert stored["metadata"]["annotations"] == {names.WORKER_VERSION_ANNOTATION: VERSION}
+    assert stored["spec"]["labels"]["feature.node.kubernetes.io/pci-0302_10de.present"] == "true"
+    after_passes(worker, 1)
+    log, calls = worker.log, len(cluster.calls_of_account("worker"))
+    (tmp_path / "sys/class/net/veth1").mkdir()
+    after_passes(worker, 3)
+    assert {call["verb"] for call in cluster.calls_of_account("worker")[calls:]} == {"get"}
+    assert worker.log == log
+    (tmp_path / "sys/class/net/bond0").mkdir()
+
+    def virtual():
+        elements = cluster.get(OBJECT)["spec"]["features"]["instances"]["network.virtual"]["elements"]
+        return [each["attributes"]["name"] for each in elements]
+
+    wait_for(lambda: virtual() == ["bond0", "lo", "veth1"], 60, "the bond")
+    worker.process.send_signal(signal.SIGTERM)
+    assert worker.process.wait(60) == 0 and cluster.get(OBJECT)
+
+
+def test_others_edits_are_undone_but_for_finalizers_and_a_deleted_object_returns(cluster, start):
+    start(EACH_SECOND)
+    before = settled(cluster)
+    edit = {
+        "metadata": {"labels": {"theirs": "1"}, "finalizers": ["example.com/keep"]},
+        "spec": {"labels": {"rack": None}},
+    }
+    cluster.patch(OBJECT, edit)
+    wait_for(lambda: "rack" in labels(cluster), 60, "the label")
+    metadata = cluster.get(OBJECT)["metadata"]
+    assert (metadata["labels"], metadata["finalizers"]) == (before["metadata"]["labels"], ["example.com/keep"])
+    cluster.patch(OBJECT, {"metadata": {"finalizers": None}})
+    cluster.request("DELETE", OBJECT)
+    assert settled(cluster)["spec"] == before["spec"]
+
+
+def test_features_d_is_watched_even_if_it_appears_later(cluster, start, tmp_path):
+    (tmp_path / FEATURES_D).rename(tmp_path / "later")
+    worker = start("-options=core: {sleepInterval: 0s}")
+    assert "rack" not in settled(cluster)["spec"]["labels"]
+    (tmp_path / "later").rename(tmp_path / FEATURES_D)
+    wait_for(lambda: labels(cluster).get("rack") == "r7", 60, "the folder")
+    with (tmp_path / FEATURES_D / "site").open("w") as half_written:
+        for number in range(20):
+            (tmp_path / FEATURES_D / "count").write_text(f"count={number}")
+        wait_for(lambda: labels(cluster).get("count") == "19", 60, "the last write")
+        assert labels(cluster)["rack"] == "r7"
+        half_written.write("rack=r8")
+    wait_for(lambda: labels(cluster).get("rack") == "r8", 60, "the finished file")
+    assert worker.metric(PASSES) == 1
+
+
+def test_owners_and_a_second_run_that_writes_nothing(cluster, start):
+    node = cluster.put(names.NODES, {"metadata": {"name": "n1"}})["metadata"]
+    daemon_set = {"apiVersion": "apps/v1", "kind": "DaemonSet", "name": "nfd-worker", "uid": "1", "controller": True}
+    owned = {"name": "p", "ownerReferences": [daemon_set | {"blockOwnerDeletion": True}]}
+    pod = cluster.put(PODS, {"metadata": owned, "spec": {"containers": [{"name": "c", "image": "i"}]}})["metadata"]
+
+    def once(*arguments):
+        worker = start(
+            "-oneshot", *arguments, role=[*ROLE, grant("", "nodes", "get")], POD_NAME="p", POD_UID=pod["uid"]
+        )
+        assert worker.process.wait(60) == 0
+        return cluster.get(OBJECT)
+
+    first = once("-owner-refs=ds,pod,node")
+    expected = [
+        {"apiVersion": "v1", "kind": "Node", "name": "n1", "uid": node["uid"]},
+        {"apiVersion": "v1", "kind": "Pod", "name": "p", "uid": pod["uid"]},
+        daemon_set,
+    ]
+    assert first["metadata"]["ownerReferences"] == [each | {"blockOwnerDeletion": False} for each in expected]
+    assert first["metadata"]["annotations"][names.WORKER_POD_UID_ANNOTATION] == pod["uid"]
+    assert once("-owner-refs=node,pod,ds") == first
+    last = once("-no-owner-refs", "-no-publish-features=pci.*")
+    assert "ownerReferences" not in last["metadata"] and "pci.device" not in last["spec"]["features"]["instances"]
+    assert last["spec"]["labels"] == first["spec"]["labels"]
+
+
+@pytest.mark.parametrize(
+    ("env", "message"), [({"POD_NAME": "gone"}, "not found"), ({"NODE_NAME": ""}, "NODE_NAME is not set")]
+)
+def test_what_needs_a_person_ends_the_worker(start, env, message):
+    worker = start(**env)
+    assert worker.process.wait(60) == 1 and message in worker.log and "Traceback" not in worker.log
+
+
+def test_refused_writes_end_only_a_single_shot(cluster, start):
+    assert start("-oneshot", role=ROLE[1:]).process.wait(60) == 1
+    worker = start(role=ROLE[1:]).wait_until_healthy()
+    wait_for(lambda: "cannot publish" in worker.log, 60, "the refusal")
+    cluster.account("worker", ROLE)
+    wait_for(lambda: "able to publish the NodeFeature again" in worker.log, 60, "the recovery")
+    assert labels(cluster) and worker.log.count("cannot publish") == 1
