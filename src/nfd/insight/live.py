@@ -64,12 +64,11 @@ class LiveSource(Source):
                     raise UserError(f"{self.name} does not accept your credentials; log in again") from None
                 case 403:
                     raise Forbidden(f"you have no permission to read {collection.plural}: {error}") from None
-                case 404:
+                case 404 if "." in collection.group:
                     program = "NFD" if collection.group == GROUP else "nfd-topology-updater"
-                    hint = f": is {program} installed there?" if "." in collection.group else ""
-                    raise Absent(
-                        f"{self.name} does not know the kind {collection.kind}, it has no such CRD{hint}"
-                    ) from None
+                    raise Absent(f"{self.name} has no CRD for {collection.kind}; is {program} installed?") from None
+                case 404:
+                    raise UserError(f"{self.name} is not a Kubernetes API server: {error}") from None
             raise
 
 

@@ -1,0 +1,1 @@
+"""What a fleet is made of, and which nodes differ from their peers."""

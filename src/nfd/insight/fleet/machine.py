@@ -1,0 +1,83 @@
+"""One node, in the words that people use for it."""
+
+import functools
+from collections.abc import Mapping, Sequence, Set
+from dataclasses import dataclass
+
+from nfd.formats.errors import FormatError, quote
+from nfd.marks.objects import NodeFeatures
+from nfd.rules.feature import Element, Feature
+
+UNKNOWN = "unknown"
+
+_INSTANCE_TYPE = "node.kubernetes.io/instance-type"
+# What firmware says when its maker has not named the product.
+_NO_PRODUCT = {"", "to be filled by o.e.m.", "system product name", "default string", "not specified", "none", UNKNOWN}
+
+
+@dataclass(frozen=True, eq=False)
+class Machine:
+    name: str
+    labels: Mapping[str, str]
+    features: NodeFeatures
+    tracked: Set[str] = frozenset()
+    """The keys of the labels that NFD has set."""
+
+    def feature(self, name: str) -> Feature:
+        try:
+            return self.features.lookup(name) or Feature()
+        except FormatError as error:
+            raise FormatError(f"{name} of the node {quote(self.name)}: {error}") from None
+
+    def attributes(self, name: str) -> Mapping[str, str]:
+        return self.feature(name).attributes or {}
+
+    def instances(self, name: str) -> Sequence[Element]:
+        return self.feature(name).instances or ()
+
+    @functools.cached_property
+    def kind(self) -> str:
+        """Machines of one kind are peers. Most clouds have one DMI product for all sizes, which a label tells apart."""
+        product = self.attributes("system.dmiid").get("product_name", "").strip()
+        name = self.cpu if product.lower() in _NO_PRODUCT else product
+        size = self.labels.get(_INSTANCE_TYPE, name) if self.is_virtual else name
+        return name if size == name else f"{name} ({size})"
+
+    @functools.cached_property
+    def cpu(self) -> str:
+        model = self.attributes("cpu.model")
+        numbers = [f"{word} {model[key]}" for word, key in (("family", "family"), ("model", "id")) if key in model]
+        return " ".join([model.get("vendor_id", ""), *numbers]).strip() or UNKNOWN
+
+    @functools.cached_property
+    def is_virtual(self) -> bool:
+        hypervisor = self.attributes("cpu.model").get("hypervisor", "none")
+        # Arm names no hypervisor, and Amazon's metal instances attach disks and interfaces as its others do.
+        vendor = self.attributes("system.dmiid").get("sys_vendor")
+        is_cloud = vendor in ("Amazon EC2", "Google", "Microsoft Corporation", "QEMU")
+        return is_cloud or hypervisor != "none" or "HYPERVISOR" in (self.feature("cpu.cpuid").flags or ())
+
+    @functools.cached_property
+    def kernel(self) -> str:
+        return kernel_release(self.attributes("kernel.version"))
+
+    @functools.cached_property
+    def os(self) -> str:
+        return os_name(self.attributes("system.osrelease"))
+
+
+def kernel_release(version: Mapping[str, str]) -> str:
+    numbers = ".".join(version[key] for key in ("major", "minor", "revision") if version.get(key))
+    return version.get("full") or numbers or UNKNOWN
+
+
+def os_name(release: Mapping[str, str]) -> str:
+    return release.get("PRETTY_NAME") or f"{release.get('ID', '')} {release.get('VERSION_ID', '')}".strip() or UNKNOWN
+
+
+def by_kind(machines: Sequence[Machine]) -> dict[str, list[Machine]]:
+    """The most numerous kind first."""
+    kinds: dict[str, list[Machine]] = {}
+    for machine in machines:
+        kinds.setdefault(machine.kind, []).append(machine)
+    return dict(sorted(kinds.items(), key=lambda pair: (-len(pair[1]), pair[0])))

@@ -1,0 +1,80 @@
+"""nfd fleet, and the reading of a cluster that all such commands share."""
+
+import contextlib
+import dataclasses
+import json
+import subprocess
+
+import pytest
+
+from lab.cluster import BIN, NAMESPACE, grant
+from lab.control_plane import free_port
+from lab.programs import program
+from nfd.api import names
+from nfd.insight.live import LiveSource
+from nfd.insight.sources import NODE_FEATURES, NODES, RULES, Absent, Collection
+from nfd.kube.config import as_kubectl
+from tests.insight.fleet.samples import GPU, node, node_feature, topology
+
+
+@pytest.fixture
+def fleet(cluster):
+    for number in range(7):
+        name = f"n{number}"
+        cluster.put(names.NODES, node(name, {"rack": "a" if number < 3 else "b"}, {"gpu": "true"}))
+        changes = {"pci.device": [GPU] * (7 if number == 5 else 8)}
+        cluster.put(names.in_namespace(names.NODE_FEATURES, NAMESPACE), node_feature(name, changes))
+    return cluster
+
+
+def nfd(*arguments):
+    return subprocess.run([BIN / "nfd", "fleet", *arguments], capture_output=True, text=True, timeout=120, check=False)
+
+
+def test_a_cluster_and_kubectls_dumps_of_it_give_one_answer(fleet, tmp_path):
+    live = nfd("outliers", "-o", "json", "--kubeconfig", fleet.kubeconfig())
+    assert [(each["node"], each["feature"]) for each in json.loads(live.stdout)["outliers"]] == [("n5", "pci.device")]
+    for form in ("json", "yaml"):
+        get = [program("kubectl"), f"--kubeconfig={fleet.kubeconfig()}", f"--cache-dir={tmp_path}", "get", "-A"]
+        dump = tmp_path / f"dump.{form}"
+        dump.write_bytes(subprocess.check_output([*get, "nodes,nodefeatures", "-o", form, "--show-managed-fields"]))
+        saved = nfd("outliers", "-o", "json", "--from", dump)
+        assert (saved.returncode, saved.stdout) == (1, live.stdout)
+
+
+def test_the_right_to_list_nodes_and_features_is_enough_and_nothing_is_written(fleet, tmp_path):
+    fleet.put(names.TOPOLOGIES, topology("n0", 1, 2))
+    reader = fleet.account("fleet-reader", [grant("", "nodes", "list"), grant(names.GROUP, "nodefeatures", "list")])
+    done = nfd("summary", "-l", "rack=a", "-o", "json", "--html", tmp_path / "page.html", "--kubeconfig", reader)
+    assert json.loads(done.stdout)["kinds"][0]["nodes"] == ["n0", "n1", "n2"]
+    assert "no permission to read noderesourcetopologies" in (tmp_path / "page.html").read_text()
+    assert {call["verb"] for call in fleet.calls_of_account("fleet-reader")} <= {"get", "list"}
+
+
+def test_no_permission(fleet):
+    done = nfd("outliers", "--kubeconfig", fleet.account("fleet-stranger", [grant("", "nodes", "list")]))
+    assert (done.returncode, done.stdout) == (2, "")
+    assert "you have no permission to read nodefeatures" in done.stderr
+
+
+def test_no_cluster(tmp_path):
+    server = {"name": "c", "cluster": {"server": f"http://127.0.0.1:{free_port()}"}}
+    config = {"clusters": [server], "contexts": [{"name": "c", "context": {"cluster": "c"}}]}
+    (tmp_path / "config").write_text(json.dumps(config))
+    done = nfd("summary", "--kubeconfig", tmp_path / "config", "--context", "c")
+    assert (done.returncode, done.stdout) == (2, "")
+    assert done.stderr.startswith("Error: cannot reach http://127.0.0.1:")
+
+
+def test_reading_in_pages_by_name_and_without_a_crd(fleet):
+    statuses = []
+    with contextlib.closing(LiveSource(as_kubectl(str(fleet.kubeconfig())), statuses.append)) as source:
+        assert len(list(source.items(dataclasses.replace(NODE_FEATURES, page_size=3), namespace=NAMESPACE))) == 7
+        assert statuses == [*(f"Reading nodefeatures: {count}" for count in (3, 6, 7)), ""]
+        assert json.loads(source.node("n1"))["metadata"]["name"] == "n1"
+        assert [source.get(NODES, "n9"), source.get(NODES, "../pods"), source.get(RULES, "none")] == [None] * 3
+        assert 'did you mean "n1"?' in str(source.no_such(NODES, "N1"))
+        unknown = Collection("Gadget", "/apis/example.com/v1/gadgets")
+        for read in (lambda: list(source.items(unknown)), lambda: source.get(unknown, "a")):
+            with pytest.raises(Absent, match="no CRD for Gadget"):
+                read()
