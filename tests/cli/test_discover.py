@@ -34,7 +34,7 @@ def test_the_screen(discover):
     assert lines[start + 1 : start + 9] == [
         "Memory 2 NUMA nodes, swap on",
         "huge pages: 512 × 2Mi",
-        "Accelerators 2 × NVIDIA 3D controller (class 0302, vendor 10de, device 2330)",
+        "Accelerators 2 × NVIDIA GPU 10de:2330, class 0302",
         "Network eth0: up, 25 Gb/s, MTU 9000, SR-IOV with 2 of 8 VFs",
         "1 virtual interface",
         "Disks nvme0n1: non-rotational",

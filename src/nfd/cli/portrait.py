@@ -6,30 +6,9 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from nfd.api.features import Features
 from nfd.discovery.text import integer, is_positive
+from nfd.insight.fleet.hardware import pci_name
 
-_PCI_VENDORS = {
-    "1002": "AMD",
-    "1013": "Cirrus Logic",
-    "1022": "AMD",
-    "102b": "Matrox",
-    "10de": "NVIDIA",
-    "10ee": "Xilinx",
-    "1172": "Altera",
-    "1234": "QEMU",
-    "1414": "Microsoft",
-    "15ad": "VMware",
-    "19e5": "Huawei",
-    "1a03": "ASPEED",
-    "1ac1": "Google Coral",
-    "1ae0": "Google",
-    "1af4": "Virtio",
-    "1bcf": "NEC",
-    "1d0f": "Amazon",
-    "1da3": "Habana",
-    "8086": "Intel",
-}
-_ACCELERATORS = {"0300": "VGA controller", "0302": "3D controller", "03": "display controller"}
-_ACCELERATORS |= {"0b40": "co-processor", "12": "processing accelerator"}
+_ACCELERATOR_CLASSES = "03", "0b40", "12"
 _NOTABLE_FLAGS = """AVX2 AVX512F AVX512VNNI AVX512BF16 AVX512FP16 AVX10 AMXBF16 AMXINT8 AMXFP16 AESNI SHA VMX SVM
 ASIMD NEON SVE SVE2 SME BF16 I8MM AES SHA2 VSX MMA VXE2 NNPA"""
 _SECURITY = {"sgx.enabled": "SGX", "tdx.enabled": "TDX host", "tdx.protected": "TDX guest", "sev.enabled": "SEV"}
@@ -113,8 +92,9 @@ class _Machine:
         ]
 
     def accelerators(self) -> list[str]:
-        kinds = Counter(filter(None, map(_accelerator, self._instances("pci.device"))))
-        devices = _count(len(self._instances("pci.device")), "PCI device")
+        found = self._instances("pci.device")
+        kinds = Counter(_accelerator(each) for each in found if each["class"].startswith(_ACCELERATOR_CLASSES))
+        devices = _count(len(found), "PCI device")
         return [f"{count} × {kind}" for kind, count in kinds.most_common()] or [devices and f"none among {devices}"]
 
     def network(self) -> list[str]:
@@ -146,10 +126,7 @@ class _Machine:
 
 
 def _accelerator(device: Mapping[str, str]) -> str:
-    kind = _ACCELERATORS.get(device["class"]) or _ACCELERATORS.get(device["class"][:2])
-    ids = f"(class {device['class']}, vendor {device['vendor']}, device {device['device']})"
-    name = _join(_PCI_VENDORS.get(device["vendor"]), kind, ids, by=" ")
-    return _join(name, is_positive(device.get("sriov_totalvfs")) and "SR-IOV") if kind else ""
+    return _join(pci_name(device), f"class {device['class']}", is_positive(device.get("sriov_totalvfs")) and "SR-IOV")
 
 
 def _link(interface: Mapping[str, str]) -> str:
