@@ -41,7 +41,7 @@ def command() -> None:
 @with_source
 @with_master
 def summary(source: Source, hints: MasterHints, selector: str, html: Path | None, output: str) -> None:
-    """Show the kinds of machine, kernel and OS, and the CPU flags that all share."""
+    """Show the kinds of machine, kernel and OS, and shared CPU flags."""
     view, machines = _read(source, hints, selector)
     if html:
         atlas = read_atlas(source, machines, view.settings)

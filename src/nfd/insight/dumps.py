@@ -79,6 +79,7 @@ class DumpSource(Source):
         return stored.read() if stored else None
 
     def close(self) -> None:
+        self._progress("")  # A read may have been abandoned.
         self._files.close()
 
     def _objects(self, collection: Collection) -> dict[str, _Stored]:

@@ -49,6 +49,7 @@ class LiveSource(Source):
             return found
 
     def close(self) -> None:
+        self._progress("")  # A read may have been abandoned.
         with self._runner:
             self._runner.run(self._client.__aexit__())
 
