@@ -4,6 +4,8 @@ import pytest
 
 from lab.cluster import Cluster
 from nfd.api import names
+from tests.e2e.proxy import Proxy
+from tests.e2e.rig import Rig
 
 _NAMESPACED = [names.NODE_FEATURES, names.NODE_FEATURE_GROUPS, "/api/v1/pods", "/api/v1/events"]
 _NAMESPACED += ["/apis/apps/v1/daemonsets", "/apis/coordination.k8s.io/v1/leases"]
@@ -28,3 +30,14 @@ def cluster(_control_plane):
         used = {item["metadata"]["namespace"] for item in _control_plane.request("GET", collection)["items"]}
         for namespace in used - {"kube-system"}:
             _control_plane.request("DELETE", names.in_namespace(collection, namespace), {"gracePeriodSeconds": 0})
+
+
+@pytest.fixture
+def rig(cluster):
+    return Rig(cluster)
+
+
+@pytest.fixture
+def proxy(cluster):
+    with Proxy(cluster) as made:
+        yield made

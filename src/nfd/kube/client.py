@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import io
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Mapping
 from typing import Self
 
@@ -82,7 +83,10 @@ class Client:
         while True:
             try:
                 async with self._open(method, path, params, headers, content, REQUEST_SECONDS) as response:
-                    return b"".join([chunk async for chunk in response.aiter_bytes()])
+                    reply = io.BytesIO()  # Joining the chunks would hold a large page twice.
+                    async for chunk in response.aiter_bytes():
+                        reply.write(chunk)
+                    return reply.getvalue()
             except ApiError as error:
                 if error.status != 429 or not retries:
                     raise

@@ -98,8 +98,7 @@ class Store(Generic[R]):
             before, fresh, version = dict(self.items), {}, ""
             async for page in self._client.pages(self._path, self._page_size, only_metadata=self._only_metadata):
                 version = page.metadata.resource_version
-                for index, raw in enumerate(page.items or ()):
-                    record = self._read(raw)
+                for index, record in enumerate(map(self._read, page.items or ())):
                     fresh[record.key] = record
                     if index % 10 == 9:
                         await asyncio.sleep(0)
