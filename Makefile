@@ -1,0 +1,46 @@
+# Needs Python 3.11 or later, make and openssl. The rest is fetched into .venv and .tools on first use.
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test test-node lint bench install tools pins clean
+
+demo: tools ## Label this machine's Node in a throw-away control plane
+	@$(BIN)/python -m lab.demo
+
+test: tools ## All tests but those on the QEMU node
+	$(BIN)/pytest -q -n 2 --dist loadfile
+
+test-node: tools ## The image and the chart on a real kubelet; lab/README.md says what it needs
+	$(BIN)/pytest -m node tests/node -s
+
+lint: install ## ruff, mypy and the floors of the architecture
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: tools ## The figures of docs/performance.md
+	$(BIN)/python -m bench.replay
+	$(BIN)/python -m bench.topology_updater
+	$(BIN)/python -m bench.live
+
+install: .venv/installed ## The six programs, into .venv/bin
+
+.venv/installed: pyproject.toml requirements/build.txt requirements/dev.txt
+	$(PYTHON) -m venv .venv
+	@echo "Installing the Python libraries into .venv"
+	$(BIN)/pip install --quiet -r requirements/build.txt -r requirements/dev.txt
+	$(BIN)/pip install --quiet --no-deps --no-build-isolation --editable .
+	@touch $@
+
+tools: install
+	@$(BIN)/python -m lab.programs >/dev/null
+
+COMPILE := uv pip compile --quiet --universal --generate-hashes --python-version 3.11.4 --no-header
+pins: ## Resolve requirements/ again; needs uv
+	$(COMPILE) pyproject.toml -o requirements/runtime.txt
+	$(COMPILE) pyproject.toml --extra dev -c requirements/runtime.txt -o requirements/dev.txt
+	printf 'hatchling\neditables\n' | $(COMPILE) - -c requirements/dev.txt -o requirements/build.txt
+
+clean:
+	rm -rf .venv .tools
