@@ -8,6 +8,7 @@ import asyncio
 import itertools
 import json
 import os
+import ssl
 import subprocess
 import sys
 import time
@@ -23,7 +24,7 @@ from bench.process import memory_mb
 from lab.cluster import NAMESPACE
 from lab.merge_patch import merge_patch
 from nfd.api import names
-from nfd.kube import fast  # noqa: F401 - the real master carries its transport, so this one does too
+from nfd.kube import fast
 from nfd.kube.client import Client
 from nfd.marks.groups import Group
 from nfd.marks.settings import Settings
@@ -153,6 +154,7 @@ CASES: dict[str, tuple[dict[str, Any], Callable[[Replay], Awaitable[None]]]] = {
 async def _run(case: str) -> dict[str, Any]:
     fleet, scenario = CASES[case]
     replay = Replay(**fleet)
+    fast.transport(ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT))  # Unused, but the real master has it in memory.
     tune_collector()
 
     async def lead() -> None:

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from nfd.formats.duration import format_duration, parse_duration
-from nfd.formats.errors import FormatError, printable, quote
+from nfd.formats.errors import FormatError, nearest, printable, quote
 from nfd.formats.names import label_value_problem, qualified_name_problem
 from nfd.formats.quantity import format_decimal, parse_quantity
 from nfd.formats.regexp import compile_regexp
@@ -126,3 +126,12 @@ def test_node_affinity_compares_numbers():
 def test_foreign_text_stays_on_one_line():
     assert printable("é\n\x1b[2J\u202e") == r"é\n\x1b[2J\u202e"
     assert quote('a"\n' + "b" * 200, 5) == r'"a\"\nbb..."'
+
+
+def test_the_nearest_word():
+    nodes = [f"node-{index:05d}" for index in range(1000)]
+    assert [nearest(word, ["pageSize", *nodes]) for word in ("PAGESISE", "node-0001", "xyz")] == [
+        "pageSize",
+        "node-00001",
+        None,
+    ]
