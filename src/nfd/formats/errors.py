@@ -38,10 +38,5 @@ def printable(text: str) -> str:
 def nearest(word: str, known: Iterable[str]) -> str | None:
     """The known word that was most likely meant."""
     by_lower_case = {each.lower(): each for each in known}
-    typed = word[:100].lower()
-    close = difflib.get_close_matches(typed, by_lower_case, n=50)
-
-    def likeness(candidate: str) -> tuple[float, int]:  # Of equals, the one that brings fewer new characters.
-        return difflib.SequenceMatcher(None, candidate, typed).ratio(), -len(set(candidate) - set(typed))
-
-    return by_lower_case[max(close, key=likeness)] if close else None
+    found = difflib.get_close_matches(word[:100].lower(), by_lower_case, n=1)
+    return by_lower_case[found[0]] if found else None
