@@ -53,8 +53,10 @@ class Publisher:
             try:
                 return await self._converge(topology)
             except ApiError as error:
-                if error.status != 409 or not retries:
+                if error.status not in (404, 409) or not retries:  # Deleted or changed since it was read.
                     raise
+            except msgspec.DecodeError as error:
+                raise UserError(f"the reply of {self._client.server} cannot be read: {error}") from None
         return None
 
     async def _converge(self, topology: NodeResourceTopology) -> None:

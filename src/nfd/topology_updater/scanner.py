@@ -47,14 +47,14 @@ class Scanner:
                 if self._fail_fast:
                     raise
                 self._errors.inc()
-            self._failures.start(str(error), err=error)
+            self._failures.replace({str(error): {"err": error}})
             return Outcome.FAILED
         self._failures.replace({})
         self._incarnation = incarnation
         return Outcome.KUBELET_IS_NEW if restarted else Outcome.DONE
 
     async def _current_manager(self, reread: bool) -> TopologyManager:
-        if self._manager and not reread and not self._old_config:
+        if self._manager and not reread:
             return self._manager
         try:
             self._manager = await self._config.read()
