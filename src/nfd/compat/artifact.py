@@ -1,0 +1,154 @@
+"""From an image to the newest compatibility spec that is attached to it."""
+
+import asyncio
+import contextlib
+import hashlib
+import re
+from datetime import UTC, datetime
+from urllib.parse import urlencode
+
+import msgspec
+
+from nfd.compat.errors import NotFound, RegistryError
+from nfd.compat.reference import DIGEST, Platform, Reference
+from nfd.compat.registry import Credentials, Reply, Repository
+from nfd.formats.errors import quote
+
+ARTIFACT_TYPE = "application/vnd.nfd.image-compatibility.v1alpha1"
+CREATED = "org.opencontainers.image.created"
+DEADLINE_SECONDS = 60.0
+MAX_PAGES = 1000
+
+_INDEX = "application/vnd.oci.image.index.v1+json"
+_MANIFESTS = (
+    "application/vnd.docker.distribution.manifest.v2+json, application/vnd.docker.distribution.manifest.list.v2+json, "
+    f"application/vnd.oci.image.manifest.v1+json, {_INDEX}, application/vnd.oci.artifact.manifest.v1+json"
+)
+_RFC_3339 = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(?:\.\d+)?(?:Z|[+-]\d\d:\d\d)")
+
+
+class _Target(msgspec.Struct):
+    """An entry's `platform`, or the same fields of an image's config."""
+
+    os: str = ""
+    architecture: str = ""
+    variant: str = ""
+    os_version: str = msgspec.field(name="os.version", default="")
+
+    @property
+    def platform(self) -> Platform:
+        return Platform(*msgspec.structs.astuple(self))
+
+
+class _Descriptor(msgspec.Struct, rename="camel"):
+    digest: str = ""
+    artifact_type: str | None = None
+    annotations: dict[str, str] | None = None
+    platform: _Target | None = None
+
+    @property
+    def created(self) -> datetime:
+        with contextlib.suppress(ValueError):
+            if _RFC_3339.fullmatch(text := (self.annotations or {}).get(CREATED, "")):
+                return datetime.fromisoformat(text)
+        return datetime.min.replace(tzinfo=UTC)
+
+
+class _Manifest(msgspec.Struct):
+    """Of an image, of an artifact, or an index."""
+
+    manifests: list[_Descriptor] | None = None
+    config: _Descriptor | None = None
+    layers: list[_Descriptor] | None = None
+
+
+async def fetch_spec(
+    image: Reference, platform: Platform | None, credentials: Credentials, *, plain_http: bool
+) -> bytes:
+    try:
+        async with asyncio.timeout(DEADLINE_SECONDS), Repository(image, credentials, plain_http=plain_http) as source:
+            return await _attached_spec(source, await _resolve(source, image, platform))
+    except TimeoutError:
+        cause = f"the registry took more than {DEADLINE_SECONDS:g} s"
+    except RegistryError as error:
+        cause = str(error)
+    raise RegistryError(f"failed to fetch compatibility spec: {cause}")
+
+
+async def _resolve(source: Repository, image: Reference, platform: Platform | None) -> str:
+    """The digest that the spec is attached to."""
+    if not image.version:
+        raise RegistryError("invalid reference")
+    path = f"manifests/{image.version}"
+    try:
+        if not platform:
+            named = (await source.request("HEAD", path, _MANIFESTS)).header("Docker-Content-Digest")
+            if digest := image.digest or named:
+                return _valid(digest)
+        reply = await source.request("GET", path, _MANIFESTS)
+    except NotFound:
+        raise RegistryError(f"{image}: not found") from None
+    digest = image.digest or reply.header("Docker-Content-Digest") or f"sha256:{hashlib.sha256(reply.body).hexdigest()}"
+    manifest = _verified(reply, _valid(digest)).decode(_Manifest)
+    return await _select(source, manifest, digest, platform) if platform else digest
+
+
+async def _select(source: Repository, manifest: _Manifest, digest: str, wanted: Platform) -> str:
+    offers = [(entry.platform.platform, entry.digest) for entry in manifest.manifests or () if entry.platform]
+    if manifest.manifests is None and manifest.config:
+        offers = [((await _content(source, "blobs", manifest.config)).decode(_Target).platform, digest)]
+    for offered, its_digest in offers:
+        if wanted.accepts(offered):
+            return _valid(its_digest)
+    found = ", ".join(quote(str(offered)) for offered, _ in offers[:20])
+    raise RegistryError(f"the image has no manifest for the platform {wanted}; it has {found or 'none'}")
+
+
+async def _attached_spec(source: Repository, digest: str) -> bytes:
+    artifacts = await _referrers(source, digest)
+    if not artifacts:
+        raise RegistryError("compatibility artifact not found")
+    newest = max(reversed(artifacts), key=lambda artifact: artifact.created)
+    layers = (await _content(source, "manifests", newest)).decode(_Manifest).layers
+    if not layers:
+        raise RegistryError("compatibility layer not found")
+    return (await _content(source, "blobs", layers[0])).body
+
+
+async def _referrers(source: Repository, digest: str) -> list[_Descriptor]:
+    try:
+        page = await source.request("GET", f"referrers/{digest}?{urlencode({'artifactType': ARTIFACT_TYPE})}", _INDEX)
+    except NotFound:
+        # On a registry without the referrers API, clients keep the same index under a tag.
+        try:
+            page = await source.request("GET", f"manifests/{digest.replace(':', '-')}", _MANIFESTS)
+        except NotFound:
+            return []
+        if named := page.header("Docker-Content-Digest"):
+            _verified(page, _valid(named))
+    artifacts: list[_Descriptor] = []
+    for _ in range(MAX_PAGES):
+        artifacts += (each for each in page.decode(_Manifest).manifests or () if each.artifact_type == ARTIFACT_TYPE)
+        if not page.next_page:
+            return artifacts
+        page = await source.request("GET", page.next_page, _INDEX)
+    raise RegistryError(f"the list of referrers has more than {MAX_PAGES:,} pages")
+
+
+async def _content(source: Repository, store: str, descriptor: _Descriptor) -> Reply:
+    accept = _MANIFESTS if store == "manifests" else "*/*"
+    return _verified(await source.request("GET", f"{store}/{_valid(descriptor.digest)}", accept), descriptor.digest)
+
+
+def _valid(digest: str) -> str:
+    """A digest from the registry goes into a URL."""
+    if not DIGEST.fullmatch(digest):
+        raise RegistryError(f"the registry sent the invalid digest {quote(digest)}")
+    return digest
+
+
+def _verified(reply: Reply, digest: str) -> Reply:
+    algorithm, _, expected = digest.partition(":")
+    if hashlib.new(algorithm, reply.body).hexdigest() != expected:
+        raise RegistryError(f"the content of {digest} does not match its digest")
+    return reply

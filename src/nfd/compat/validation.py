@@ -1,0 +1,84 @@
+"""A spec against a machine's features. The rule engine decides; this lays its status out in the shape of the JSON."""
+
+from collections.abc import Collection
+from typing import Literal
+
+import msgspec
+
+from nfd.api.features import Features
+from nfd.api.rules import Expression, GroupRule
+from nfd.compat.spec import Spec
+from nfd.formats.errors import UserError, quote
+from nfd.rules.feature import Scope, lookup_in
+from nfd.rules.rule import CompiledRule
+from nfd.rules.status import TermStatus, status_of
+
+
+class Entry(msgspec.Struct, rename="camel"):
+    feature: str
+    name: str
+    expression: dict[str, str | list[str]]
+    matcher_type: Literal["matchExpression", "matchName"]
+    is_match: bool
+
+    @property
+    def expression_text(self) -> str:
+        values = " ".join(quote(value, len(value)) for value in self.expression.get("value", ()))
+        return f"{{op: {quote(str(self.expression['op']))}{values and f', value: [{values}]'}}}"
+
+
+class BranchResult(msgspec.Struct, rename="camel"):
+    matched_expressions: list[Entry] | None
+
+
+class RuleResult(msgspec.Struct, rename="camel", omit_defaults=True):
+    name: str
+    is_match: bool
+    matched_expressions: list[Entry] = []
+    matched_any: list[BranchResult] = []
+
+
+class SetResult(msgspec.Struct, omit_defaults=True):
+    rules: list[RuleResult] | None
+    description: str = ""
+    weight: int = 0
+    tag: str = ""
+
+
+def validate(spec: Spec, features: Features, tags: Collection[str] = ()) -> list[SetResult]:
+    """The sets with one of the tags, or all. An error in any rule leaves no result."""
+    scope = Scope(lookup_in(features))
+    return [
+        SetResult([_run(rule, scope) for rule in each.rules] or None, each.description, each.weight, each.tag)
+        for each in spec.compatibilities
+        if not tags or each.tag in tags
+    ]
+
+
+def _run(rule: GroupRule, scope: Scope) -> RuleResult:
+    status = status_of(CompiledRule(rule), scope.lookup)
+    if status.error:
+        raise UserError(f"rule {quote(rule.name)}: {status.error}")
+    scope.record(status.outcome.labels, status.outcome.vars)
+    branches = [BranchResult(_entries(branch) or None) for branch in status.branches]
+    return RuleResult(rule.name, status.outcome.matched, _entries(status.terms), branches)
+
+
+def _entries(terms: list[TermStatus]) -> list[Entry]:
+    entries = [
+        Entry(
+            term.feature,
+            check.element or "",
+            _as_written(check.wanted),
+            "matchName" if check.element is None else "matchExpression",
+            check.held,
+        )
+        for term in terms
+        for check in term.checks
+    ]
+    return sorted(entries, key=lambda entry: (entry.feature, entry.name, entry.expression_text))
+
+
+def _as_written(expression: Expression) -> dict[str, str | list[str]]:
+    """With `op` even if it is empty."""
+    return {"op": expression.op, **msgspec.to_builtins(expression)}
