@@ -1,5 +1,5 @@
-# Any glibc image with Python 3.11 or later and its venv module will do: google-re2 has no wheel for musl.
-ARG BASE=python:3.11-slim-bookworm
+# Any glibc image with a Python that pyproject.toml allows, and its venv module, will do: google-re2 has no wheel for musl.
+ARG BASE=python:3.13-slim-trixie
 
 FROM ${BASE} AS build
 ENV PIP_NO_CACHE_DIR=1 PIP_DISABLE_PIP_VERSION_CHECK=1

@@ -1,0 +1,262 @@
+"""The life of an installation on a real two-NUMA node: the image, the chart's roles and limits, a kubelet.
+
+The tests are one story, and each builds on the one before. lab/README.md says what they need.
+"""
+
+import contextlib
+import json
+import threading
+
+import pytest
+
+from lab import image
+from lab.control_plane import wait_for
+from lab.node import Node
+from lab.node_cluster import NODE_NAME, NodeCluster
+from lab.node_disk import BUSYBOX_IMAGE
+from nfd.api import names
+from tests.manifests import CHART, deployer_on, helm_on
+
+pytestmark = pytest.mark.node
+
+F = names.FEATURE_PREFIX
+NAMESPACE = "node-feature-discovery"
+NODE = f"{names.NODES}/{NODE_NAME}"
+PODS = "/api/v1/namespaces/default/pods"
+RESOURCE = "example.com/numa-zones"
+PATIENCE = 600
+
+# The CPU is emulated. Nothing else differs from the chart's defaults: not the limits, not the roles.
+_SLOW = {"timeoutSeconds": 30, "failureThreshold": 20}
+_PROBES = {"livenessProbe": _SLOW, "readinessProbe": _SLOW}
+VALUES = {
+    "master": _PROBES | {"startupProbe": _SLOW, "enableTaints": True},
+    "worker": _PROBES,
+    "topologyUpdater": _PROBES | {"enable": True, "createCRDs": True},
+    "gc": _PROBES,
+}
+
+RULE = {
+    "apiVersion": names.API_VERSION,
+    "kind": "NodeFeatureRule",
+    "metadata": {"name": "numa"},
+    "spec": {
+        "rules": [
+            {
+                "name": "two zones",
+                "labels": {"two-zones": "true"},
+                "annotations": {"zones": "two"},
+                "extendedResources": {RESOURCE: "@memory.numa.node_count"},
+                "taints": [{"key": f"{F}two-zones", "effect": "PreferNoSchedule"}],
+                "matchFeatures": [{"feature": "memory.numa", "matchExpressions": {"is_numa": {"op": "IsTrue"}}}],
+            }
+        ]
+    },
+}
+
+
+@pytest.fixture(scope="module")
+def node(tmp_path_factory):
+    archive = image.build()
+    with NodeCluster(tmp_path_factory.mktemp("node")) as cluster, Node(cluster, [archive]) as node:
+        yield node
+
+
+@pytest.fixture(scope="module")
+def cluster(node):
+    return node.cluster
+
+
+@pytest.fixture(scope="module")
+def bare_marks(cluster):
+    return marks(cluster)
+
+
+def eventually(what, check):
+    return wait_for(check, PATIENCE, what, every=1)
+
+
+def marks(cluster):
+    stored = cluster.get(NODE)
+    return {
+        "labels": stored["metadata"]["labels"],
+        "annotations": stored["metadata"]["annotations"],
+        "taints": stored["spec"].get("taints", []),
+        "capacity": stored["status"]["capacity"],
+        "allocatable": stored["status"]["allocatable"],
+    }
+
+
+def install(cluster, values=VALUES):
+    options = ["--install", "--create-namespace", "--wait", f"--timeout={PATIENCE}s"]
+    helm_on(cluster, "upgrade", "nfd", CHART, *options, values=values)
+
+
+def pods_of(cluster, selector=""):
+    return cluster.get(f"/api/v1/namespaces/{NAMESPACE}/pods?labelSelector={selector}")["items"]
+
+
+def run_pod(cluster, name, limits, **spec):
+    containers = [{"name": "main", "image": BUSYBOX_IMAGE, "resources": {"limits": limits}}]
+    cluster.request("POST", PODS, {"metadata": {"name": name}, "spec": {"containers": containers, **spec}})
+    eventually(f"pod {name} to run", lambda: cluster.get(f"{PODS}/{name}")["status"]["phase"] == "Running")
+
+
+def delete_pod(cluster, name):
+    cluster.request("DELETE", f"{PODS}/{name}")
+    eventually(f"pod {name} to go", lambda: not cluster.get(f"{PODS}/{name}"))
+
+
+def free_cpus(cluster):
+    zones = (cluster.get(f"{names.TOPOLOGIES}/{NODE_NAME}") or {"zones": []})["zones"]
+    return [int(each["available"]) for zone in zones for each in zone["resources"] if each["name"] == "cpu"]
+
+
+def assert_topology_follows_a_pod(cluster):
+    """CPU 0 is reserved, so four exclusive CPUs fit only in the second zone."""
+    eventually("an idle topology", lambda: free_cpus(cluster) == [3, 4])
+    run_pod(cluster, "pinned", {"cpu": "4", "memory": "128Mi"})
+    eventually("the topology to show the pod", lambda: free_cpus(cluster) == [3, 0])
+    delete_pod(cluster, "pinned")
+    eventually("the topology to forget the pod", lambda: free_cpus(cluster) == [3, 4])
+
+
+def assert_within_limits(node):
+    """Asks the kernel, since a manifest shows only what was asked for."""
+    for each in pods_of(node.cluster):
+        [status] = each["status"]["containerStatuses"]
+        identity = status["containerID"].removeprefix("containerd://")
+        report = node.run(
+            f"cd $(find /sys/fs/cgroup/kubepods -name {identity}); cat memory.peak memory.max;"
+            "grep -w max memory.events; grep -w anon memory.stat; head -1 /proc/$(head -1 cgroup.procs)/mounts"
+        )
+        peak, limit, limit_hits, anonymous, root = report.splitlines()
+        print(
+            f"{status['name']}: peak {int(peak) >> 20} MiB of {int(limit) >> 20}, "
+            f"{int(anonymous.split()[1]) >> 20} anonymous now, {status['restartCount']} restarts"
+        )
+        assert limit_hits == "max 0"
+        assert status["lastState"].get("terminated", {}).get("reason") != "OOMKilled"
+        assert root.startswith("overlay / overlay ro,")
+
+
+def held_marks(node):
+    ready = [each for each in pods_of(node.cluster, "role=master") if "podIP" in each["status"]]
+    page = "".join(node.run(f"busybox wget -qO- {each['status']['podIP']}:8080/metrics || true") for each in ready)
+    return sum(float(line.split()[-1]) for line in page.splitlines() if line.startswith("nfd_master_marks_held{"))
+
+
+@contextlib.contextmanager
+def every_revision_of_the_labels(cluster):
+    """The list is complete once the block ends: the watch is read up to a last change that is made then."""
+    revisions, complete = [], threading.Event()
+    start = cluster.get(names.NODES)["metadata"]["resourceVersion"]
+
+    def watch():
+        for event in cluster.watch(f"{names.NODES}?watch=true&resourceVersion={start}"):
+            revisions.append(event["object"]["metadata"]["labels"])
+            if "end-of-watch" in event["object"]["metadata"]["annotations"]:
+                complete.set()
+                break
+
+    threading.Thread(target=watch, daemon=True).start()
+    yield revisions
+    cluster.kubectl("annotate", "node", NODE_NAME, "end-of-watch=now")
+    assert complete.wait(PATIENCE)
+    cluster.kubectl("annotate", "node", NODE_NAME, "end-of-watch-")
+
+
+def test_helm_install_labels_the_node_and_publishes_its_topology(node, cluster, bare_marks):
+    install(cluster)
+
+    discovered = {
+        f"{F}cpu-model.vendor_id": "Intel",
+        f"{F}cpu-cpuid.AESNI": "true",
+        f"{F}cpu-hardware_multithreading": "true",
+        f"{F}kernel-version.full": node.run("uname -r").strip(),
+        f"{F}kernel-config.NO_HZ_FULL": "true",
+        f"{F}memory-numa": "true",
+        f"{F}pci-0300_1234.present": "true",
+        f"{F}system-os_release.VERSION_ID": "12",  # The node's: the image is Debian 13.
+    }
+    eventually("labels", lambda: f"{F}memory-numa" in marks(cluster)["labels"])
+    assert discovered.items() <= marks(cluster)["labels"].items()
+    assert eventually("the topology", lambda: free_cpus(cluster)) == [3, 4]
+    assert cluster.get(f"{names.TOPOLOGIES}/{NODE_NAME}")["topologyPolicies"] == ["SingleNUMANodeContainerLevel"]
+    assert [each["status"]["containerStatuses"][0]["restartCount"] for each in pods_of(cluster)] == [0] * 4
+    assert_within_limits(node)
+
+
+def test_a_pod_runs_on_a_discovered_label_and_a_rules_resource(cluster):
+    cluster.kubectl("apply", "-f", "-", stdin=json.dumps(RULE))
+    eventually("the resource", lambda: marks(cluster)["allocatable"].get(RESOURCE) == "2")
+
+    run_pod(cluster, "choosy", {RESOURCE: "1"}, nodeSelector={f"{F}pci-0300_1234.present": "true"})
+
+    assert cluster.get(f"{PODS}/choosy")["spec"]["nodeName"] == NODE_NAME
+    delete_pod(cluster, "choosy")
+
+
+def test_no_label_vanishes_in_a_reinstall_or_a_restart(node, cluster):
+    before = marks(cluster)
+    assert before["labels"][f"{F}two-zones"] == "true"
+    features = f"{names.in_namespace(names.NODE_FEATURES, NAMESPACE)}/{NODE_NAME}"
+    lease = f"/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases/{NODE_NAME}"
+
+    with every_revision_of_the_labels(cluster) as revisions:
+        cluster.kubectl("delete", "daemonset", "-n", NAMESPACE, "-l", "role=worker")
+        eventually("the NodeFeature to be collected", lambda: not cluster.get(features))
+        eventually("the master to hold marks", lambda: held_marks(node))
+
+        # The hardest moment for a restart: the Node's labels are all that is left of its features.
+        cluster.kubectl("delete", "pod", "-n", NAMESPACE, "-l", "role=master")
+        eventually("the new master to hold marks", lambda: held_marks(node))
+
+        install(cluster)
+        eventually("the new NodeFeature", lambda: cluster.get(features))
+        eventually("the hold to end", lambda: not held_marks(node))
+
+        old_kubelet = node.run("cat /run/kubelet.pid")
+        node.run(f"kill {old_kubelet}")
+        eventually("a new kubelet", lambda: node.run("cat /run/kubelet.pid") != old_kubelet)
+        renewed = cluster.get(lease)["spec"]["renewTime"]
+        eventually("its heartbeat", lambda: cluster.get(lease)["spec"]["renewTime"] != renewed)
+        assert_topology_follows_a_pod(cluster)
+
+    print(f"{len(revisions)} revisions of the Node, each with its {len(before['labels'])} labels")
+    assert all(labels == before["labels"] for labels in revisions)
+    eventually("all marks as they were", lambda: marks(cluster) == before)
+    assert_within_limits(node)
+
+
+def test_the_deployer_passes_the_node_and_installs_a_working_updater(node, cluster):
+    def deployer(*arguments):
+        done = deployer_on(cluster, *arguments, "--updater-type", "NFD", f"--wait-timeout={PATIENCE}s")
+        print(done.stderr, end="")
+        assert done.returncode == 0
+        return done.stdout
+
+    assert deployer("validate") == "PASSED>>: the cluster configuration looks ok!\n"
+
+    install(cluster, VALUES | {"topologyUpdater": {"enable": False}})
+    eventually("the chart's updater to go", lambda: not pods_of(cluster, "role=topology-updater"))
+    assert not free_cpus(cluster)
+
+    deployer("deploy", "api")
+    deployer("deploy", "topology-updater", "--wait", "--pull-if-not-present")
+    assert_topology_follows_a_pod(cluster)
+    assert_within_limits(node)
+
+    deployer("remove", "--wait")
+    eventually("the chart's pods alone", lambda: len(pods_of(cluster)) == 3)
+    assert cluster.get(f"{names.NAMESPACES}/{NAMESPACE}")["status"]["phase"] == "Active"
+
+
+def test_helm_uninstall_leaves_the_node_clean(cluster, bare_marks):
+    assert all(marks(cluster)[kind] != bare for kind, bare in bare_marks.items())
+
+    helm_on(cluster, "uninstall", "nfd", f"--timeout={PATIENCE}s")
+
+    assert marks(cluster) == bare_marks
+    eventually("all pods to go", lambda: not pods_of(cluster))
+    assert marks(cluster) == bare_marks
