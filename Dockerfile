@@ -16,10 +16,11 @@ RUN python3 -m venv /opt/build \
 # The updater is root without capabilities, and can read only what everybody can.
 COPY pyproject.toml README.md ./
 COPY src src
+COPY deployment/base/worker/nfd-worker.conf config/
 RUN /opt/build/bin/pip wheel --no-build-isolation --no-deps --wheel-dir wheel . \
     && /opt/build/bin/pip --python /opt/pynfd/bin/python install --no-deps --no-compile wheel/*.whl \
     && python3 -m compileall -q -f -j 0 --invalidation-mode unchecked-hash /opt/pynfd/lib \
-    && chmod -R a+rX /opt/pynfd
+    && chmod -R a+rX /opt/pynfd config
 
 FROM ${BASE}
 # The official Python images come without the standard library's byte code.
@@ -29,7 +30,7 @@ RUN python3 -m compileall -q -j 0 -x '/(tests?|lib2to3|idlelib|site-packages)/' 
         ln -s "/opt/pynfd/bin/$name" /usr/bin/; \
     done
 COPY --from=build /opt/pynfd /opt/pynfd
-COPY deployment/base/worker/nfd-worker.conf /etc/kubernetes/node-feature-discovery/
+COPY --from=build /source/config /etc/kubernetes/node-feature-discovery
 
 ARG COMMIT=
 ENV NFD_HOST_PREFIX=/host- NFD_COMMIT=${COMMIT} PYTHONDONTWRITEBYTECODE=1

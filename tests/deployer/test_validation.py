@@ -21,7 +21,7 @@ def rows(version="v1.34.3", **kubelets):
     return [msgspec.structs.astuple(each) for each in findings(version, kubelets)]
 
 
-@pytest.mark.parametrize("version", ["v1.21.0", "v1.30.4-eks-a737599", "v1.33.1+k3s1"])
+@pytest.mark.parametrize("version", ["v1.21.0", "v1.30.4-eks-a737599", "v1.33.1+k3s1", "v1.34.0-master+$Format:%H$"])
 def test_a_good_cluster(version):
     assert rows(version, a=kubelet(), b=kubelet(cpuManagerReconcilePeriod="1s")) == []
 

@@ -9,7 +9,8 @@ TWO_AVAILABLE = {"replicas": 2, "updatedReplicas": 2, "availableReplicas": 2, "o
 @pytest.mark.parametrize(
     ("kind", "status", "state"),
     [
-        ("DaemonSet", {"desiredNumberScheduled": 0, "numberReady": 0}, "no node is to run a pod"),
+        ("DaemonSet", {"desiredNumberScheduled": 0}, "its controller has not seen the change"),
+        ("DaemonSet", {"desiredNumberScheduled": 0, "observedGeneration": 2}, "no node is to run a pod"),
         ("DaemonSet", TWO_READY | {"observedGeneration": 1}, "its controller has not seen the change"),
         ("DaemonSet", TWO_READY | {"numberReady": 1}, "1 of 2 pods are ready"),
         ("DaemonSet", TWO_READY, "old pods are being replaced"),

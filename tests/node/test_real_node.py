@@ -247,7 +247,12 @@ def test_the_deployer_passes_the_node_and_installs_a_working_updater(node, clust
     assert_topology_follows_a_pod(cluster)
     assert_within_limits(node)
 
+    # This adds the scheduler, whose pod stays pending: the node is not of the control plane.
+    deployer("setup", "--pull-if-not-present")
+    assert cluster.get("/apis/apps/v1/namespaces/tas-scheduler/deployments/topology-aware-scheduler")
+
     deployer("remove", "--wait")
+    assert not cluster.get(f"{names.NAMESPACES}/tas-scheduler")
     eventually("the chart's pods alone", lambda: len(pods_of(cluster)) == 3)
     assert cluster.get(f"{names.NAMESPACES}/{NAMESPACE}")["status"]["phase"] == "Active"
 

@@ -75,9 +75,9 @@ class _Group(GoFlags, click.Group):
         root = ctx.find_root().command
         if cmd_name == "completion" and root is not self and isinstance(root, click.Group):
             return root.get_command(ctx, cmd_name)
-        if cmd_name not in self.commands:
+        if cmd_name not in self.commands and not ctx.resilient_parsing:
             raise UserError(f"unknown command {quote(cmd_name)}; there are {', '.join(sorted(self.commands))}")
-        return self.commands[cmd_name]
+        return self.commands.get(cmd_name)
 
 
 @click.group(

@@ -22,8 +22,8 @@ class Platform:
 
 
 def release(version: str) -> tuple[int, int]:
-    """Major and minor."""
-    if not (found := _VERSION.fullmatch(version)):
+    """Major and minor, whatever a distribution appends."""
+    if not (found := _VERSION.match(version)):
         raise FormatError(f"{quote(version)} is not a version, such as v1.34 or 4.18.3")
     return int(found[1]), int(found[2])
 

@@ -16,6 +16,7 @@ from nfd.kube.client import ApiError
 WORKLOADS = ("DaemonSet", "Deployment")
 
 _REMINDER_SECONDS = 20
+_UNSEEN = "its controller has not seen the change"
 
 _log = logging.getLogger(__name__)
 
@@ -72,7 +73,7 @@ def rollout_state(workload: Json) -> str:
     """Empty once every pod is current and ready."""
     status, generation = workload.get("status", {}), workload["metadata"]["generation"]
     if status.get("observedGeneration", generation) < generation:
-        return "its controller has not seen the change"
+        return _UNSEEN
     if workload["kind"] == "Deployment":
         wanted = workload["spec"]["replicas"]
         ready = status.get("availableReplicas", 0)
@@ -82,7 +83,7 @@ def rollout_state(workload: Json) -> str:
         ready = status.get("numberReady", 0)
         current = generation == 1 or status.get("updatedNumberScheduled") == wanted
     if not wanted:
-        return "no node is to run a pod"
+        return "no node is to run a pod" if "observedGeneration" in status else _UNSEEN
     if ready != wanted:
         return f"{ready} of {wanted} pods are ready"
     return "" if current else "old pods are being replaced"
