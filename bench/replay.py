@@ -67,7 +67,7 @@ class Replay(Client):
     async def at_rest(self) -> None:
         def is_busy() -> bool:
             leader = self.master.leader
-            waiting = sum(queue.qsize() for queue in self._watches.values())
+            waiting = self.master.unapplied_edits + sum(queue.qsize() for queue in self._watches.values())
             return not leader or bool(waiting + len(leader.node_updater.queue) + len(leader.group_updater.queue))
 
         calm = 0

@@ -117,6 +117,15 @@ def test_a_rule_cannot_do_unbounded_work():
     assert "more than 1,000,000 tests" in outcome.error
 
 
+@pytest.mark.parametrize("template", ["{{ range 20000 }}{{ end }}", "a=b\n" * 10_000], ids=["steps", "output"])
+def test_branches_do_not_multiply_the_budget_of_a_template(template):
+    def error(branches):
+        return CompiledRule(Rule(labels_template=template, match_any=[Branch()] * branches)).evaluate(NODE.get).error
+
+    assert error(2) is None
+    assert "more than 1,000,000 steps" in error(10_000)
+
+
 def test_the_template_engine_is_imported_only_for_a_template():
     code = "import sys, nfd.marks.state, nfd.rules.status; sys.exit('nfd.rules.template' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0

@@ -2,7 +2,8 @@
 
 import re
 
-_BLANKS = "\t\n\v\f\r \x85\xa0\u1680\u2028\u2029\u202f\u205f\u3000" + "".join(map(chr, range(0x2000, 0x200B)))
+from nfd.formats.text import SPACES
+
 _STRAY_BYTE = re.compile("[\ud800-\udfff]")
 _INTEGER = re.compile(r"[-+]?[0-9]{1,19}")
 _UNFIT_FOR_LABELS = re.compile(r"[^-A-Za-z0-9_.]+")
@@ -18,7 +19,7 @@ def valid(text: str) -> str:
 
 
 def trim(text: str) -> str:
-    return text.strip(_BLANKS)
+    return text.strip(SPACES)
 
 
 def integer(text: str | None) -> int | None:

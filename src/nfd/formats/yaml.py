@@ -38,6 +38,8 @@ class Tree:
 class Scalar(Tree):
     written: str
     value: scalars.Value
+    is_literal_block: bool = False
+    """Written after "|", so that its lines are those of the file."""
 
     @property
     def text(self) -> str:
@@ -190,7 +192,7 @@ def _scalar(event: Any, source: str) -> Scalar:
     is_plain = event.tag in _TYPED_TAGS if event.tag else not event.style
     value = scalars.resolve(event.value) if is_plain else event.value
     shape = _MergeKey if is_plain and value == "<<" else Scalar
-    return shape(source, event.start_mark.line + 1, event.start_mark.column + 1, event.value, value)
+    return shape(source, event.start_mark.line + 1, event.start_mark.column + 1, event.value, value, event.style == "|")
 
 
 def _collection(start: Any, children: list[_Built], source: str) -> _Built:

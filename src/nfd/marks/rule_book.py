@@ -1,7 +1,7 @@
 """The rules in force, in the order of evaluation. A rule that is edited into a broken one keeps its sound revision."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from nfd.api.rules import NodeFeatureRule, Rule
@@ -83,19 +83,22 @@ class RuleBook:
             self._ordered = tuple(rule for name in sorted(self._objects) for rule in self._objects[name])
         return self._ordered
 
-    def put(self, new: NodeFeatureRule) -> None:
+    def put(self, new: NodeFeatureRule, compiled: Sequence[RuleInForce] | None = None) -> None:
+        """`compiled` is all that `compiling` gave, for a caller that pauses between rules."""
+        self._objects[new.metadata.name] = list(self.compiling(new) if compiled is None else compiled)
+        self._ordered = None
+
+    def compiling(self, new: NodeFeatureRule) -> Iterator[RuleInForce]:
         name, uid = new.metadata.name, new.metadata.uid
         before = {(old.name, old.occurrence): old for old in self._objects.get(name, ()) if old.object_uid == uid}
         seen: Counter[str] = Counter()
-        rules = []
         for source in new.spec.rules:
             old = before.get((source.name, seen[source.name]))
             written = old.written if old and old.written.source == source else Revision(source, self._settings)
             can_hold = old and self._settings.config.safety.hold_broken_rules and not old.running.compiled.problems
             running = old.running if old and can_hold and written.compiled.problems else written
-            rules.append(RuleInForce(name, uid, source.name, seen[source.name], written, running))
+            yield RuleInForce(name, uid, source.name, seen[source.name], written, running)
             seen[source.name] += 1
-        self._objects[name], self._ordered = rules, None
 
     def remove(self, name: str) -> None:
         self._objects.pop(name, None)

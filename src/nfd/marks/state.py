@@ -4,7 +4,7 @@ Each method that takes in a change returns the nodes that need a new decision. T
 """
 
 from collections import Counter
-from collections.abc import Generator, Iterable, Mapping
+from collections.abc import Generator, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from nfd.api.node import Node
@@ -70,8 +70,8 @@ class State:
         self.features.end_holds(node)
         self._sparing.node_gone(node)
 
-    def put_rules(self, new: NodeFeatureRule) -> None:
-        self.rules.put(new)
+    def put_rules(self, new: NodeFeatureRule, compiled: Sequence[RuleInForce] | None = None) -> None:
+        self.rules.put(new, compiled)
         self._sparing.rules_changed(self.rules.in_force)
 
     def remove_rules(self, name: str) -> None:

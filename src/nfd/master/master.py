@@ -27,6 +27,8 @@ class Master:
         self._client, self._metrics = client, metrics
         self.state = State(settings)
         self.leader: Leader | None = None
+        self._rule_edits: asyncio.Queue[tuple[str, NodeFeatureRule | None]] = asyncio.Queue()
+        self.unapplied_edits = 0
         self._failing: set[str] = set()
         self._problems = log.Problems("cannot follow changes, and will keep trying", "following changes again")
         self._unwatched = log.Problems(
@@ -58,12 +60,14 @@ class Master:
     async def follow(self) -> None:
         """Keeps the stores current, for ever."""
         async with asyncio.TaskGroup() as tasks:
+            tasks.create_task(self._apply_rule_edits())
             for store in self._stores:
                 tasks.create_task(store.run())
 
     async def has_read_everything(self) -> None:
         for store in self._stores:
             await store.listed.wait()
+        await self._rule_edits.join()
 
     async def lead(self) -> None:
         """Writes, until it is cancelled. Everything must have been read."""
@@ -86,11 +90,16 @@ class Master:
                 self._failing.add(kind)
                 if error.status != 410:  # An expired watch is routine.
                     self._problems.start(kind, of=kind, err=error)
-            was_stale, self.state.is_stale = self.state.is_stale, bool(self._failing & _SOURCES_OF_MARKS)
-            if self.leader and was_stale and not self.state.is_stale:
-                self.leader.view_is_current()
+            self._judge_view()
 
         return report
+
+    def _judge_view(self) -> None:
+        """A stale view is current again once its watches work, and the rules that they brought are in force."""
+        was_stale = self.state.is_stale
+        self.state.is_stale = bool(self._failing & _SOURCES_OF_MARKS) or (was_stale and self.unapplied_edits > 0)
+        if self.leader and was_stale and not self.state.is_stale:
+            self.leader.view_is_current()
 
     def _node_changed(self, old: NodeRecord | None, new: NodeRecord | None) -> None:
         if old and new and old.content == new.content:
@@ -127,16 +136,29 @@ class Master:
             self.leader.features_changed(nodes, urgent=urgent)
 
     def _rules_changed(self, old: RuleRecord | None, new: RuleRecord | None) -> None:
-        if old and new and (old.spec, old.metadata.uid) == (new.spec, new.metadata.uid):
-            return
-        if new:
-            self.state.put_rules(NodeFeatureRule(metadata=new.metadata, spec=new.spec))
-        elif old:
-            self.state.remove_rules(old.key)
-            with contextlib.suppress(KeyError):
-                self._metrics.rule_seconds.remove(old.key)
-        if self.leader:
-            self.leader.rules_changed()
+        record = new or old
+        assert record
+        if not (old and new and (old.spec, old.metadata.uid) == (new.spec, new.metadata.uid)):
+            self.unapplied_edits += 1
+            edited = NodeFeatureRule(metadata=new.metadata, spec=new.spec) if new else None
+            self._rule_edits.put_nowait((record.key, edited))
+
+    async def _apply_rule_edits(self) -> None:
+        """In order, since each may be the last sound revision, and a rule at a time, since compiling can be slow."""
+        while True:
+            name, edited = await self._rule_edits.get()
+            if edited:
+                compiled = [await asyncio.sleep(0, rule) for rule in self.state.rules.compiling(edited)]
+                self.state.put_rules(edited, compiled)
+            else:
+                self.state.remove_rules(name)
+                with contextlib.suppress(KeyError):
+                    self._metrics.rule_seconds.remove(name)
+            if self.leader:
+                self.leader.rules_changed()
+            self._rule_edits.task_done()
+            self.unapplied_edits -= 1
+            self._judge_view()
 
     def _group_changed(self, old: GroupRecord | None, new: GroupRecord | None) -> None:
         if self.leader:

@@ -6,14 +6,12 @@ from typing import TYPE_CHECKING
 
 from nfd.api.rules import GroupRule, Rule
 from nfd.formats.errors import FormatError, printable
+from nfd.rules.allowance import MAX_TESTS, Allowance
 from nfd.rules.feature import Element, Lookup, Scope
 from nfd.rules.term import CompiledTerm
 
 if TYPE_CHECKING:
     from nfd.rules.output import OutputTemplate
-
-MAX_TESTS = 1_000_000
-"""For one rule on one node. A pattern counts as four."""
 
 TemplateData = dict[str, dict[str, list[Element]]]
 
@@ -77,18 +75,19 @@ class CompiledRule:
 
     def evaluate(self, lookup: Lookup) -> Outcome:
         try:
-            return self._evaluate(_Matcher(lookup))
+            return self._evaluate(lookup, Allowance())
         except FormatError as error:
             return Outcome(False, error=printable(str(error)))
 
-    def _evaluate(self, matcher: "_Matcher") -> Outcome:
+    def _evaluate(self, lookup: Lookup, allowance: Allowance) -> Outcome:
         printed: dict[str, dict[str, str]] = {"labelsTemplate": {}, "varsTemplate": {}}
 
         def matches(terms: list[CompiledTerm]) -> bool:
-            data = matcher.match(terms)
-            for name, template in self.templates.items() if data is not None else ():
-                printed[name] |= template.pairs(data or {})
-            return data is not None
+            if (data := _match(terms, lookup, allowance)) is None:
+                return False
+            for name, template in self.templates.items():
+                printed[name] |= template.pairs(data, allowance)
+            return True
 
         # With templates every branch adds to the output. Without, the first match settles it.
         branches = map(matches, self.branches)
@@ -112,27 +111,20 @@ class CompiledRule:
                 yield Problem((name,), template.problem)
 
 
-class _Matcher:
-    """Matches lists of terms within one budget."""
-
-    def __init__(self, lookup: Lookup) -> None:
-        self._lookup = lookup
-        self._tests = 0
-
-    def match(self, terms: list[CompiledTerm]) -> TemplateData | None:
-        data: TemplateData = {}
-        for term in terms:
-            if (feature := self._lookup(term.feature)) is None:
-                return None
-            self._tests += term.cost(feature)
-            if self._tests > MAX_TESTS:
-                raise FormatError(f"the rule needs more than {MAX_TESTS:,} tests on this node")
-            try:
-                elements = term.match(feature)
-            except FormatError as error:
-                raise FormatError(f"{term.spelling}: {error}") from None
-            if elements is None:
-                return None
-            domain, name = term.place_in_template
-            data.setdefault(domain, {}).setdefault(name, []).extend(elements)
-        return data
+def _match(terms: list[CompiledTerm], lookup: Lookup, allowance: Allowance) -> TemplateData | None:
+    data: TemplateData = {}
+    for term in terms:
+        if (feature := lookup(term.feature)) is None:
+            return None
+        allowance.tests -= term.cost(feature)
+        if allowance.tests < 0:
+            raise FormatError(f"the rule needs more than {MAX_TESTS:,} tests on this node")
+        try:
+            elements = term.match(feature)
+        except FormatError as error:
+            raise FormatError(f"{term.spelling}: {error}") from None
+        if elements is None:
+            return None
+        domain, name = term.place_in_template
+        data.setdefault(domain, {}).setdefault(name, []).extend(elements)
+    return data

@@ -10,9 +10,10 @@ from typing import Literal, TypeVar
 
 from nfd.api.rules import Expression
 from nfd.formats.errors import FormatError, printable
+from nfd.rules.allowance import MAX_TESTS
 from nfd.rules.expression import Test
 from nfd.rules.feature import Feature, Lookup
-from nfd.rules.rule import MAX_TESTS, CompiledRule, Outcome
+from nfd.rules.rule import CompiledRule, Outcome
 from nfd.rules.term import CompiledTerm, held_in_sets, holds_on
 
 T = TypeVar("T")
@@ -59,12 +60,12 @@ class RuleStatus:
 
 def status_of(rule: CompiledRule, lookup: Lookup) -> RuleStatus:
     def of_terms(terms: list[CompiledTerm]) -> list[TermStatus]:
-        return [_term_status(term, lookup(term.feature)) for term in terms]
+        return [term_status(term, lookup(term.feature)) for term in terms]
 
     return RuleStatus(rule.evaluate(lookup), of_terms(rule.terms), [of_terms(branch) for branch in rule.branches])
 
 
-def _term_status(term: CompiledTerm, feature: Feature | None) -> TermStatus:
+def term_status(term: CompiledTerm, feature: Feature | None) -> TermStatus:
     if feature is None or term.cost(feature) > MAX_TESTS:
         state: Literal["no feature", "skipped"] = "no feature" if feature is None else "skipped"
         checks = [Check(name, test.expression, False, state) for name, test in term.all_tests()]

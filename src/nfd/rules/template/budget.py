@@ -8,10 +8,10 @@ from collections.abc import Iterable
 from contextvars import ContextVar
 from typing import Any
 
+from nfd.rules.allowance import MAX_STEPS
 from nfd.rules.template.errors import Failure
 
 MAX_SOURCE = 65_536
-MAX_STEPS = 1_000_000
 MAX_BYTES = 32 * 2**20
 MAX_TEXT = 2 * 2**20
 # These two keep the deepest rendering within Python's own limit of 1,000 frames.

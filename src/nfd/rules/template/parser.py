@@ -4,13 +4,13 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from nfd.formats.errors import nearest, quote
+from nfd.formats.text import SPACES
 from nfd.rules.template import literals, syntax
 from nfd.rules.template.budget import MAX_NESTING, TOO_NESTED
 from nfd.rules.template.errors import Failure, TemplateError
 from nfd.rules.template.functions import FUNCTIONS
 from nfd.rules.template.lexer import END, Token, tokenize
 from nfd.rules.template.syntax import Operand, Pipeline, Statement
-from nfd.rules.template.values import SPACES
 
 _CONSTANTS = {"true": True, "false": False, "nil": None}
 _LITERALS: dict[str, Callable[[str], str | int | float]] = {

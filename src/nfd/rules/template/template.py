@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
+from nfd.rules.allowance import Allowance
 from nfd.rules.template import budget
 from nfd.rules.template.errors import TemplateError
 from nfd.rules.template.parser import parse
@@ -16,9 +17,12 @@ class Template:
     def __init__(self, main: Statement) -> None:
         self._main = main
 
-    def render(self, data: Data) -> str:
+    def render(self, data: Data, allowance: Allowance | None = None) -> str:
         """`data` is the elements by domain and feature, in plain lists and dicts. It is never changed."""
-        run = Run()
+        allowance, run = allowance or Allowance(), Run()
+        run.steps = allowance.steps
+        if run.steps < 0:
+            raise TemplateError(1, budget.OUT_OF_STEPS)
         token = budget.current.set(run)
         try:
             self._main(Root({domain: Domain(features) for domain, features in data.items()}), run)
@@ -27,6 +31,7 @@ class Template:
         finally:
             budget.current.reset(token)
             run.variables.clear()
+        allowance.steps = run.steps - 4 * run.output.count(b"\n") - len(run.output) // budget.BYTES_PER_STEP
         return valid_text(run.output.decode(errors="surrogateescape"))
 
 

@@ -17,8 +17,6 @@ Items = list[Value]
 Map = dict[str, Value]
 
 MIN_INT, MAX_INT = -(2**63), 2**63 - 1
-# Python also counts U+001C to U+001F.
-SPACES = "\t\n\v\f\r \x85\xa0\u1680\u2028\u2029\u202f\u205f\u3000" + "".join(map(chr, range(0x2000, 0x200B)))
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
 

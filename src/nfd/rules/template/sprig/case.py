@@ -4,9 +4,10 @@ import re
 import unicodedata
 from collections.abc import Callable
 
+from nfd.formats.text import SPACES
 from nfd.rules.template.budget import spend
 from nfd.rules.template.sprig.table import Table
-from nfd.rules.template.values import SPACES, valid_text
+from nfd.rules.template.values import valid_text
 
 _WORD = re.compile(f"[^{SPACES}]+")
 _CONNECTORS = "-_" + SPACES

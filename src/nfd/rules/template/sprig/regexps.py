@@ -7,7 +7,8 @@ from weakref import WeakKeyDictionary
 
 from nfd.formats.errors import FormatError
 from nfd.formats.regexp import Regexp, compile_regexp
-from nfd.rules.template.budget import MAX_STEPS, Budget, check_length, current, join, spend
+from nfd.rules.allowance import MAX_STEPS
+from nfd.rules.template.budget import Budget, check_length, current, join, spend
 from nfd.rules.template.errors import Failure
 from nfd.rules.template.sprig.table import Table, with_prefix
 from nfd.rules.template.values import Items, decode, encode, valid_text

@@ -3,11 +3,12 @@
 import re
 from collections.abc import Callable, Iterator
 
+from nfd.formats.text import SPACES
 from nfd.rules.template.budget import BYTES_PER_STEP, check_length, join, spend
 from nfd.rules.template.errors import Failure
 from nfd.rules.template.printf import go_quote
 from nfd.rules.template.sprig.table import Table
-from nfd.rules.template.values import SPACES, Items, Map, Value, decode, encode, to_text
+from nfd.rules.template.values import Items, Map, Value, decode, encode, to_text
 
 _SPACES = re.compile(f"[{SPACES}]+")
 _ELLIPSIS = b"..."

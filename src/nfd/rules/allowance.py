@@ -1,0 +1,15 @@
+"""The work that one rule may do on one node, however many terms and branches it spreads it over."""
+
+from dataclasses import dataclass
+
+MAX_TESTS = 1_000_000
+"""Of an element or a name. A pattern counts as four."""
+
+MAX_STEPS = 1_000_000
+"""Of its templates."""
+
+
+@dataclass(slots=True)
+class Allowance:
+    tests: int = MAX_TESTS
+    steps: int = MAX_STEPS
