@@ -1,6 +1,7 @@
 """The two programs. A command's module is imported only when the command is named, so each starts quickly."""
 
 import importlib
+import io
 import os
 import sys
 from collections.abc import Mapping
@@ -141,9 +142,15 @@ click.version_option(VERSION, message="nfd %(version)s")(NFD)
 KUBECTL_NFD = _Program("kubectl-nfd", _KUBECTL_NFD, "Rules and features of a cluster.", "kubectl nfd explain worker-3")
 
 
+def _main(program: _Program) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    sys.exit(program.run(sys.argv[1:]))
+
+
 def nfd() -> None:
-    sys.exit(NFD.run(sys.argv[1:]))
+    _main(NFD)
 
 
 def kubectl_nfd() -> None:
-    sys.exit(KUBECTL_NFD.run(sys.argv[1:]))
+    _main(KUBECTL_NFD)
