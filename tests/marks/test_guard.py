@@ -67,7 +67,7 @@ def started(*objects, listed=(), config=""):
     state.put_rules(rules(*listed))
     for each in objects:
         state.put_feature(None, each)
-    state.start([OLD])
+    state.start(["n1"], lambda _: OLD)
     return state
 
 

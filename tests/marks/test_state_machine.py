@@ -79,7 +79,7 @@ class Master(RuleBasedStateMachine):
     @rule()
     def restart(self):
         self.state = self.fresh_state()
-        self.state.start([self.node])
+        self.state.start(["n1"], lambda _: self.node)
 
     @rule(key=OBJECTS, labels=MAPS, count=st.sampled_from(["1", "2", "two"]), owners=st.sampled_from([POD, []]))
     def put_feature(self, key, labels, count, owners):

@@ -4,7 +4,7 @@ A master that has just started cannot tell a mark whose source is gone from one 
 So it spares the marks that it finds, until it can tell.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -34,15 +34,17 @@ class Sparing:
         self._opaque_at_start: set[RuleId] = set()
         self._named_by_broken: list[Keys] = []
 
-    def start(self, tracked: Iterable[tuple[str, Keys]], features: FeatureBook, rules: Sequence[RuleInForce]) -> None:
-        """`tracked` has every Node's name, with the keys that its annotations list."""
+    def start(
+        self, nodes: Iterable[str], tracked: Callable[[str], Keys], features: FeatureBook, rules: Sequence[RuleInForce]
+    ) -> None:
+        """`tracked` gives the keys that a Node's annotations list. It is asked only about Nodes that may be spared."""
         self._in_period = self._settings.config.safety.grace_period > 0
         self._opaque_at_start = {rule.identity for rule in self._unheld(rules) if _is_opaque(rule, rules)}
         self._found = {}
-        for node, keys in tracked:
+        for node in nodes:
             objects = features.all_of(node)
             lacks_worker = not any(each.is_the_workers(self._settings) for each in objects)
-            if any(keys.values()) and (lacks_worker or self._opaque_at_start):
+            if (lacks_worker or self._opaque_at_start) and any((keys := tracked(node)).values()):
                 self._found[node] = _Found(keys, lacks_worker, not objects)
 
     def end_period(self) -> list[str]:

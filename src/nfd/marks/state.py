@@ -4,7 +4,7 @@ Each method that takes in a change returns the nodes that need a new decision. T
 """
 
 from collections import Counter
-from collections.abc import Generator, Iterable, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from nfd.api.node import Node
@@ -39,11 +39,9 @@ class State:
         self._selector = settings.config.restrictions.node_feature_namespace_selector
         self._selected: set[str] = set()
 
-    def start(self, nodes: Iterable[Node]) -> None:
-        """Call it once everything has been read, and `end_grace` one grace period later."""
-        instance = self.settings.instance
-        tracked = ((node.metadata.name, tracked_keys(node.metadata.annotations, instance)) for node in nodes)
-        self._sparing.start(tracked, self.features, self.rules.in_force)
+    def start(self, names: Iterable[str], node: Callable[[str], Node]) -> None:
+        """Call it with all Nodes once everything has been read, and `end_grace` one grace period later."""
+        self._sparing.start(names, lambda name: self._tracked(node(name)), self.features, self.rules.in_force)
 
     def end_grace(self) -> Iterable[str]:
         return self._sparing.end_period()
@@ -91,7 +89,7 @@ class State:
         name, rules = node.metadata.name, self.rules.in_force
         spared = list(self._sparing.spared(name))
         if self.is_stale:
-            spared.append(("stale_view", tracked_keys(node.metadata.annotations, self.settings.instance)))
+            spared.append(("stale_view", self._tracked(node)))
         live = self.features.live(name) if self.features.is_held(name) else None
 
         wanted = yield from self._evaluating(self.features.in_force(name), rules)
@@ -121,6 +119,9 @@ class State:
             evaluation.apply(rule)
             yield rule
         return evaluation.finish()
+
+    def _tracked(self, node: Node) -> Keys:
+        return tracked_keys(node.metadata.annotations, self.settings.instance)
 
     def _is_visible(self, namespace: str) -> bool:
         return self._selector is None or namespace in self._selected

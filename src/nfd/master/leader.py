@@ -33,7 +33,7 @@ class Leader:
 
     async def run(self) -> None:
         await self._freshen_nodes()
-        self._state.start(record.unpack() for record in self._nodes.items.values())
+        self._state.start(self._nodes.items, lambda name: self._nodes.items[name].unpack())
         self._reports.rules(self._state.rules.in_force)
         self._pass_due.clear()
         self._queue_all_nodes()
