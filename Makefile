@@ -36,7 +36,7 @@ install: .venv/installed ## The six programs, into .venv/bin
 tools: install
 	@$(BIN)/python -m lab.programs >/dev/null
 
-COMPILE := uv pip compile --quiet --universal --generate-hashes --python-version 3.11.4 --no-header
+COMPILE := uv pip compile --quiet --universal --generate-hashes --python-version 3.11 --no-header
 pins: ## Resolve requirements/ again; needs uv
 	$(COMPILE) pyproject.toml -o requirements/runtime.txt
 	$(COMPILE) pyproject.toml --extra dev -c requirements/runtime.txt -o requirements/dev.txt
