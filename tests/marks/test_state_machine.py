@@ -26,7 +26,10 @@ SOUND += [{"labelsTemplate": "{{ range .acme.gpu }}n-{{ .Value }}=1{{ end }}", *
 RULES = st.builds(
     lambda matcher, labels, annotations, resources, tainted: {
         **matcher,
-        "labels": labels, "annotations": annotations, "extendedResources": resources, "taints": taints(*tainted),
+        "labels": labels,
+        "annotations": annotations,
+        "extendedResources": resources,
+        "taints": taints(*tainted),
     },
     st.sampled_from(SOUND + BROKEN),
     MAPS,

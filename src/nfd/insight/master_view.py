@@ -33,6 +33,9 @@ class MasterView:
     notes: Sequence[str]
     """Why the real master may decide otherwise."""
 
+    def has_workers_object(self, node: str) -> bool:
+        return any(each.is_the_workers(self.settings) for each in self.features.all_of(node))
+
 
 def view_master(source: Source, hints: MasterHints, node: str = "") -> MasterView:
     """With `node`, the features of that node alone."""

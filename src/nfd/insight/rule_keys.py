@@ -1,0 +1,61 @@
+"""Which keys a rule can give, as far as its text tells without running it."""
+
+import functools
+import glob
+from collections.abc import Iterable
+from fnmatch import fnmatchcase
+
+from nfd.api.names import FEATURE_PREFIX
+from nfd.api.rules import GroupRule, Rule
+from nfd.rules.template import TemplateError, syntax
+from nfd.rules.template.parser import parse
+
+ANY_TEXT = "\0"
+
+
+def feeds_back(rule: GroupRule, name: str) -> bool:
+    """Whether a match may put that name into `rule.matched`."""
+    labels, labels_template = (rule.labels, rule.labels_template) if isinstance(rule, Rule) else ({}, "")
+    return (
+        name in rule.vars or name in labels or _may_print(labels_template, name) or _may_print(rule.vars_template, name)
+    )
+
+
+def may_print_label(rule: Rule, key: str) -> bool:
+    return any(_may_print(rule.labels_template, form) for form in (key, key.removeprefix(FEATURE_PREFIX)))
+
+
+def key_patterns(template: str) -> list[str]:
+    """The keys that a template prints, with * for what it computes."""
+    return [key.replace(ANY_TEXT, "*") for key in _keys(template)]
+
+
+@functools.lru_cache(maxsize=256)
+def output_lines(template: str) -> tuple[str, ...]:
+    """With ANY_TEXT for what is computed. None if the template does not compile."""
+    try:
+        return tuple(filter(None, map(str.strip, _outline(parse(template)[0]).split("\n"))))
+    except TemplateError:
+        return ()
+
+
+def _keys(template: str) -> Iterable[str]:
+    return dict.fromkeys(line.partition("=")[0] for line in output_lines(template))
+
+
+def _may_print(template: str, key: str) -> bool:
+    return any(fnmatchcase(key, glob.escape(each).replace(ANY_TEXT, "*")) for each in _keys(template))
+
+
+def _outline(statements: list[syntax.Statement]) -> str:
+    parts = []
+    for statement in statements:
+        match statement:
+            case syntax.Text(text=text):
+                parts.append(text)
+            case syntax.Control(branches=branches, otherwise=otherwise):
+                bodies = "\n".join(filter(None, map(_outline, (*(each.body for each in branches), otherwise))))
+                parts.append(f"{bodies}\n" if "=" in bodies or not bodies.strip() else ANY_TEXT)
+            case syntax.Include() | syntax.Action(pipeline=syntax.Pipeline(variables=[])):
+                parts.append(ANY_TEXT)
+    return "".join(parts)
