@@ -123,6 +123,18 @@ def test_values_reach_every_pod():
         }
 
 
+def test_a_workloads_own_annotations_and_readiness():
+    objects = chart(
+        {
+            "gc": {"deploymentAnnotations": {"a": "gc"}},
+            "worker": {"daemonsetAnnotations": {"a": "worker"}, "readinessProbe": {"successThreshold": 2}},
+        }
+    )
+    assert one(objects, "Deployment", "gc")["metadata"]["annotations"] == {"a": "gc"}
+    assert one(objects, "DaemonSet")["metadata"]["annotations"] == {"a": "worker"}
+    assert container(one(objects, "DaemonSet"))["readinessProbe"]["successThreshold"] == 2
+
+
 def test_a_config_keeps_its_texts():
     text = one(chart(EVERY_VALUE), "ConfigMap", "worker-conf")["data"]["nfd-worker.conf"]
     assert yaml.safe_load(text) == EVERY_VALUE["worker"]["config"]
@@ -170,6 +182,18 @@ def test_components_can_be_switched_off():
 def test_keys_of_older_charts_have_no_effect():
     old = {"enableNodeFeatureApi": True, "tls": {"enable": False}, "master": {"metricsPort": 8081, "service": {}}}
     assert chart(old) == chart()
+
+
+def test_a_key_has_no_effect_where_it_does_not_belong():
+    probe, notes = {"successThreshold": 2}, {"a": "b"}
+    deployment = {"priorityClassName": "gone", "daemonsetAnnotations": notes, "livenessProbe": probe}
+    misplaced = {
+        "master": deployment | {"startupProbe": probe},
+        "gc": deployment,
+        "worker": {"deploymentAnnotations": notes},
+        "topologyUpdater": WITH_UPDATER["topologyUpdater"] | {"priorityClassName": "gone"},
+    }
+    assert chart(misplaced) == chart(WITH_UPDATER)
 
 
 def test_values_kept_from_an_older_chart_may_lack_newer_keys():

@@ -60,7 +60,7 @@ master:
           preference:
             matchExpressions:
               - {key: node-role.kubernetes.io/control-plane, operator: In, values: [""]}
-  # Probes take initialDelaySeconds, timeoutSeconds, periodSeconds, failureThreshold and successThreshold.
+  # Probes take initialDelaySeconds, timeoutSeconds, periodSeconds and failureThreshold; readiness also successThreshold.
   startupProbe: {failureThreshold: 30}
   livenessProbe: {}
   readinessProbe: {failureThreshold: 10}

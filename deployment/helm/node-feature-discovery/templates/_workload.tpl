@@ -10,7 +10,7 @@ name: {{ include "pynfd.componentName" . }}
 namespace: {{ include "pynfd.namespace" .root }}
 labels: {{- include "pynfd.labels" .root | nindent 2 }}
   role: {{ .role }}
-{{- with .values.deploymentAnnotations | default .values.daemonsetAnnotations }}
+{{- with has .role (list "master" "gc") | ternary .values.deploymentAnnotations .values.daemonsetAnnotations }}
 annotations: {{- toYaml . | nindent 2 }}
 {{- end }}
 {{- end }}
@@ -58,9 +58,9 @@ template:
         ports:
           - {name: http, containerPort: {{ $port }}}
         {{- if eq .role "master" }}
-        startupProbe: {{- include "pynfd.probe" .values.startupProbe | nindent 10 }}
+        startupProbe: {{- include "pynfd.probe" (omit (.values.startupProbe | default dict) "successThreshold") | nindent 10 }}
         {{- end }}
-        livenessProbe: {{- include "pynfd.probe" .values.livenessProbe | nindent 10 }}
+        livenessProbe: {{- include "pynfd.probe" (omit (.values.livenessProbe | default dict) "successThreshold") | nindent 10 }}
         readinessProbe: {{- include "pynfd.probe" .values.readinessProbe | nindent 10 }}
     {{- if $configured }}
         volumeMounts:
@@ -82,7 +82,7 @@ template:
 {{- $all := .root.Values -}}
 {{- $settings := pick .values "dnsPolicy" "hostNetwork" "nodeSelector" "tolerations" "affinity" -}}
 {{- $_ := set $settings "securityContext" .values.podSecurityContext -}}
-{{- $_ := set $settings "priorityClassName" (.values.priorityClassName | default $all.priorityClassName) -}}
+{{- $_ := set $settings "priorityClassName" (eq .role "worker" | ternary .values.priorityClassName "" | default $all.priorityClassName) -}}
 {{- $_ := set $settings "imagePullSecrets" ($all.imagePullSecrets | default ($all.global).imagePullSecrets) -}}
 {{- range $key, $value := $settings }}{{ if not $value }}{{ $_ := unset $settings $key }}{{ end }}{{ end -}}
 {{- if kindIs "bool" .values.hostUsers }}{{ $_ := set $settings "hostUsers" .values.hostUsers }}{{ end -}}
