@@ -60,6 +60,7 @@ def test_the_components_add_up_to_the_whole(deployer):
     ("line", "message"),
     [
         ("render", "must explicitly select a cluster platform"),
+        ("render --platform=", "must explicitly select a cluster platform"),
         (f"{RENDER} policy", "must explicitly select the OpenShift platform"),
         ("render -P kubernetes", 'unsupported platform spec: "kubernetes"'),
         ("render -P foo:1.34", 'unsupported platform spec: "foo:1.34"'),

@@ -104,7 +104,9 @@ def test_the_deployer_runs_the_updater_of_the_overlay():
     def essence(objects):
         updater = one(objects, "DaemonSet")
         socket = container(updater).pop("args")[0].lstrip("-")
-        del pod(updater)["volumes"][-1]["configMap"]["name"]  # kustomize appends a hash
+        config = pod(updater)["volumes"][-1]["configMap"]
+        del config["name"]  # kustomize appends a hash
+        config.setdefault("optional", True)  # Only the deployer's can go before its pods.
         return updater, socket, rights(one(objects, "ClusterRole", "updater"))
 
     assert essence(deployer()) == essence(overlay("topologyupdater"))

@@ -12,7 +12,7 @@ from nfd.api import names
 from nfd.api.crds import topology_crd
 from nfd.cli.main import NFD
 from nfd.deployer.objects import make, path_of, title
-from tests.manifests import load, of_kind, one
+from tests.manifests import load, of_kind, one, pod
 
 CRDS = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
 OPENSHIFT = "/apis/config.openshift.io/v1"
@@ -144,6 +144,21 @@ def test_what_was_there_before_stays(plane, deployer):
     assert left_of(plane, objects) == list(map(title, before))
 
 
+def test_an_updater_that_was_there_before_needs_nothing_that_remove_takes(plane, deployer):
+    existing = [each for each in rendered(deployer, NFD_UPDATER) if each["kind"] in ("Namespace", "DaemonSet")]
+    updater = one(existing, "DaemonSet")
+    create(plane, one(existing, "Namespace", "discovery"))
+    create(plane, updater)
+
+    deployer(f"deploy topology-updater {NFD_UPDATER}")
+    deployer(f"remove topology-updater {NFD_UPDATER}")
+
+    assert [each["configMap"]["optional"] for each in pod(live(plane, updater))["volumes"] if "configMap" in each] == [
+        True
+    ]
+    plane.request("DELETE", path_of(updater))
+
+
 def test_a_namespace_stays_if_others_have_moved_in(plane, deployer):
     deployer(f"deploy topology-updater {NFD_UPDATER}")
     create(plane, make("ConfigMap", "nfd-master-conf", "node-feature-discovery"))
@@ -160,7 +175,9 @@ def test_an_installation_of_the_go_deployer_is_upgraded_and_cleared(plane, deplo
         stand_in(plane, "scheduling.sigs.k8s.io", "PodGroup", "podgroups", "v1alpha1"),
     ]
 
-    deployer("deploy")
+    deployer("deploy --sched-ctrlplane-affinity=false")
+    assert not {"affinity", "tolerations"} & pod(live(plane, one(objects, "Deployment"))).keys()
+    assert deployer("deploy --sched-ctrlplane-affinity=false").err.count("unchanged") == len(objects)
     deployer("remove")
 
     # An account has no field whose writer the server could note. It goes with its Namespace.
@@ -201,12 +218,12 @@ def test_a_real_scheduler_leads_and_binds_with_the_rendered_config_and_roles(pla
     (tmp_path / "config.yaml").write_text(json.dumps(config))
     plane.request("POST", names.NODES, {"metadata": {"name": "a"}, "status": {"capacity": {"pods": "10"}}})
     spec = {"schedulerName": "topology-aware-scheduler", "containers": [{"name": "a", "image": "a"}]}
-    pod = create(plane, make("Pod", "numa", "default", spec=spec))
+    waiting = create(plane, make("Pod", "numa", "default", spec=spec))
 
     command = [program("kube-scheduler"), f"--config={tmp_path}/config.yaml", "--secure-port=0"]
     with (tmp_path / "log").open("w") as log, subprocess.Popen(command, stderr=log) as scheduler:
         try:
-            wait_for(lambda: live(plane, pod)["spec"].get("nodeName") == "a", 120, f"a binding (log in {tmp_path})")
+            wait_for(lambda: live(plane, waiting)["spec"].get("nodeName") == "a", 120, f"a binding (log in {tmp_path})")
         finally:
             scheduler.kill()
     assert "forbidden" not in (tmp_path / "log").read_text()

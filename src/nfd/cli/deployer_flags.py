@@ -56,7 +56,12 @@ def _positive_duration(text: str) -> float:
 SHARED: list[click.Option] = [
     _Value("--kubeconfig", "FILE", str, "Default: $KUBECONFIG, else ~/.kube/config."),
     _Value("--context", "NAME", str, "The kubeconfig's context to use."),
-    _Value("-P --platform", "KIND:VERSION", parse_platform, "kubernetes, openshift or hypershift. Default: detected."),
+    _Value(
+        "-P --platform",
+        "KIND:VERSION",
+        lambda text: parse_platform(text) if text else None,
+        "kubernetes, openshift or hypershift. Default: detected.",
+    ),
     _Value("-R --replicas", "N", integer, "Of the scheduler. Negative: one for each control-plane node."),
     _Value("-v --verbose", "N", integer, "0 logs only warnings."),
     _Value("-E --wait-interval", "DURATION", _positive_duration, "Time between two looks at an object."),

@@ -4,7 +4,7 @@ import msgspec
 
 from nfd.api import names
 from nfd.deployer.objects import Json, path_of
-from nfd.kube.client import APPLY_PATCH, ApiError, Client
+from nfd.kube.client import APPLY_PATCH, MERGE_PATCH, ApiError, Client
 
 _FIELD_MANAGER = "nfd-deployer"
 _PAGE_SIZE = 200
@@ -45,6 +45,15 @@ class Cluster:
         params = {"fieldManager": _FIELD_MANAGER, "force": "true"}
         reply = await self._client.request("PATCH", path_of(wanted), wanted, params=params, content_type=APPLY_PATCH)
         return msgspec.json.decode(reply, type=Json)
+
+    async def take_over(self, stored: Json, manager: str, annotations: Json) -> None:
+        """Makes that manager's fields ours, since `apply` drops only those of our own that it no longer names."""
+        ours = {"manager": _FIELD_MANAGER, "operation": "Apply"}
+        entries = [
+            each | ours if each.get("manager") == manager else each for each in stored["metadata"]["managedFields"]
+        ]
+        patch = {"metadata": {"managedFields": entries, "annotations": annotations}}
+        await self._client.request("PATCH", path_of(stored), patch, content_type=MERGE_PATCH)
 
     async def delete(self, stored: Json) -> None:
         """That very object, and not a successor of the same name."""

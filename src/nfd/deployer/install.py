@@ -32,11 +32,14 @@ _FIXTURES = ("kube-root-ca.crt", "openshift-service-ca.crt")
 _log = logging.getLogger(__name__)
 
 
-def is_ours(stored: Json) -> bool:
-    """The Go deployer leaves no mark, but the API server notes the name of the program that wrote an object."""
-    metadata = stored["metadata"]
-    by_go_deployer = any(each.get("manager", "").startswith("deployer") for each in metadata.get("managedFields", ()))
-    return by_go_deployer or CREATED_BY.items() <= metadata.get("annotations", {}).items()
+def _is_ours(stored: Json) -> bool:
+    return bool(_go_deployer(stored)) or CREATED_BY.items() <= stored["metadata"].get("annotations", {}).items()
+
+
+def _go_deployer(stored: Json) -> str | None:
+    """It leaves no mark, but the API server notes the name of the program that wrote an object."""
+    managers = (each.get("manager", "") for each in stored["metadata"].get("managedFields", ()))
+    return next((manager for manager in managers if manager.startswith("deployer")), None)
 
 
 async def deploy(waiter: Waiter, settings: Settings, components: Sequence[str], *, wait: bool) -> None:
@@ -59,12 +62,14 @@ async def deploy(waiter: Waiter, settings: Settings, components: Sequence[str], 
 
 async def _apply(cluster: Cluster, item: Json, stored: Json | None) -> str:
     """Returns what became of the object."""
-    if not stored or is_ours(stored):
+    if not stored or _is_ours(stored):
         metadata = item["metadata"]
         item = item | {"metadata": metadata | {"annotations": metadata.get("annotations", {}) | CREATED_BY}}
     elif _serves_as_it_is(stored):
         return f"found {title(item)}"
     try:
+        if stored and (manager := _go_deployer(stored)):
+            await cluster.take_over(stored, manager, CREATED_BY)
         applied = await cluster.apply(item)
     except UserError as error:
         raise UserError(f"cannot apply {title(item)}: {error}") from None
@@ -130,7 +135,7 @@ async def remove(waiter: Waiter, settings: Settings, components: Sequence[str], 
 async def _delete(cluster: Cluster, item: Json, *, by_name: bool) -> bool:
     if not (stored := await cluster.find(item)):
         return False
-    if not by_name and not is_ours(stored):
+    if not by_name and not _is_ours(stored):
         _log.info(f"kept {title(item)}: the deployer did not create it")
         return False
     if occupant := await _occupant(cluster, item):
@@ -153,6 +158,6 @@ async def _occupant(cluster: Cluster, item: Json) -> str | None:
         for each in await cluster.items(collection):
             metadata = each["metadata"]
             derived = plural in ("pods", "secrets") and "ownerReferences" in metadata
-            if not (derived or metadata["name"] in _FIXTURES or "deletionTimestamp" in metadata or is_ours(each)):
+            if not (derived or metadata["name"] in _FIXTURES or "deletionTimestamp" in metadata or _is_ours(each)):
                 return f"{plural}/{metadata['name']}"
     return None

@@ -47,7 +47,8 @@ def _nfd_pod(settings: Settings) -> Json:
     volumes = Volumes()
     volumes.add("host-sys", "/host-sys", hostPath={"path": "/sys"})
     volumes.add("kubelet-state-files", "/host-var/lib/kubelet", hostPath={"path": "/var/lib/kubelet"})
-    volumes.add(f"{_NFD}-conf", names.CONFIG_FOLDER, configMap={"name": f"{_NFD}-conf"})
+    # Optional, because `remove` takes the ConfigMap but leaves a DaemonSet that was there before `deploy`.
+    volumes.add(f"{_NFD}-conf", names.CONFIG_FOLDER, configMap={"name": f"{_NFD}-conf", "optional": True})
     health = {"httpGet": {"path": "/healthz", "port": "http"}}
     container = {
         "name": _NFD,
