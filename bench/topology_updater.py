@@ -14,8 +14,8 @@ from pathlib import Path
 from bench.process import cpu_seconds, memory_mb
 from lab.cluster import Cluster
 from lab.control_plane import wait_for
+from lab.kubelet import GIB, Machine, configz, device, memory, pod, write
 from nfd.api.names import TOPOLOGIES
-from tests.topology_updater.rig import GIB, Machine, configz, device, memory, pod, write
 
 ZONES, CPUS_IN_A_ZONE, DEVICES, PODS = 8, 48, 256, 250
 CHANGES, IDLE_SCANS = 40, 200

@@ -5,10 +5,10 @@ import pytest
 
 from lab.cluster import BIN, NAMESPACE, grant
 from lab.control_plane import wait_for
+from lab.kubelet import KUBELET_CONFIG, Machine, device, pod, write
 from nfd.api import names
 from nfd.api.crds import all_crds
 from tests.cli.test_topology import POD
-from tests.topology_updater.rig import KUBELET_CONFIG, Machine, device, pod, write
 
 PATH = f"{names.TOPOLOGIES}/worker-0"
 CRDS = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"

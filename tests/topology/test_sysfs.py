@@ -2,10 +2,10 @@ import shutil
 
 import pytest
 
+from lab.kubelet import GIB, write, write_sysfs
 from nfd.formats.errors import InputError
 from nfd.host.locate import open_host
 from nfd.topology.sysfs import Machine, NumaNode, hugepages_name, read_machine
-from tests.topology_updater.rig import GIB, write, write_sysfs
 
 NODES = "sys/devices/system/node"
 

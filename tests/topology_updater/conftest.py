@@ -1,6 +1,6 @@
 import pytest
 
-from tests.topology_updater.rig import Machine
+from lab.kubelet import Machine
 
 
 @pytest.fixture

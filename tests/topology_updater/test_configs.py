@@ -1,10 +1,10 @@
 import pytest
 
+from lab.kubelet import configz
 from nfd.formats.errors import InputError
 from nfd.topology.kubelet import TopologyManager
 from nfd.topology_updater.config import read_config
 from nfd.topology_updater.kubelet_config import KubeletConfig, parse_configz, parse_file
-from tests.topology_updater.rig import configz
 
 HEAD = "apiVersion: kubelet.config.k8s.io/v1beta1\nkind: KubeletConfiguration\n"
 

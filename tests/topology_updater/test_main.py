@@ -4,8 +4,8 @@ import socket
 import pytest
 from click.testing import CliRunner
 
+from lab.kubelet import GIB, memory, pod
 from nfd.topology_updater.main import main
-from tests.topology_updater.rig import GIB, memory, pod
 
 ENV = {"NODE_NAME": "worker-0", "NODE_ADDRESS": None, "NFD_HOST_PREFIX": None, "KUBERNETES_SERVICE_HOST": None}
 
