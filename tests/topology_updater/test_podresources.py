@@ -1,3 +1,5 @@
+import tracemalloc
+
 import grpc
 import pytest
 
@@ -32,9 +34,22 @@ async def test_a_reply_of_no_bytes_means_no_pods(machine):
     assert await pods_of(machine) == []
 
 
-async def test_a_reply_beyond_grpcs_usual_limit(machine):
-    machine.pods = [{"name": "x" * 15 * 2**20}]
-    assert await pods_of(machine) == [Pod("", "x" * 15 * 2**20, [])]
+async def test_a_reply_may_have_16_mib(machine):
+    name = "x" * (16 * 2**20 - 10)  # Two tags, and two lengths of four bytes.
+    machine.pods = [{"name": name}]
+    assert await pods_of(machine) == [Pod("", name, [])]
+
+
+async def test_a_larger_reply_is_refused_before_it_is_buffered(machine):
+    machine.list_reply = bytes(16 * 2**20 + 1)
+    tracemalloc.start()
+    try:
+        with pytest.raises(InputError, match=r"List: .* it has 16777217 bytes, and the limit is 16 MiB"):
+            await pods_of(machine)
+        _, peak = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert peak < 8 * 2**20  # HTTP/2's window lets 4 MiB arrive unasked.
 
 
 @pytest.mark.parametrize(

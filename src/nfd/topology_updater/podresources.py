@@ -5,15 +5,16 @@ from pathlib import Path
 from typing import TypeVar
 
 from google.protobuf.message import DecodeError, Message
-from grpclib.client import Channel
+from grpclib.client import Channel, Stream
 from grpclib.const import Cardinality
 from grpclib.exceptions import GRPCError, ProtocolError, StreamTerminatedError
 
-from nfd.formats.errors import InputError, UserError, printable, quote
+from nfd.formats.errors import FormatError, InputError, UserError, printable, quote
 from nfd.topology.kubelet import Devices, MemoryBlock, Pod, Resources
 from nfd.topology_updater import podresources_pb2 as wire
 
 CALL_SECONDS = 10
+MAX_REPLY_BYTES = 16 * 2**20
 
 M = TypeVar("M", bound=Message)
 
@@ -48,6 +49,7 @@ class PodResources:
                 channel.request(route, Cardinality.UNARY_UNARY, Message, reply_type, timeout=CALL_SECONDS) as stream,
             ):
                 await stream.send_message(request, end=True)
+                _limit_replies(stream)
                 reply = await stream.recv_message()
             if reply is not None:
                 return reply
@@ -58,11 +60,23 @@ class PodResources:
             cause = f"{error.strerror or error}; is the kubelet running, and is the socket's folder mounted?"
         except GRPCError as error:
             cause = f"the kubelet answers {error.status.name}: {printable(error.message or '')}"
-        except (DecodeError, ProtocolError, StreamTerminatedError) as error:
+        except (DecodeError, FormatError, ProtocolError, StreamTerminatedError) as error:
             cause = f"the kubelet's reply cannot be read: {error}"
         except (AssertionError, NotImplementedError):  # How grpclib meets these two.
             cause = "the kubelet's reply cannot be read: it is cut short, or compressed"
         raise InputError(self._path, f"{method}: {cause}")
+
+
+def _limit_replies(stream: Stream[Message, M]) -> None:
+    """grpclib has no limit. It asks for a message's bytes by the length in its header, so none is buffered in vain."""
+    receive = stream._stream.recv_data
+
+    async def within_limit(size: int) -> bytes:
+        if size > MAX_REPLY_BYTES:
+            raise FormatError(f"it has {size} bytes, and the limit is {MAX_REPLY_BYTES // 2**20} MiB")
+        return await receive(size)
+
+    stream._stream.recv_data = within_limit  # type: ignore[method-assign]
 
 
 def _resources(message: wire.AllocatableResourcesResponse | wire.ContainerResources) -> Resources:
