@@ -44,6 +44,12 @@ def test_core_types_of_a_hybrid_cpu_are_found(tmp_path):
     assert machine_at(tmp_path).core_types == {"cpu_atom": "4-11", "cpu_core": "0-3"}
 
 
+def test_a_core_type_stays_while_all_its_cpus_are_offline(tmp_path):
+    write_sysfs(tmp_path, {0: range(4)})
+    write(tmp_path / "sys/devices/cpu_atom/cpus", "\n")
+    assert machine_at(tmp_path).core_types == {"cpu_atom": ""}
+
+
 @pytest.mark.parametrize(
     ("kibibytes", "size"), [(64, "64Ki"), (2048, "2Mi"), (32768, "32Mi"), (2**20, "1Gi"), (1536, "1536Ki")]
 )

@@ -66,7 +66,8 @@ def _memory(files: Files, folder: str) -> dict[str, int]:
 
 def _core_types(files: Files) -> dict[str, str]:
     names = [name for name in _entries(files, _DEVICES) if name.startswith("cpu_")]
-    return {name: cpus for name in names if (cpus := _text(files, f"{_DEVICES}/{name}/cpus"))}
+    kinds = [name for name in names if "cpus" in _entries(files, f"{_DEVICES}/{name}")]
+    return {name: _text(files, f"{_DEVICES}/{name}/cpus") for name in kinds}
 
 
 def _numbered(files: Files, folder: str, pattern: str) -> list[int]:
