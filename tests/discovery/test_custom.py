@@ -85,10 +85,20 @@ def test_order_and_depth_of_files(on):
     }
 
 
-def test_a_second_document_is_not_lost_in_silence(on):
-    found = on({f"{CUSTOM_D}/rules": f"{plain_rule('a')}---\n{plain_rule('b')}"})
-    assert found.labels("hit-last") == {"hit-last": "a"}
-    assert "rules:3:1: only the first document counts" in found.problems[0]
+@pytest.mark.parametrize(
+    ("text", "labels", "line"),
+    [
+        (f"{plain_rule('a')}---\n{plain_rule('b')}", {"hit-last": "a"}, 2),
+        (f"{plain_rule('a')}---\r\n{{ not YAML", {"hit-last": "a"}, 2),
+        (f"---\n# None yet.\n---\n{plain_rule('b')}", {}, 3),
+        (f"\ufeff# Ours.\n\n%YAML 1.1\n---\n{plain_rule('a')}---\n# The end.\n", {"hit-last": "a"}, None),
+    ],
+)
+def test_only_the_first_document_counts_and_the_rest_is_not_lost_in_silence(on, text, labels, line):
+    found = on({f"{CUSTOM_D}/rules": text})
+    assert found.labels("hit-last") == labels
+    told = [problem.partition("custom.d/")[2] for problem in found.problems]
+    assert told == ([f'rules:{line}: only the first document counts; remove the "---"'] if line else [])
 
 
 def test_templates_back_references_and_a_rule_that_fails(on):

@@ -1,6 +1,7 @@
 """Labels from rules that run on the node itself: two built in, those of the configuration, and those of custom.d."""
 
 import functools
+import re
 from collections.abc import Iterator, Sequence
 
 from nfd.api.features import Features
@@ -17,6 +18,9 @@ from nfd.rules.feature import Scope, lookup_in
 
 FOLDER = f"{CONFIG_FOLDER}/custom.d"
 MAX_FILE_BYTES = 2**20
+
+_DOCUMENT_START = re.compile(rb"---(\s|$)")
+_SAYS_NOTHING = re.compile(rb"(\xef\xbb\xbf)?\s*([#%]|$)")
 
 _BUILT_IN = """
 - name: an RDMA adapter
@@ -62,11 +66,21 @@ def _files(probe: Probe, folder: str, *, descend: bool) -> Iterator[Loaded]:
 
 @functools.lru_cache(maxsize=64)  # Files are read on each pass, and compiled when they change.
 def _load_file(content: bytes, source: str) -> Loaded:
-    documents = yaml.parse(content, source)
+    first, further = _first_document(content, source)
+    documents = yaml.parse(first, source)
     if not documents:
-        return Loaded([], [])
-    if not isinstance(first := documents[0], yaml.Sequence):
-        raise first.error(f"expected a list of rules, found {describe(first)}")
-    rules, warnings = load_rules(first.items, strict=True)
-    further = [str(each.error('only the first document counts; remove the "---"')) for each in documents[1:2]]
+        return Loaded([], further)
+    if not isinstance(tree := documents[0], yaml.Sequence):
+        raise tree.error(f"expected a list of rules, found {describe(tree)}")
+    rules, warnings = load_rules(tree.items, strict=True)
     return Loaded(rules, warnings + further)
+
+
+def _first_document(content: bytes, source: str) -> tuple[bytes, list[str]]:
+    """With a warning if more follows. The rest is not parsed, so that a mistake there costs no label."""
+    lines = content.splitlines(keepends=True)
+    used = [index for index, line in enumerate(lines) if not _SAYS_NOTHING.match(line)]
+    end = next((index for index in used[1:] if _DOCUMENT_START.match(lines[index])), len(lines))
+    is_more = any(lines[index].strip() != b"---" for index in used if index >= end)
+    warning = f'{source}:{end + 1}: only the first document counts; remove the "---"'
+    return b"".join(lines[:end]), [warning] if is_more else []
