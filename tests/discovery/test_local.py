@@ -45,6 +45,12 @@ def test_mistakes_name_file_line_and_cause(on):
     assert second == 'site:3: the unknown directive "nolabel" is ignored; did you mean "no-label"?'
 
 
+def test_lines_that_end_in_carriage_returns_are_not_lost_in_silence():
+    file = parse("# Ours.\ra=1\rb=2\r", NOW)
+    assert file.features == {}
+    assert file.mistakes == [(1, "a carriage return alone does not end a line; save the file with LF or CRLF")]
+
+
 def test_a_file_full_of_mistakes_does_not_flood_the_log(on):
     problems = on({f"{FEATURES_D}/junk": "!\n" * 5000}).problems
     assert len(problems) == 11 and problems[-1].endswith("junk: 4990 more lines are wrong")

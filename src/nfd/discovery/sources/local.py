@@ -52,6 +52,8 @@ def parse(text: str, now: float) -> FeatureFile:
                     elements[name] = value
             mistake = None if "no-label" in pending else label_problem(name, value)
             pending.clear()
+        if "\r" in line:
+            mistake = "a carriage return alone does not end a line; save the file with LF or CRLF"
         if mistake:
             file.mistakes.append((number, mistake))
     return file
