@@ -1,3 +1,4 @@
+import json
 import socket
 import subprocess
 import sys
@@ -5,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from lab.kubelet import configz
 from nfd.daemon.config import read_layers
 from nfd.worker.config import Config, config_of
 from tests.hosts import SERVER, write_tree
@@ -86,6 +88,22 @@ def test_mistakes_are_told_with_their_place(argument, status, message):
 def test_no_publish_needs_no_cluster(tmp_path):
     status, log = worker("-oneshot", "-no-publish", "-v=4", f"-host-root={write_tree(tmp_path, SERVER)}", POD_NAME="p")
     assert status == 0 and '"feature.node.kubernetes.io/pci-0302_10de.present":"true"' in log
+
+
+@pytest.mark.parametrize(("owners", "message"), [("node", "is not an object"), ("", "is not a NodeFeature")])
+def test_a_kubeconfig_that_leads_to_some_other_server(tmp_path, owners, message):
+    with configz(tmp_path, {"secret": b"<html>Sign in</html>"}) as uri:
+        cluster = {"server": uri.removesuffix("/configz"), "insecure-skip-tls-verify": True}
+        kubeconfig = {
+            "current-context": "it",
+            "contexts": [{"name": "it", "context": {"cluster": "it", "user": "it"}}],
+            "clusters": [{"name": "it", "cluster": cluster}],
+            "users": [{"name": "it", "user": {"token": "secret"}}],
+        }
+        (path := tmp_path / "kubeconfig").write_text(json.dumps(kubeconfig))
+        flags = "-oneshot", "-feature-sources=", f"-kubeconfig={path}", f"-owner-refs={owners}"
+        status, log = worker(*flags, NODE_NAME="n", KUBERNETES_NAMESPACE="ns")
+    assert status == 1 and message in log and "Traceback" not in log
 
 
 def test_a_port_that_is_taken_ends_the_worker():

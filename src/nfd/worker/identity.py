@@ -14,7 +14,7 @@ from nfd.daemon import log
 from nfd.discovery.text import valid
 from nfd.formats.errors import UserError, quote
 from nfd.formats.names import is_dns_subdomain
-from nfd.kube.client import Client, metadata_only
+from nfd.kube.client import ApiError, Client, metadata_only
 from nfd.kube.config import own_namespace
 
 
@@ -73,4 +73,7 @@ _NEEDS = {"pod": "POD_NAME and POD_UID", "ds": "POD_NAME, naming a Pod of a Daem
 
 
 async def _metadata(client: Client, path: str) -> Metadata:
-    return msgspec.json.decode(await read_metadata(client, path), type=AnyObject).metadata
+    try:
+        return msgspec.json.decode(await read_metadata(client, path), type=AnyObject).metadata
+    except msgspec.DecodeError as error:
+        raise ApiError(0, f"the reply of {client.server} for {path} is not an object: {error}") from None
