@@ -64,6 +64,28 @@ def test_changes_in_the_gap_of_an_expired_watch_are_found_and_nothing_goes_while
     rig.expect("n2", {})
 
 
+def test_a_watch_that_opens_only_to_expire_does_not_end_the_stale_view(cluster, rig, proxy):
+    def lists_refused():
+        return sum(target.startswith(f"{NODE_FEATURE_RULES}?limit") for _, target in proxy.refused)
+
+    rig.node("n1")
+    rig.feature("n1", {"a": "1"})
+    master = rig.master(kubeconfig=proxy.kubeconfig())
+    rig.expect("n1", {"label a": "1"})
+    wait_for(lambda: NODE_FEATURE_RULES in proxy.watched(), 60, "the watch")
+    proxy.refuse = lambda method, target: target.startswith(NODE_FEATURE_RULES) and 500
+    proxy.expire_watches()
+    wait_for(lambda: 'of="NodeFeatureRules"' in master.log, 60, "the failure to be noticed")
+    cluster.request("DELETE", f"{FEATURES}/n1")
+    eventually(lambda: master.metric("nfd_master_marks_held", reason="stale_view"), 1)
+    proxy.refuse = lambda method, target: target.startswith(f"{NODE_FEATURE_RULES}?limit") and 500
+    wait_for(lambda: lists_refused() >= 2, 60, "the list that follows the 410")
+    assert 'following changes again" of="NodeFeatureRules"' not in master.log
+    assert rig.marks("n1") == {"label a": "1"}
+    proxy.heal()
+    rig.expect("n1", {})
+
+
 def test_a_node_or_group_that_fails_is_retried_and_holds_up_no_other(rig, proxy):
     rig.gpu_node()
     rig.group(HAS_GPU)

@@ -15,6 +15,7 @@ from nfd.kube.backoff import backoff
 from nfd.kube.client import JSON, ApiError, Client, Status, metadata_only
 
 IDLE_SECONDS = 90.0  # Bookmarks come each minute. A watch that is silent for longer is presumed dead.
+_CATCH_UP_SECONDS = 1.0  # What a watch has missed, or the news that it has expired, comes only after its 200.
 _FIRST_RETRY, _LONGEST_RETRY = 0.2, 15.0
 _LONGEST_RETRY_WHEN_REFUSED = 120.0
 
@@ -50,7 +51,9 @@ class _Expired(ApiError):
 
 
 class Store(Generic[R]):
-    """`changed(old, new)` hears of every difference, and `health(error)` of every failure and, with None, success."""
+    """`changed(old, new)` hears of every difference, and `health(error)` of every failure and, with None, of a watch
+    that has caught up.
+    """
 
     def __init__(
         self,
@@ -146,13 +149,13 @@ class Store(Generic[R]):
     async def _watch(self) -> None:
         def opened() -> None:
             self.watching = True
-            self._health(None)
+            at_end.callback(asyncio.get_running_loop().call_later(_CATCH_UP_SECONDS, self._health, None).cancel)
 
         params: dict[str, str | int] = {"watch": "true", "allowWatchBookmarks": "true"}
         params |= {"resourceVersion": self._version, "timeoutSeconds": random.randint(300, 600)}
         accept = metadata_only("PartialObjectMetadata") if self._only_metadata else JSON
         lines = self._client.stream_lines(self._path, params, accept, IDLE_SECONDS, opened)
-        async with contextlib.aclosing(lines):
+        async with contextlib.AsyncExitStack() as at_end, contextlib.aclosing(lines):
             async for line in lines:
                 self.apply(line)
 

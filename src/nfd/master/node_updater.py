@@ -76,6 +76,8 @@ class NodeUpdater:
         async with self._turn:
             decision = await self._decide(self._state.deciding(node.unpack()))
         self._reports.decision(node, decision)
+        if "stale_view" in decision.held and not self._state.is_stale:
+            self.inputs_changed(name)  # The view became current during a pause, before this hold was known.
 
         writes = bool(decision.update.patches) and not self._state.settings.config.no_publish
         wanted = hash((node.uid, *(tuple(marks.items()) for marks in decision.wanted.marks.values())))
