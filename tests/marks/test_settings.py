@@ -26,6 +26,16 @@ def test_file_then_options_then_flags(settings):
     assert (config.restrictions.disable_labels, config.restrictions.allow_overwrite) == (True, False)
 
 
+def test_namespace_flags_are_not_trimmed(settings):
+    config = settings("extraLabelNs: [a.io]", "-deny-label-ns=a.io, b.io,", "-extra-label-ns=").config
+    assert (config.deny_label_ns, config.extra_label_ns) == (["a.io", " b.io"], [])
+
+
+@pytest.mark.parametrize(("written", "seconds"), [("60", 1), ("1.5s", 1.5), ("0", 0), ("-1s", -1)])
+def test_resyncs_are_at_least_a_second_apart(settings, written, seconds):
+    assert settings(f"resyncPeriod: {written}").config.resync_period == seconds
+
+
 def test_gates_and_instance(settings):
     found = settings(
         "", "-feature-gates=DisableAutoPrefix=true", "-feature-gates=NodeFeatureGroupAPI=true", "-instance=Blue.1"
@@ -40,6 +50,7 @@ def test_gates_and_instance(settings):
         ("", "-instance=a_b", "must be a DNS name"),
         ("", "-nfd-api-parallelism=0", "must be above 0"),
         ("", "-label-whitelist=(", "invalid regular expression"),
+        ("", "-label-whitelist=\udcff", "invalid regular expression .*not UTF-8"),
         ("\nlabelWhiteList: (", "", "master.conf:2:17: labelWhiteList: invalid regular expression"),
         (
             "restrictions: {nodeFeatureNamespaceSelector: {matchExpressions: [{key: a, operator: In}]}}",

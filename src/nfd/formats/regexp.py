@@ -21,4 +21,6 @@ def compile_regexp(pattern: str) -> Regexp:
         return re2.compile(pattern, _OPTIONS)
     except re2.error as error:
         cause = printable(error.args[0].decode(errors="replace")[:200])
-        raise FormatError(f"invalid regular expression {quote(pattern)}: {cause}") from None
+    except UnicodeError:
+        cause = "it is not UTF-8"
+    raise FormatError(f"invalid regular expression {quote(pattern)}: {cause}")

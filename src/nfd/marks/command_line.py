@@ -22,6 +22,11 @@ def _pattern(text: str) -> str:
     return text
 
 
+def _namespaces(text: str) -> list[str]:
+    """Not trimmed, as in NFD: where "a.io, b.io" has never denied b.io, its labels must not go at the switch."""
+    return [item for item in text.split(",") if item]
+
+
 _FLAGS = [
     flags.flag("config", str, "Config file.", default=f"{names.CONFIG_FOLDER}/nfd-master.conf", metavar="FILE"),
     flags.flag("options", str, "Config text, laid over the file.", default="", metavar="YAML"),
@@ -31,8 +36,8 @@ _FLAGS = [
     flags.flag("prune", values.boolean, "Remove this instance's marks from all Nodes, then exit."),
     flags.flag("enable-leader-election", values.boolean, "Write only while holding the Lease."),
     flags.feature_gates(names.FEATURE_GATES, names.LOCKED_FEATURE_GATES),
-    flags.flag("deny-label-ns", values.comma_list, "Label namespaces to refuse; * starts a suffix.", metavar="LIST"),
-    flags.flag("extra-label-ns", values.comma_list, "Denied or reserved label namespaces to allow.", metavar="LIST"),
+    flags.flag("deny-label-ns", _namespaces, "Label namespaces to refuse; * starts a suffix.", metavar="LIST"),
+    flags.flag("extra-label-ns", _namespaces, "Denied or reserved label namespaces to allow.", metavar="LIST"),
     flags.flag("label-whitelist", _pattern, "Only labels whose name has a match are set.", metavar="REGEXP"),
     flags.flag("enable-taints", values.boolean, "Let rules set taints."),
     flags.flag("no-publish", values.boolean, "Evaluate, but write no Node."),
@@ -59,6 +64,8 @@ def settings_from(given: Mapping[str, Any], layers: Iterable[Tree], namespace: s
     config = read_config(layers, {name: value for name, value in renamed.items() if name in Config.__struct_fields__})
     if config.nfd_api_parallelism <= 0:
         raise UserError(f"nfdApiParallelism must be above 0, but is {config.nfd_api_parallelism}")
+    if 0 < config.resync_period < 1:
+        config.resync_period = 1  # A bare `resyncPeriod: 60` is in nanoseconds, and would leave no rest between passes.
     instance = given["instance"]
     # The API server checks an annotation's key in lower case, so capitals work.
     if instance and not (instance.isascii() and is_dns_subdomain(f"{instance.lower()}.{names.TRACKING_NAMESPACE}")):
