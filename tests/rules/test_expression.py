@@ -83,7 +83,7 @@ def test_the_kernels_of_all_distributions_are_versions(text, version):
     assert values.parse_version(text) == version
 
 
-@pytest.mark.parametrize("text", ["", "v", "V1", "1rc1", " 1", str(2**64)])
+@pytest.mark.parametrize("text", ["", "v", "V1", "1rc1", "5.15rc1", "6.1.75rc1", " 1", str(2**64)])
 def test_not_a_version(text):
     with pytest.raises(FormatError):
         values.parse_version(text)

@@ -8,7 +8,8 @@ Version = tuple[int, int, int]
 
 _INTEGER = re.compile(r"([+-]?)([0-9]+)")
 # Whatever follows the numbers is a distribution's own business: 5.14.0-427.13.1.el9_4.x86_64, 6.1.75+.
-_VERSION = re.compile(r"v?([0-9]+)(?:\.([0-9]+))?(?:\.([0-9]+))?(?:[-+._].*)?", re.DOTALL)
+# A number is never given back to that rest, or 6.1.75rc1 would pass for 6.1.0.
+_VERSION = re.compile(r"v?([0-9]+)(?>(?:\.([0-9]+))?(?:\.([0-9]+))?)(?:[-+._].*)?", re.DOTALL)
 
 
 def parse_integer(text: str) -> int:
