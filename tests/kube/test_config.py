@@ -42,6 +42,15 @@ def test_kubeconfig_lists_merge_as_kubectl_merges_them(tmp_path, monkeypatch):
         ({}, "no context is chosen"),
         ({"current-context": "x"}, 'there is no context "x"'),
         ({"current-context": "x", "contexts": [context("x")]}, 'there is no cluster "c"'),
+        (
+            {
+                "current-context": "x",
+                "contexts": [context("x")],
+                "clusters": [{"name": "c", "cluster": {"server": "https://127.0.0.1:1"}}],
+                "users": [{"name": "u", "user": {"client-certificate-data": "YQ=="}}],
+            },
+            'the user "u" has a client certificate, but no key',
+        ),
         ({"clusters": "none"}, "not a kubeconfig"),
     ],
 )

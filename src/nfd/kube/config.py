@@ -102,6 +102,9 @@ def _from_files(paths: Sequence[Path], context_name: str | None) -> Target:
         user = entry("user", context["user"]) if context.get("user") else {}
         if not cluster.get("server"):
             raise InputError(source, f"the cluster {quote(str(context['cluster']))} has no server")
+        has_certificate, has_key = (f"client-{x}" in user or f"client-{x}-data" in user for x in ("certificate", "key"))
+        if has_certificate and not has_key:
+            raise InputError(source, f"the user {quote(str(context['user']))} has a client certificate, but no key")
         parts = msgspec.convert([context, cluster, user], tuple[Context, Cluster, User])
     except msgspec.ValidationError as error:
         raise InputError(source, f"not a kubeconfig: {error}") from None
