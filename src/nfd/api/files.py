@@ -1,6 +1,6 @@
 """Objects in files as users keep them: YAML or JSON, several documents, a `List`, other kinds in between."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Generic, TypeVar
@@ -11,6 +11,9 @@ from nfd.formats import yaml
 from nfd.formats.binding import Note, bind, describe
 
 T = TypeVar("T", NodeFeature, NodeFeatureRule, NodeFeatureGroup)
+
+Warn = Callable[[str], None]
+"""Is told of each thing in a file that is not read as it is written."""
 
 
 @dataclass(frozen=True)
@@ -44,10 +47,13 @@ def bind_object(tree: yaml.Mapping, kind: type[T]) -> Document[T]:
     return Document(value, tree, relevant)
 
 
-def read_objects(path: str | Path, kind: type[T]) -> list[T]:
+def read_objects(path: str | Path, kind: type[T], warn: Warn = lambda _: None) -> list[T]:
     """The file's objects of that kind, and those that name no kind. A file of other kinds alone is a mix-up."""
     trees = list(object_trees(yaml.read_file(path), str(path)))
     wanted = [tree for tree in trees if tree.text_of("kind").lower() in ("", kind.__name__.lower())]
     if trees and not wanted:
         raise trees[0].error(f"expected a {kind.__name__}, found kind: {trees[0].text_of('kind')[:100]!r}")
-    return [bind_object(tree, kind).value for tree in wanted]
+    documents = [bind_object(tree, kind) for tree in wanted]
+    for note in (note for each in documents for note in each.notes):
+        warn(str(note.tree.error(note.message + (f"; did you mean {note.suggestion}?" if note.suggestion else ""))))
+    return [each.value for each in documents]

@@ -4,7 +4,7 @@ import click
 
 from nfd.api.rules import Taint
 from nfd.cli.master_options import FILE, master_config_option
-from nfd.cli.terminal import console, output_option, print_json, text
+from nfd.cli.terminal import console, output_option, print_json, text, warn
 from nfd.insight.evaluate import Evaluated, evaluate_files
 from nfd.insight.outcome import NOUNS, describe_origin, spell_mark
 from nfd.marks.kinds import KINDS
@@ -22,7 +22,7 @@ def command(features: str, rules: tuple[str, ...], master_config: str | None, ou
 
     The exit status is 0 if the evaluation ran, even with failed rules, and 1 if a file cannot be read.
     """
-    found = evaluate_files(features, rules, master_config)
+    found = evaluate_files(features, rules, master_config, warn)
     if output == "json":
         print_json(_as_json(found))
     else:

@@ -5,7 +5,7 @@ import click
 from nfd.cli.cluster import with_source
 from nfd.cli.explain_text import show_explanation
 from nfd.cli.master_options import FILE, with_master
-from nfd.cli.terminal import output_option, print_json
+from nfd.cli.terminal import output_option, print_json, warn
 from nfd.insight.explain import Explanation, Story, explain
 from nfd.insight.master_view import MasterHints
 from nfd.insight.outcome import describe_origin
@@ -37,7 +37,7 @@ def command(
     KEY narrows it to one label, annotation, extended resource or taint, and shows every expression behind it.
     The prefix feature.node.kubernetes.io/ can be left out.
     """
-    explanation = explain(source, hints, node, key, read_proposed(files))
+    explanation = explain(source, hints, node, key, read_proposed(files, warn))
     if output == "json":
         print_json(_as_json(explanation, explanation.verdicts if key is None else explanation.bearing_on_stories()))
     else:

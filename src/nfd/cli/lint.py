@@ -27,8 +27,7 @@ def command(files: tuple[str, ...], master_config: str | None, output: str) -> i
 
     The exit status is 0 if there is no finding, 1 if there is one, and 2 if a file cannot be read or is not YAML.
     """
-    paths = ["/dev/stdin" if each == "-" else each for each in files]
-    report = lint_files(paths, settings_in(master_config) if master_config else PERMISSIVE)
+    report = lint_files(files, settings_in(master_config) if master_config else PERMISSIVE)
     if output == "json":
         print_json({"findings": report.findings})
     else:

@@ -104,7 +104,7 @@ def _fail(message: str, status: int) -> int:
     return status
 
 
-@click.command("help")
+@click.command("help", epilog="Example: nfd help plan")
 @click.argument("words", nargs=-1, metavar="[COMMAND]...")
 @click.pass_context
 def _help(context: click.Context, words: tuple[str, ...]) -> None:

@@ -10,8 +10,15 @@ from nfd.insight.master_view import MasterHints
 
 T = TypeVar("T")
 
-FILE = click.Path(readable=False)
-"""Completes as a path, and leaves errors to whoever reads it."""
+
+class _File(click.Path):
+    """Completes as a path, takes "-" for stdin, and leaves errors to whoever reads it."""
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> str:
+        return "/dev/stdin" if value == "-" else str(value)
+
+
+FILE = _File()
 
 
 def master_config_option(default: str) -> Callable[[Callable[..., T]], Callable[..., T]]:

@@ -9,7 +9,7 @@ from rich.console import Console
 from nfd.cli.answer_text import count, show_footer
 from nfd.cli.cluster import with_source
 from nfd.cli.master_options import FILE, with_master
-from nfd.cli.terminal import console, output_option, print_json, text
+from nfd.cli.terminal import console, output_option, print_json, text, warn
 from nfd.insight.master_view import MasterHints
 from nfd.insight.outcome import NOUNS, spell_mark
 from nfd.insight.plan import Plan, Step, make_plan
@@ -36,7 +36,7 @@ def command(source: Source, hints: MasterHints, files: Sequence[str], delete: Se
     Without -f and --delete: how the Nodes differ from what pynfd would write, which is the check before a switch
     from NFD. The exit status is 0 if nothing would change, 1 if something would, and 2 on an error.
     """
-    plan = make_plan(source, hints, read_proposed(files), delete)
+    plan = make_plan(source, hints, read_proposed(files, warn), delete)
     if output == "json":
         print_json(_as_json(plan))
     else:

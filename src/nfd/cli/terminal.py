@@ -27,6 +27,10 @@ def print_json(value: object) -> None:
     click.echo(msgspec.json.format(msgspec.json.encode(value), indent=2))
 
 
+def warn(message: str) -> None:
+    click.echo(f"Warning: {printable(message)}", err=True)
+
+
 def console(*, stderr: bool = False) -> "Console":
     """It reads no markup and no emoji codes. Pass other people's text through `text`."""
     from rich.console import Console

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import msgspec
 
 from nfd.api.features import NodeFeature
-from nfd.api.files import read_objects
+from nfd.api.files import Warn, read_objects
 from nfd.api.node import Node
 from nfd.api.rules import NodeFeatureRule
 from nfd.formats.errors import InputError, quote
@@ -26,8 +26,8 @@ def as_feature_objects(documents: Iterable[NodeFeature]) -> list[FeatureObject]:
     return [read_feature_object(msgspec.json.encode(each)) for each in documents]
 
 
-def evaluate_files(features_file: str, rule_files: Sequence[str], config_file: str | None) -> Evaluated:
-    objects = as_feature_objects(read_objects(features_file, NodeFeature))
+def evaluate_files(features_file: str, rule_files: Sequence[str], config_file: str | None, warn: Warn) -> Evaluated:
+    objects = as_feature_objects(read_objects(features_file, NodeFeature, warn))
     if not objects:
         raise InputError(features_file, 'there is no NodeFeature in it; "nfd discover -o json" prints one')
     settings, node = settings_in(config_file, objects[0].namespace), objects[0].node
@@ -35,7 +35,7 @@ def evaluate_files(features_file: str, rule_files: Sequence[str], config_file: s
     errors = [f"{describe_origin(each)} is left out: it is another node's" for each in objects if each not in own]
 
     rules: dict[str | int, NodeFeatureRule] = {}
-    for each in (each for path in rule_files for each in read_objects(path, NodeFeatureRule)):
+    for each in (each for path in rule_files for each in read_objects(path, NodeFeatureRule, warn)):
         if (name := each.metadata.name) in rules:
             errors.append(f"there are two NodeFeatureRules {quote(name)}, and the later replaces the earlier")
         rules[name or len(rules)] = each

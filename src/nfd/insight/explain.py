@@ -81,13 +81,19 @@ def explain(source: Source, hints: MasterHints, name: str, key: str | None, prop
     stories = _stories(verdicts, outcome_on(node, wanted, master.settings))
     guess = None
     if key is not None:
-        known = [each.key.removeprefix(FEATURE_PREFIX) for each in stories]
-        stories = _about(key.partition("=")[0], stories, verdicts, node)
-        guess = None if stories else nearest(key.removeprefix(FEATURE_PREFIX), known)
+        asked, known = key.partition("=")[0], [each.key for each in stories]
+        stories = _about(asked, stories, verdicts, node)
+        guess = None if stories else _nearest_key(asked, known)
     notes += (*master.notes, *broken_rule_notes(rules, master.settings))
     if not master.has_workers_object(name):
         notes.append(lacks_worker_note(name))
     return Explanation(name, stories, verdicts, guess, master.settings_origin, notes)
+
+
+def _nearest_key(asked: str, known: Sequence[str]) -> str | None:
+    """By the names alone, since a long namespace makes all its keys look alike."""
+    by_name = {key.rpartition("/")[2]: key.removeprefix(FEATURE_PREFIX) for key in known}
+    return by_name.get(nearest(asked.rpartition("/")[2], by_name) or "")
 
 
 def _judge(features: NodeFeatures, rules: Sequence[RuleInForce], settings: Settings) -> tuple[list[Verdict], Wanted]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
-from nfd.api.files import read_objects
+from nfd.api.files import Warn, read_objects
 from nfd.api.rules import NodeFeatureRule
 from nfd.formats.errors import InputError, UserError, nearest, quote
 from nfd.insight.outcome import describe_origin
@@ -12,11 +12,11 @@ from nfd.marks.settings import Settings
 RuleObjects = Mapping[str, NodeFeatureRule]
 
 
-def read_proposed(paths: Iterable[str]) -> RuleObjects:
+def read_proposed(paths: Iterable[str], warn: Warn) -> RuleObjects:
     """As with `kubectl apply`, the later of two objects of one name counts."""
     proposed: dict[str, NodeFeatureRule] = {}
     for path in paths:
-        if not (objects := read_objects(path, NodeFeatureRule)):
+        if not (objects := read_objects(path, NodeFeatureRule, warn)):
             raise InputError(path, "there is no NodeFeatureRule in it")
         if not all(each.metadata.name for each in objects):
             raise InputError(path, "a NodeFeatureRule has no metadata.name, which decides what it replaces")

@@ -1,0 +1,65 @@
+"""What the README and the manual show is what the commands print."""
+
+import json
+import re
+import shlex
+import textwrap
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[2]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+GUIDE = (ROOT / "docs/rules.md").read_text()
+RULES = re.findall(r"```yaml\n(.*?)```\s+```text\n(.*?)```", GUIDE, re.DOTALL)
+SESSIONS = [
+    each
+    for page in (ROOT / "README.md", ROOT / "docs/commands.md")
+    for each in re.findall(r"```console\n\$ nfd (.*?)\n(.*?)```", page.read_text(), re.DOTALL)
+]
+HEAD = "apiVersion: nfd.k8s-sigs.io/v1alpha1\nkind: NodeFeatureRule\nmetadata: {name: r}\nspec:\n  rules:\n"
+
+
+@pytest.fixture(autouse=True)
+def in_the_checkout(monkeypatch):
+    monkeypatch.chdir(ROOT)
+
+
+def test_no_example_is_overlooked():
+    assert len(RULES) == GUIDE.count("```yaml")
+    assert len(SESSIONS) == 6
+
+
+@pytest.mark.parametrize(("source", "shown"), RULES, ids=range(len(RULES)))
+def test_the_guides_rules_are_sound_and_give_what_is_shown(source, shown, run, write):
+    rules = write("rules.yaml", source if source.startswith("apiVersion") else HEAD + textwrap.indent(source, "    "))
+    assert run("lint", rules)[0] == 0
+    config = write("master.conf", "enableTaints: true")
+    _, out, _ = run("eval", "--features=examples/features.yaml", "--rules", rules, "--master-config", config, "-ojson")
+    found = json.loads(out)
+    nouns = {"labels": "label", "annotations": "annotation", "extendedResources": "extended resource"}
+    lines = [f"{noun} {key}={value}" for kind, noun in nouns.items() for key, value in found[kind].items()]
+    lines += ["taint {key}={value}:{effect}".format(**each) for each in found["taints"]]
+    assert (lines, found["errors"]) == (shown.splitlines(), [])
+
+
+@pytest.mark.parametrize(("command", "shown"), SESSIONS, ids=[command for command, _ in SESSIONS])
+def test_commands_print_what_is_shown(command, shown, run):
+    assert run(*shlex.split(command))[1:] == (shown, "")
+
+
+def test_the_example_rules_are_sound(run):
+    others = {"features.yaml", "mistakes.yaml", "pinned-pod.yaml"}
+    status, out, _ = run("lint", *(each for each in ROOT.glob("examples/*.yaml") if each.name not in others))
+    assert (status, out) == (0, "No findings in 13 rules.\n")
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    prose = re.sub(r"```.*?```|`[^`\n]*`", "", page.read_text(), flags=re.DOTALL)
+    for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings], path
