@@ -1,7 +1,7 @@
 import pytest
 
 from lab.kubelet import configz
-from nfd.formats.errors import InputError
+from nfd.formats.errors import InputError, UserError
 from nfd.topology.kubelet import TopologyManager
 from nfd.topology_updater.config import read_config
 from nfd.topology_updater.kubelet_config import KubeletConfig, parse_configz, parse_file
@@ -58,6 +58,20 @@ def test_nor_is_a_wrong_page(page):
 @pytest.mark.parametrize(("address", "host"), [("192.0.2.1", "192.0.2.1"), ("2001:db8::1", "[2001:db8::1]")])
 def test_the_default_uri(address, host):
     assert KubeletConfig("", address, "token").uri == f"https://{host}:10250/configz"
+
+
+@pytest.mark.parametrize(
+    ("uri", "address", "origin"),
+    [
+        ("https://127.0.0.1:102500/configz", "", "-kubelet-config-uri"),
+        ("https://[::1/configz", "", "-kubelet-config-uri"),
+        ("file:///a%00b", "", "-kubelet-config-uri"),
+        ("", "127.0.0.1\r", "NODE_ADDRESS"),
+    ],
+)
+def test_a_uri_that_can_never_work_is_refused_at_start(uri, address, origin):
+    with pytest.raises(UserError, match=f"^{origin}: the host, port or path of .* is malformed"):
+        KubeletConfig(uri, address, "token")
 
 
 async def test_configz_is_read_with_the_current_token(tmp_path):

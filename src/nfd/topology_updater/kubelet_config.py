@@ -1,7 +1,7 @@
 """The topology manager's settings, from the kubelet's config file or from its /configz page."""
 
 import re
-from urllib.parse import unquote
+from urllib.parse import unquote, urlsplit
 
 import msgspec
 
@@ -44,6 +44,9 @@ class KubeletConfig:
         self._token_file = token_file
         if not re.match(r"file:///.|https://[^/]", self.uri):
             raise UserError(f"-kubelet-config-uri must be file:// and an absolute path, or https://, not {quote(uri)}")
+        if not _is_well_formed(self.uri):
+            origin = "-kubelet-config-uri" if uri else "NODE_ADDRESS"
+            raise UserError(f"{origin}: the host, port or path of {quote(self.uri)} is malformed")
 
     async def read(self) -> TopologyManager:
         if self.uri.startswith("https://"):
@@ -57,6 +60,13 @@ class KubeletConfig:
         if not re.fullmatch(rb"[!-~]+", token):  # Or the HTTP library would quote the secret in its complaint.
             raise InputError(self._token_file, "expected a bearer token, on one line")
         return token.decode()
+
+
+def _is_well_formed(uri: str) -> bool:
+    try:
+        return urlsplit(uri).port != 0 and unquote(uri).isprintable()
+    except ValueError:
+        return False
 
 
 def parse_configz(content: bytes, source: str) -> TopologyManager:
