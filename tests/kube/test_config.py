@@ -17,6 +17,19 @@ def context(name):
     return {"name": name, "context": {"cluster": "c", "user": "u"}}
 
 
+def kubeconfig_for(folder, server):
+    cluster, user = {"name": "c", "cluster": {"server": server}}, {"name": "u", "user": {"token": "t"}}
+    return write(
+        folder / "config", **{"current-context": "x"}, contexts=[context("x")], clusters=[cluster], users=[user]
+    )
+
+
+@pytest.mark.parametrize("server", ["https://127.0.0.1:65536", "https://127.0.0.1:-1", "https://127.0.0.1:x"])
+def test_a_bad_port_is_named(tmp_path, server):
+    with pytest.raises(UserError, match=r"config: cannot use its server or credentials: .*[Pp]ort"):
+        Client(config.for_daemon(kubeconfig_for(tmp_path, server)))
+
+
 def test_kubeconfig_lists_merge_as_kubectl_merges_them(tmp_path, monkeypatch):
     cluster = {"server": "https://127.0.0.1:1", "certificate-authority": "ca.crt", "tls-server-name": "api"}
     first = write(tmp_path / "a/config", **{"current-context": "x"}, users=[{"name": "u", "user": {"token": "first"}}])

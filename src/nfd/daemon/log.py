@@ -40,8 +40,9 @@ def configure(settings: Settings) -> None:
 
         try:
             handlers.append(RotatingFileHandler(settings.file, maxBytes=settings.file_megabytes << 20, backupCount=1))
-        except OSError as error:
-            raise UserError(f"cannot open the log file {settings.file}: {error.strerror}") from None
+        except (OSError, ValueError) as error:
+            cause = getattr(error, "strerror", error)
+            raise UserError(f"cannot open the log file {quote(settings.file)}: {cause}") from None
     for handler in handlers:
         handler.setFormatter(_Formatter())
     _logger.handlers = handlers

@@ -152,7 +152,7 @@ class Client:
         try:
             async with self._http.stream(
                 method,
-                path,
+                self.server.rstrip("/") + path,  # httpx2 would parse a relative one three times.
                 params=params,
                 headers=headers,
                 content=content,

@@ -9,6 +9,11 @@ import httpx2
 def transport(tls: ssl.SSLContext) -> httpx2.AsyncBaseTransport:
     # The adapter imports the old httpx too, whose optional command line would bring in rich and pygments.
     sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
-    from httpx_aiohttp.httpx2 import AiohttpTransport
+    from aiohttp import ClientError
+    from aiohttp.http import HttpProcessingError
+    from httpx_aiohttp.httpx2 import transport as adapter
 
-    return AiohttpTransport(tls, limits=httpx2.Limits(max_connections=None))
+    # Its table lacks the errors of a reply that is not HTTP, and its 16 kB chunks make a list slow to read.
+    adapter.AIOHTTP_EXC_MAP |= dict.fromkeys((ClientError, HttpProcessingError), httpx2.TransportError)
+    adapter.AiohttpResponseStream.CHUNK_SIZE = 256 << 10
+    return adapter.AiohttpTransport(tls, limits=httpx2.Limits(max_connections=None))

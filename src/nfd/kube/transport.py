@@ -6,6 +6,7 @@ import os
 import ssl
 from collections.abc import AsyncGenerator, Callable
 from typing import Any
+from urllib.parse import urlsplit
 
 import httpx2
 from lightkube.config.client_adapter import user_auth, verify_cluster
@@ -22,6 +23,8 @@ def http_client(target: Target, transport: TransportFactory | None = None) -> ht
     config = target.config
     assert config.user is not None
     try:
+        for url in filter(None, (config.cluster.server, target.proxy_url)):
+            _ = urlsplit(url).port  # httpx2 lets a port that is out of range through to the socket.
         tls = verify_cluster(config.cluster, config.user, config.abs_file)
         # Decompressing costs twice as much CPU as everything else that is done with a list.
         headers = {"Accept-Encoding": "identity", "User-Agent": f"pynfd/{VERSION}"}

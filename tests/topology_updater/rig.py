@@ -1,3 +1,0 @@
-from lab.kubelet import Machine
-
-__all__ = ["Machine"]
