@@ -7,9 +7,9 @@ import pytest
 
 from lab.cluster import NAMESPACE
 from lab.control_plane import wait_for
+from lab.kubelet import Machine
 from nfd.api import names
 from tests.manifests import CHART, chart, container, of_kind, pod, workloads
-from tests.topology_updater.rig import Machine
 
 VALUES = {
     "fullnameOverride": "roles",
