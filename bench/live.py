@@ -1,7 +1,7 @@
 """The master, nfd-gc and the fleet-wide commands on a real API server.
 
 `python -m bench.live [NODES]...` grows one fleet through those sizes, 200 and 2000 by default, and prints the figures
-of each. 2,000 nodes need about 10 GB for the API server.
+of each. 2,000 nodes need about 8 GB for the API server.
 """
 
 import itertools
