@@ -117,6 +117,23 @@ def test_a_rule_cannot_do_unbounded_work():
     assert "more than 1,000,000 tests" in outcome.error
 
 
+@pytest.mark.parametrize(
+    ("patterns", "branches", "is_refused"),
+    [
+        ([r"^5\.15\.\d+-generic$"] * 5000, 1, False),
+        (["^[0-9a-f]{8}-[0-9a-f]{4}-[0-9a-f]{4}-[0-9a-f]{4}-[0-9a-f]{12}$"], 50, False),
+        ([r"\pL{400}"] * 100, 1, True),
+        ([r"\pL{1000}"], 100, True),
+        ([r"\pL{0}" * 100_000], 1, True),
+    ],
+    ids=["many short", "many counted", "many large", "too large for RE2, in many branches", "slow to parse"],
+)
+def test_a_rules_patterns_share_a_budget_for_compiling(patterns, branches, is_refused):
+    branch = Branch([Term("cpu.cpuid", match_name=Expression("InRegexp", patterns))])
+    problems = CompiledRule(Rule(match_any=[branch] * branches)).problems
+    assert ["too many or too large" in each.cause for each in problems[-1:]] == [True] * is_refused
+
+
 @pytest.mark.parametrize("template", ["{{ range 20000 }}{{ end }}", "a=b\n" * 10_000], ids=["steps", "output"])
 def test_branches_do_not_multiply_the_budget_of_a_template(template):
     def error(branches):

@@ -12,6 +12,8 @@ Regexp = Any  # re2 ships no types; its patterns have the methods of re.Pattern.
 _OPTIONS = re2.Options()
 _OPTIONS.log_errors = False
 _ESCAPE = re.compile(r"\\Q.*?(?:\\E|$)|\\.", re.DOTALL)
+_REPEAT = re.compile(r"\{([0-9]{1,4})(?:,([0-9]{0,4}))?\}")
+_LARGEST_PROGRAM = 1_000_000  # RE2 gives up on a larger one.
 
 
 def compile_regexp(pattern: str) -> Regexp:
@@ -24,3 +26,13 @@ def compile_regexp(pattern: str) -> Regexp:
     except UnicodeError:
         cause = "it is not UTF-8"
     raise FormatError(f"invalid regular expression {quote(pattern)}: {cause}")
+
+
+def compilation_steps(pattern: str) -> int:
+    """A bound from the text alone, because RE2 cannot be stopped once it is at work."""
+    copies = 1
+    for found in _REPEAT.finditer(pattern):
+        copies = min(1000, copies * max(1, int(found[2] or found[1])))
+    classes = pattern.count("\\p") + pattern.count("\\P")
+    parsing = 100 + 20 * len(pattern) + 200 * classes
+    return parsing + min(_LARGEST_PROGRAM, copies * (len(pattern) + 3000 * classes))

@@ -6,7 +6,8 @@ from typing import Any, NoReturn
 
 from nfd.api.rules import OPERATORS, Expression
 from nfd.formats.errors import FormatError, quote
-from nfd.formats.regexp import compile_regexp
+from nfd.formats.regexp import compilation_steps, compile_regexp
+from nfd.rules.allowance import Allowance
 from nfd.rules.values import parse_integer, parse_version
 
 # What an operator that ignores values says of a name that is present, and of one that is absent.
@@ -30,7 +31,7 @@ class Test:
 
     __slots__ = ("_presence", "cost", "expression", "on_value", "problem")
 
-    def __init__(self, expression: Expression) -> None:
+    def __init__(self, expression: Expression, allowance: Allowance | None = None) -> None:
         self.expression = expression
         self.problem: str | None = None
         """What is wrong with it whatever the node."""
@@ -38,7 +39,7 @@ class Test:
         self._presence: tuple[bool, bool] | None = _PRESENCE.get(expression.op, (False, False))
         self.on_value: Callable[[str], bool]
         try:
-            self.on_value = _predicate(expression)
+            self.on_value = _predicate(expression, allowance or Allowance())
         except FormatError as error:
             self.problem, self.on_value = str(error), self._fail
             if expression.op in _PRESENCE or expression.op not in OPERATORS:
@@ -54,7 +55,7 @@ class Test:
         raise FormatError(self.problem)
 
 
-def _predicate(expression: Expression) -> Callable[[str], bool]:
+def _predicate(expression: Expression, allowance: Allowance) -> Callable[[str], bool]:
     op, values = expression.op, expression.value
     if op in _COMPARISONS:
         return _comparison(expression)
@@ -67,6 +68,9 @@ def _predicate(expression: Expression) -> Callable[[str], bool]:
     if not values:
         raise FormatError(f"{op} needs at least one value")
     if op == "InRegexp":
+        allowance.pattern_steps -= sum(map(compilation_steps, values))
+        if allowance.pattern_steps < 0:
+            raise FormatError("the rule's patterns are too many or too large; spread them over several rules")
         searches = [compile_regexp(pattern).search for pattern in values]
         return lambda text: any(search(text) for search in searches)
     listed = frozenset(values)

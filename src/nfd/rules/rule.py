@@ -44,9 +44,11 @@ class Problem:
 
 class CompiledRule:
     def __init__(self, source: GroupRule) -> None:
-        self.source = source
-        self.branches = [[CompiledTerm(term) for term in branch.match_features] for branch in source.match_any]
-        self.terms = [CompiledTerm(term) for term in source.match_features]
+        self.source, allowance = source, Allowance()
+        self.branches = [
+            [CompiledTerm(term, allowance) for term in branch.match_features] for branch in source.match_any
+        ]
+        self.terms = [CompiledTerm(term, allowance) for term in source.match_features]
         self._static = Outcome(True, source.labels if isinstance(source, Rule) else {}, source.vars)
         self.templates: dict[str, OutputTemplate] = {}
         """By field name. A rule without matchers has none: they would never run."""

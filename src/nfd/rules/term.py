@@ -5,6 +5,7 @@ from operator import itemgetter
 
 from nfd.api.rules import Term
 from nfd.formats.errors import FormatError
+from nfd.rules.allowance import Allowance
 from nfd.rules.expression import Test
 from nfd.rules.feature import Element, Feature
 
@@ -12,16 +13,17 @@ from nfd.rules.feature import Element, Feature
 class CompiledTerm:
     """Its methods raise FormatError."""
 
-    def __init__(self, term: Term) -> None:
+    def __init__(self, term: Term, allowance: Allowance) -> None:
         self.spelling = term.feature
         self.feature = term.feature.lower()
         domain, dot, name = term.feature.partition(".")
         self.place_in_template = (domain, name) if dot else (self.feature, "")
-        expressions = term.match_expressions
         # In order of name, so that a term that could fail or err does the same on every run.
-        self.tests = None if expressions is None else [(key, Test(expressions[key])) for key in sorted(expressions)]
-        self.name_test = None if term.match_name is None else Test(term.match_name)
-        self._tests_cost = 1 + sum(test.cost for _, test in self.tests or ())
+        expressions = sorted((term.match_expressions or {}).items(), key=itemgetter(0))
+        tests = [(name, Test(expression, allowance)) for name, expression in expressions]
+        self.tests = None if term.match_expressions is None else tests
+        self.name_test = None if term.match_name is None else Test(term.match_name, allowance)
+        self._tests_cost = 1 + sum(test.cost for _, test in tests)
 
     def cost(self, feature: Feature) -> int:
         """At most how many simple tests `match` makes."""

@@ -5,8 +5,7 @@ from collections.abc import Iterator
 
 from nfd.api.rules import OPERATORS, Expression
 from nfd.discovery.catalog import FEATURES, Element, Entry, Form
-from nfd.formats.errors import FormatError, nearest, quote
-from nfd.formats.regexp import compile_regexp
+from nfd.formats.errors import nearest, quote
 from nfd.formats.yaml import Tree
 from nfd.insight.lint.finding import Mistake, at, entries, write
 from nfd.insight.lint.names import check_element_name, check_feature_name
@@ -67,9 +66,7 @@ def _broken(test: Test, place: Tree) -> Mistake:
     if not Test(Expression(op)).problem:
         return Mistake(at(place, "value"), problem, "remove value, or write op: In")
     for index, pattern in enumerate(values) if op == "InRegexp" else ():
-        try:
-            compile_regexp(pattern)
-        except FormatError:
+        if quote(pattern) in problem:
             as_glob = f".{pattern}" if pattern.startswith("*") else None
             return Mistake(at(place, "value", index), problem, write(as_glob) or "patterns have the syntax of RE2")
     return Mistake(at(place, "value"), problem)

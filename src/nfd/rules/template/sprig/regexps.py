@@ -6,7 +6,7 @@ from itertools import islice
 from weakref import WeakKeyDictionary
 
 from nfd.formats.errors import FormatError
-from nfd.formats.regexp import Regexp, compile_regexp
+from nfd.formats.regexp import Regexp, compilation_steps, compile_regexp
 from nfd.rules.allowance import MAX_STEPS
 from nfd.rules.template.budget import Budget, check_length, current, join, spend
 from nfd.rules.template.errors import Failure
@@ -17,7 +17,6 @@ Match = re.Match[bytes]  # RE2's have the same methods.
 
 _REFERENCE = re.compile(r"\$(?:(\$)|(\w+)|\{(\w+)\})")
 _NUMBER = re.compile("0|[1-9][0-9]{0,8}")
-_REPEAT = re.compile(r"\{([0-9]{1,4})(?:,([0-9]{0,4}))?\}")
 _META = re.compile(r"[\\.+*?()|\[\]{}^$]")
 
 
@@ -27,7 +26,7 @@ class _InvalidPattern(Failure):
 
 class _Pattern:
     def __init__(self, source: str) -> None:
-        spend(_compilation_steps(source))
+        spend(compilation_steps(source))
         try:
             self.regexp: Regexp = compile_regexp(valid_text(source))
         except FormatError as error:
@@ -49,15 +48,6 @@ class _Pattern:
     def _pay_for_search(self, length: int) -> None:
         """At worst, every instruction is busy with every byte that is left."""
         spend(8 + self.groups + length * self._weight // 128)
-
-
-def _compilation_steps(source: str) -> int:
-    """A bound from the text alone, because RE2 cannot be stopped once it is at work."""
-    copies = 1
-    for found in _REPEAT.finditer(source):
-        copies = min(1000, copies * max(1, int(found[2] or found[1])))
-    classes = source.count("\\p") + source.count("\\P")
-    return min(MAX_STEPS, 100 + 20 * len(source) + copies * (len(source) + 3000 * classes))
 
 
 # A rendering pays for each of its patterns once, whether or not RE2 still has it from another.
