@@ -1,6 +1,7 @@
 # A made-up fleet of five nodes, cut down to what the commands read. Try:
 #   nfd explain gpu-2 example.com/training --from examples/fleet.yaml
 #   nfd plan --from examples/fleet.yaml -f examples/fleet-change.yaml
+#   nfd fleet summary --from examples/fleet.yaml --html fleet.html
 apiVersion: nfd.k8s-sigs.io/v1alpha1
 kind: NodeFeatureRule
 metadata: {name: gpus}
@@ -42,6 +43,10 @@ metadata:
   labels: {nfd.node.kubernetes.io/node-name: gpu-1}
 spec:
   features:
+    attributes:
+      kernel.version: {elements: {full: 6.8.0-51-generic}}
+      system.dmiid: {elements: {product_name: Trainer 8}}
+      system.osrelease: {elements: {ID: ubuntu, VERSION_ID: "24.04"}}
     instances:
       network.device:
         elements:
@@ -66,6 +71,10 @@ metadata:
   labels: {nfd.node.kubernetes.io/node-name: gpu-2}
 spec:
   features:
+    attributes:
+      kernel.version: {elements: {full: 6.8.0-51-generic}}
+      system.dmiid: {elements: {product_name: Trainer 8}}
+      system.osrelease: {elements: {ID: ubuntu, VERSION_ID: "24.04"}}
     instances:
       network.device:
         elements:
@@ -90,6 +99,10 @@ metadata:
   labels: {nfd.node.kubernetes.io/node-name: render-1}
 spec:
   features:
+    attributes:
+      kernel.version: {elements: {full: 6.8.0-51-generic}}
+      system.dmiid: {elements: {product_name: Render 2}}
+      system.osrelease: {elements: {ID: ubuntu, VERSION_ID: "24.04"}}
     instances:
       network.device:
         elements:
@@ -114,6 +127,10 @@ metadata:
   labels: {nfd.node.kubernetes.io/node-name: render-2}
 spec:
   features:
+    attributes:
+      kernel.version: {elements: {full: 6.8.0-51-generic}}
+      system.dmiid: {elements: {product_name: Render 2}}
+      system.osrelease: {elements: {ID: ubuntu, VERSION_ID: "24.04"}}
     instances:
       network.device:
         elements:
@@ -135,6 +152,10 @@ metadata:
   labels: {nfd.node.kubernetes.io/node-name: web-1}
 spec:
   features:
+    attributes:
+      kernel.version: {elements: {full: 6.8.0-51-generic}}
+      system.dmiid: {elements: {product_name: Compute 1}}
+      system.osrelease: {elements: {ID: ubuntu, VERSION_ID: "24.04"}}
     instances:
       network.device:
         elements:
