@@ -11,7 +11,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from lab.control_plane import MERGE_PATCH, ApiError, ControlPlane, free_port, wait_for
+from lab.control_plane import MERGE_PATCH, ControlPlane, free_port, wait_for
 from nfd.api import names
 from nfd.api.crds import all_crds
 
@@ -86,15 +86,6 @@ class Cluster(ControlPlane):
     def __exit__(self, *_: object) -> None:
         self.stop_daemons()
         super().__exit__()
-
-    def get(self, path: str) -> Any:
-        """The object, or None."""
-        try:
-            return self.request("GET", path)
-        except ApiError as error:
-            if error.status not in (404, 429):
-                raise
-            return None
 
     def patch(self, path: str, body: Json) -> Any:
         return self.request("PATCH", path, body, MERGE_PATCH)

@@ -161,6 +161,15 @@ class ControlPlane:
             raise ApiError(reply.status, text)
         return json.loads(text) if "json" in reply.getheader("Content-Type", "") else text
 
+    def get(self, path: str) -> Any:
+        """The object, or None."""
+        try:
+            return self.request("GET", path)
+        except ApiError as error:
+            if error.status not in (404, 429):
+                raise
+            return None
+
     def watch(self, path: str) -> Iterator[dict[str, Any]]:
         """Events of a watch; `path` carries its own query, `watch=true` included."""
         connection = self._connect(timeout=None)

@@ -82,15 +82,6 @@ def add_node(plane, name, labels):
     plane.request("POST", names.NODES, {"metadata": {"name": name, "labels": labels}, "status": status})
 
 
-def is_served(plane, collection):
-    try:
-        plane.request("GET", collection)
-    except ApiError as error:
-        assert error.status in (404, 429)  # 429 while the server fills its cache.
-        return False
-    return True
-
-
 def stand_in(plane, group, kind, plural, version="v1"):
     schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
     versions = [{"name": version, "served": True, "storage": True, "schema": schema}]
@@ -98,7 +89,7 @@ def stand_in(plane, group, kind, plural, version="v1"):
     crd = make("CustomResourceDefinition", f"{plural}.{group}", spec=spec)
     crd["metadata"]["annotations"] = {"api-approved.kubernetes.io": "unapproved"}
     create(plane, crd)
-    wait_for(lambda: is_served(plane, f"/apis/{group}/{version}/{plural}"), 60, kind)
+    wait_for(lambda: plane.get(f"/apis/{group}/{version}/{plural}"), 60, kind)
     return crd
 
 
