@@ -153,6 +153,12 @@ def test_version(deployer):
     assert deployer("version --full").out == f"{VERSION}-{deployer('version --hash').out.strip()[:9]}\n"
 
 
+def test_version_on_a_machine_without_git(deployer, monkeypatch, tmp_path):
+    monkeypatch.setenv("PATH", str(tmp_path))
+    monkeypatch.delenv("NFD_COMMIT", raising=False)
+    assert deployer("version --hash").out == "unknown\n"
+
+
 @pytest.mark.parametrize(
     ("line", "text"),
     [

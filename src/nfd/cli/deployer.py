@@ -4,6 +4,7 @@ import asyncio
 import dataclasses
 import logging
 import os
+import shutil
 import subprocess
 from collections.abc import Awaitable, Callable, Sequence
 from pathlib import Path
@@ -214,7 +215,7 @@ def _version(_: _Run, full: bool, only_commit: bool) -> None:
 def _commit() -> str:
     """The image's, or that of the checkout that this code runs from."""
     repository = Path(nfd.__file__).parents[2] / ".git"
-    if repository.exists():
+    if repository.exists() and shutil.which("git"):
         ask = ["git", f"--git-dir={repository}", "rev-parse", "HEAD"]
         return subprocess.run(ask, capture_output=True, text=True, check=False).stdout.strip() or "unknown"
     return os.environ.get("NFD_COMMIT") or "unknown"
