@@ -91,7 +91,7 @@ def test_a_life_under_the_charts_roles(cluster, release, tmp_path_factory):
         updater = release.start("topology-updater", *machine.flags, NODE_NAME="worker-0")
         release.start("gc")
 
-        eventually(NODE, lambda node: has_label(node) and node["status"]["capacity"] == {"a.io/b": "2"})
+        eventually(NODE, lambda node: has_label(node) and node["status"].get("capacity") == {"a.io/b": "2"})
         eventually(TOPOLOGY, lambda topology: topology and topology["metadata"]["ownerReferences"])
         eventually(f"{GROUPS}/all", lambda group: group.get("status") == {"nodes": [{"name": "worker-0"}]})
         eventually("/api/v1/events", lambda events: "NodeFeatureRule" in json.dumps(events))
