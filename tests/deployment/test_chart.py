@@ -245,6 +245,11 @@ def test_max_unavailable_replaces_min_available():
     assert gc["minAvailable"] == 1
 
 
+def test_every_daemon_has_a_read_only_root():
+    daemons = of_kind(chart(WITH_UPDATER), "Deployment", "DaemonSet")
+    assert [container(each)["securityContext"]["readOnlyRootFilesystem"] for each in daemons] == [True] * 4
+
+
 def test_the_updater_mounts_the_sockets_folder_and_nothing_writable():
     updater = one(chart(EVERY_VALUE), "DaemonSet", "updater")
     assert {each["name"]: each["hostPath"]["path"] for each in pod(updater)["volumes"] if "hostPath" in each} == {

@@ -106,6 +106,18 @@ def test_a_group_follows_features_nodes_and_its_spec_and_is_repaired(cluster, ri
     rig.expect_members("w-2", "w-3")
 
 
+def test_kubectl_shows_rules_and_groups_in_columns(cluster, rig):
+    def first_row(kind):
+        return cluster.kubectl("get", kind, "-n", NAMESPACE, "--no-headers").split()[:-1]
+
+    rig.gpu_node()
+    rig.group(HAS_GPU)
+    rig.master()
+    rig.expect_members("n1")
+    assert first_row("nfr") == ["r", "rule-0"]
+    assert first_row("nfg") == ["g", "rule", "n1"]
+
+
 def test_holds_are_visible_and_end_by_themselves(cluster, rig):
     def events():
         return {(each["involvedObject"]["kind"], each["reason"]) for each in cluster.get("/api/v1/events")["items"]}

@@ -51,6 +51,14 @@ def after_passes(worker, count):
     wait_for(lambda: worker.metric(PASSES, node="n1") >= goal, 60, "more passes")
 
 
+def test_kubectl_shows_the_machine_in_columns(cluster, start):
+    start()
+    vendor = settled(cluster)["spec"]["features"]["attributes"]["cpu.model"]["elements"]["vendor_id"]
+    titles, row = map(str.split, cluster.kubectl("get", "nodefeatures", "-n", NAMESPACE).splitlines())
+    assert titles == ["NAME", "NODE", "CPU", "KERNEL", "OS", "WORKER", "AGE"]
+    assert row[:-1] == ["n1", "n1", vendor, "6.8.0-45-generic", "ubuntu", VERSION]
+
+
 def test_at_rest_and_while_pods_come_nothing_is_written_or_logged(cluster, start, tmp_path):
     worker = start(EACH_SECOND).wait_until_healthy()
     stored = settled(cluster)
