@@ -24,10 +24,10 @@ from bench.process import memory_mb
 from lab.cluster import NAMESPACE
 from lab.merge_patch import merge_patch
 from nfd.api import names
+from nfd.engine.config import MasterSettings
+from nfd.engine.groups import Group
 from nfd.kube import fast
 from nfd.kube.client import Client
-from nfd.marks.groups import Group
-from nfd.marks.settings import Settings
 from nfd.master.main import tune_collector
 from nfd.master.master import Master
 from nfd.master.metrics import Metrics
@@ -37,7 +37,7 @@ GROUPS = names.in_namespace(names.NODE_FEATURE_GROUPS, NAMESPACE)
 
 class Replay(Client):
     def __init__(self, nodes: int, rule_objects: int = 10, groups: int = 0, own_kernels: bool = False) -> None:
-        self.master = Master(self, Settings(namespace=NAMESPACE, groups=groups > 0), Metrics())
+        self.master = Master(self, MasterSettings(namespace=NAMESPACE, groups=groups > 0), Metrics())
         self.figures: dict[str, Any] = {"nodes": nodes, "rules": 6 * rule_objects}
         self._collections: dict[str, tuple[int, Callable[[int], model.Json]]] = {
             names.NODES: (nodes, model.node),

@@ -5,11 +5,11 @@ import os
 import struct
 from dataclasses import dataclass
 
-from nfd.discovery.settings import Settings, SourceSettings
-from nfd.discovery.survey import discover
+from nfd.discovery.discoverer import discover
+from nfd.discovery.settings import DiscoverySettings, SourceSettings
 from nfd.formats import yaml
 from nfd.formats.binding import bind
-from nfd.host.files import Disk
+from nfd.host.files import LocalFiles
 from nfd.host.machine import Host
 from nfd.host.processor import Dump, leaf_key
 
@@ -43,11 +43,11 @@ def write_tree(root, tree):
 
 def host_of(root, tree, processor=None):
     write_tree(root, tree)
-    return Host(Disk(f"{root}/", str(root)), processor or x86(), "node-1", lambda: NOW)
+    return Host(LocalFiles(f"{root}/", str(root)), processor or x86(), "node-1", lambda: NOW)
 
 
 def settings_of(sources="{}", **more):
-    return Settings(sources=bind(yaml.parse_one(sources, "worker.conf"), SourceSettings), **more)
+    return DiscoverySettings(sources=bind(yaml.parse_one(sources, "worker.conf"), SourceSettings), **more)
 
 
 class Found:

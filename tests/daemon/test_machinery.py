@@ -6,8 +6,8 @@ import socket
 import msgspec
 import pytest
 
-from nfd.daemon import folders, klog, log, serve
-from nfd.daemon.config import lay_over, read_layers
+from nfd.daemon import inotify, klog, log, serve
+from nfd.daemon.config import merge_layers, read_layers
 from nfd.formats.errors import InputError, UserError
 from nfd.formats.yaml import Tree
 
@@ -20,7 +20,7 @@ class Config(msgspec.Struct, rename="camel"):
 
 def test_options_are_laid_over_the_file_and_unknown_keys_are_named(tmp_path, logged):
     (tmp_path / "conf").write_text("first: 1\npageSize: 1\npageSise: 5\n")
-    assert lay_over(Config(), read_layers(str(tmp_path / "conf"), "pageSize: 2")) == Config(1, 2)
+    assert merge_layers(Config(), read_layers(str(tmp_path / "conf"), "pageSize: 2")) == Config(1, 2)
     [warning] = logged()
     assert f'at="{tmp_path}/conf:3" nearest="pageSize"' in warning
 
@@ -33,17 +33,17 @@ def test_only_a_missing_config_is_harmless(tmp_path):
 
 
 def test_a_logging_flag_beats_the_config():
-    section = lay_over(Config(), read_layers("", "klog: {v: 3, skipHeaders: true}")).klog
+    section = merge_layers(Config(), read_layers("", "klog: {v: 3, skipHeaders: true}")).klog
     klog.configure({}, section)
     assert log.enabled(3)
     klog.configure({"v": 0}, section)
     assert not log.enabled(1)
     with pytest.raises(InputError, match=r"-options:1:11: klog\.v"):
-        klog.configure({}, lay_over(Config(), read_layers("", "klog: {v: loud}")).klog)
+        klog.configure({}, merge_layers(Config(), read_layers("", "klog: {v: loud}")).klog)
 
 
 def test_a_lasting_problem_is_logged_twice(logged):
-    problems = log.Problems("began", "ended")
+    problems = log.TransitionLogger("began", "ended")
     for current in ({"a": {"n": 1}}, {"a": {"n": 2}}, {}, {}):
         problems.replace(current)
     assert logged() == ['"began" n=1', '"ended" n=1']
@@ -72,9 +72,9 @@ def test_a_port_in_use_is_an_error():
 
 
 async def test_a_folder_is_watched_once_it_exists_and_again_when_it_returns(tmp_path, monkeypatch):
-    monkeypatch.setattr(folders, "_RETRY_SECONDS", 0.01)
+    monkeypatch.setattr(inotify, "_RETRY_SECONDS", 0.01)
     folder, changed = tmp_path / "folder", asyncio.Event()
-    watcher = asyncio.create_task(folders.watch_folder(folder, changed.set, {"state"}))
+    watcher = asyncio.create_task(inotify.watch_directory(folder, changed.set, {"state"}))
     for _ in range(2):
         for step in (folder.mkdir, (folder / "state").touch, (folder / "state").unlink, folder.rmdir):
             changed.clear()

@@ -8,14 +8,14 @@ import yaml
 from nfd.deployer.components import render
 from nfd.deployer.openshift import selinux_policy
 from nfd.deployer.platforms import parse_platform
-from nfd.deployer.settings import Cache, Scoring, Settings, Weight, parse_lease
+from nfd.deployer.settings import Cache, DeployerSettings, Scoring, Weight, parse_lease
 from tests.manifests import container, of_kind, one, pod, rights
 
 PLATFORMS = ["kubernetes:v1.34", "openshift:4.18", "hypershift:4.18"]
 
 
 def rendered(platform="kubernetes:v1.34", **settings):
-    return render(Settings(parse_platform(platform), **settings))
+    return render(DeployerSettings(parse_platform(platform), **settings))
 
 
 def scheduler_config(objects):

@@ -12,7 +12,7 @@ from deployment.generate import generated_files
 from nfd.daemon.flags import read_arguments
 from nfd.deployer.components import render
 from nfd.deployer.platforms import KUBERNETES, Platform
-from nfd.deployer.settings import Settings
+from nfd.deployer.settings import DeployerSettings
 from tests.manifests import (
     CHART,
     DEPLOYMENT,
@@ -34,7 +34,7 @@ ROLES = ("master", "worker", "topology-updater", "gc")
 
 
 def deployer():
-    settings = Settings(Platform(KUBERNETES, "v1.34"), updater_type="NFD", pull_if_not_present=True)
+    settings = DeployerSettings(Platform(KUBERNETES, "v1.34"), updater_type="NFD", pull_if_not_present=True)
     return render(settings, ["topology-updater"])
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from nfd.discovery.catalog import FEATURES, SOURCES, Form
+from nfd.discovery.catalog import FEATURES, SOURCES, ValueFormat
 from nfd.discovery.reference import reference
 from nfd.host.processor import Dump
 from tests.hosts import SERVER, everything_x86
@@ -29,7 +29,10 @@ def test_discovery_reports_nothing_undeclared(on, processor):
     for name, kind, element, value in reported(found):
         declared = FEATURES[name].element(element)
         assert kind in FEATURES[name].kinds, name
-        assert declared and declared.can_be(value) and (declared.form is Form.FLAG) == (kind == "flag"), (name, element)
+        assert declared and declared.can_be(value) and (declared.form is ValueFormat.FLAG) == (kind == "flag"), (
+            name,
+            element,
+        )
 
 
 def test_every_label_is_described(on):

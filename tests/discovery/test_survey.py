@@ -2,7 +2,7 @@ import dataclasses
 
 import pytest
 
-from nfd.discovery.survey import select
+from nfd.discovery.discoverer import select
 from nfd.formats.regexp import compile_regexp
 from tests.hosts import FEATURES_D, SERVER, Found, host_of
 

@@ -10,8 +10,8 @@ from lab.programs import program
 from nfd.api import names
 from nfd.api.names import FEATURE_PREFIX as F
 from tests.e2e.rig import ALL_MARKS
+from tests.engine.builders import when
 from tests.insight.objects import config_map, master, pod, rule_object
-from tests.marks.builders import when
 
 
 def plugin(kubeconfig, *arguments):

@@ -13,7 +13,7 @@ from lab.programs import program
 from nfd.api import names
 from nfd.insight.live import LiveSource
 from nfd.insight.sources import NODE_FEATURES, NODES, RULES, Absent, Collection
-from nfd.kube.config import as_kubectl
+from nfd.kube.config import load_kubeconfig
 from tests.insight.fleet.samples import GPU, node, node_feature, topology
 
 
@@ -68,7 +68,7 @@ def test_no_cluster(tmp_path):
 
 def test_reading_in_pages_by_name_and_without_a_crd(fleet):
     statuses = []
-    with contextlib.closing(LiveSource(as_kubectl(str(fleet.kubeconfig())), statuses.append)) as source:
+    with contextlib.closing(LiveSource(load_kubeconfig(str(fleet.kubeconfig())), statuses.append)) as source:
         assert len(list(source.items(dataclasses.replace(NODE_FEATURES, page_size=3), namespace=NAMESPACE))) == 7
         assert statuses == [*(f"Reading nodefeatures: {count}" for count in (3, 6, 7)), ""]
         assert json.loads(source.node("n1"))["metadata"]["name"] == "n1"

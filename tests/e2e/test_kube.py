@@ -10,14 +10,14 @@ from lab.cluster import NAMESPACE, grant
 from lab.control_plane import wait_for
 from nfd.api.names import NAMESPACES, NODES
 from nfd.kube import client as client_module
-from nfd.kube import config, fast, watch
+from nfd.kube import config, fast, informer
 from nfd.kube.client import ApiError, Client
 from nfd.master.records import read_node
 
 
 @pytest.fixture(params=[None, fast.transport], ids=["httpx", "aiohttp"])
 def connect(request):
-    return lambda kubeconfig: Client(config.for_daemon(str(kubeconfig)), request.param)
+    return lambda kubeconfig: Client(config.load_in_cluster_or_file(str(kubeconfig)), request.param)
 
 
 def edited_kubeconfig(cluster, tmp_path, user=None, **cluster_fields):
@@ -29,10 +29,10 @@ def edited_kubeconfig(cluster, tmp_path, user=None, **cluster_fields):
 
 
 async def test_a_watch_that_goes_silent_is_replaced_and_misses_nothing(rig, proxy, connect, monkeypatch):
-    monkeypatch.setattr(watch, "IDLE_SECONDS", 2)
+    monkeypatch.setattr(informer, "IDLE_SECONDS", 2)
     arrived, failures = asyncio.Queue(), []
     async with connect(proxy.kubeconfig()) as client:
-        store = watch.Store(client, NODES, read_node, lambda _, new: arrived.put_nowait(new.key), failures.append)
+        store = informer.Informer(client, NODES, read_node, lambda _, new: arrived.put_nowait(new.key), failures.append)
         running = asyncio.create_task(store.run())
         await asyncio.to_thread(wait_for, proxy.watched, 60, "the watch")
         proxy.starve_watches()

@@ -7,7 +7,7 @@ import pytest
 
 from nfd.discovery.processor.x86 import X86
 from nfd.formats.errors import InputError
-from nfd.host.files import Disk, given
+from nfd.host.files import LocalFiles, given
 from nfd.host.locate import open_host
 from nfd.host.processor import LiveProcessor, Registers
 
@@ -35,9 +35,9 @@ def test_a_missing_root_is_not_an_empty_host(tmp_path):
 
 def test_neither_a_pipe_nor_an_endless_file_stalls_a_read(tmp_path):
     os.mkfifo(tmp_path / "pipe")
-    assert Disk(f"{tmp_path}/").read("pipe") == b""
+    assert LocalFiles(f"{tmp_path}/").read("pipe") == b""
     with pytest.raises(OSError, match=rf"\[Errno {errno.EFBIG}\]"):
-        Disk().read("dev/zero")
+        LocalFiles().read("dev/zero")
 
 
 def test_a_dump_replaces_the_processor(tmp_path):

@@ -6,7 +6,7 @@ import tarfile
 
 import pytest
 
-from nfd.discovery.survey import discover
+from nfd.discovery.discoverer import discover
 from nfd.formats.errors import InputError
 from nfd.host import snapshot
 from nfd.host.locate import open_host

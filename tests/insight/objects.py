@@ -1,8 +1,8 @@
 """Objects as files and dumps hold them, for tests of the commands that evaluate rules."""
 
 from nfd.api.names import API_VERSION
+from tests.engine.builders import when
 from tests.insight.fleet.samples import node_feature
-from tests.marks.builders import when
 
 HAS_GPU = when("pci.device", "vendor", "In", "10de")
 

@@ -28,7 +28,7 @@ def test_a_broken_reply_counts_as_no_answer(tmp_path, transport, reply):
     async def ask():
         async with await asyncio.start_server(answer, "127.0.0.1") as server:
             path = kubeconfig_for(tmp_path, f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}")
-            async with Client(config.for_daemon(path), transport) as client:
+            async with Client(config.load_in_cluster_or_file(path), transport) as client:
                 await client.get("/version")
 
     with pytest.raises(ApiError, match="cannot reach") as raised:

@@ -27,7 +27,7 @@ def kubeconfig_for(folder, server):
 @pytest.mark.parametrize("server", ["https://127.0.0.1:65536", "https://127.0.0.1:-1", "https://127.0.0.1:x"])
 def test_a_bad_port_is_named(tmp_path, server):
     with pytest.raises(UserError, match=r"config: cannot use its server or credentials: .*[Pp]ort"):
-        Client(config.for_daemon(kubeconfig_for(tmp_path, server)))
+        Client(config.load_in_cluster_or_file(kubeconfig_for(tmp_path, server)))
 
 
 def test_kubeconfig_lists_merge_as_kubectl_merges_them(tmp_path, monkeypatch):
@@ -41,10 +41,10 @@ def test_kubeconfig_lists_merge_as_kubectl_merges_them(tmp_path, monkeypatch):
         users=[{"name": "u", "user": {"token": "second"}}],
     )
     monkeypatch.setenv("KUBECONFIG", f"{first}:{tmp_path}/missing:{second}")
-    target = config.as_kubectl()
+    target = config.load_kubeconfig()
     assert (target.config.context_name, target.config.user.token, target.tls_server_name) == ("x", "first", "api")
     assert target.config.cluster.certificate_auth == f"{tmp_path}/b/ca.crt"
-    assert config.as_kubectl(context="y").config.context_name == "y"
+    assert config.load_kubeconfig(context="y").config.context_name == "y"
     with pytest.raises(UserError, match="cannot use its server or credentials"):
         Client(target)
 
@@ -69,7 +69,7 @@ def test_kubeconfig_lists_merge_as_kubectl_merges_them(tmp_path, monkeypatch):
 )
 def test_a_bad_kubeconfig_is_named(tmp_path, content, message):
     with pytest.raises(UserError, match=f"config: {message}"):
-        config.for_daemon(write(tmp_path / "config", **content))
+        config.load_in_cluster_or_file(write(tmp_path / "config", **content))
 
 
 def test_a_daemon_uses_its_pods_account_and_never_the_users_config(tmp_path, monkeypatch):
@@ -83,7 +83,10 @@ def test_a_daemon_uses_its_pods_account_and_never_the_users_config(tmp_path, mon
     monkeypatch.setenv("KUBECONFIG", write(tmp_path / "config"))
     assert config.own_namespace() == "env"
     with pytest.raises(UserError, match="not running in a pod"):
-        config.for_daemon("")
+        config.load_in_cluster_or_file("")
     (tmp_path / "token").write_text("t")
     (tmp_path / "namespace").write_text("file\n")
-    assert (config.for_daemon("").config.cluster.server, config.own_namespace()) == ("https://[::1]:1", "file")
+    assert (config.load_in_cluster_or_file("").config.cluster.server, config.own_namespace()) == (
+        "https://[::1]:1",
+        "file",
+    )

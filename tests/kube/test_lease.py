@@ -1,6 +1,6 @@
 import pytest
 
-from nfd.kube.lease import claim
+from nfd.kube.leaderelection import claim
 
 THEIRS = {
     "holderIdentity": "other",

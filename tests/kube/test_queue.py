@@ -2,7 +2,7 @@ import asyncio
 import itertools
 
 from nfd.kube.client import ApiError
-from nfd.kube.queue import WorkQueue
+from nfd.kube.workqueue import WorkQueue
 from tests.clock import run_on_jumping_clock
 
 

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from nfd.kube.client import ApiError
-from nfd.kube.watch import Store
+from nfd.kube.informer import Informer
 from nfd.master.records import read_namespace as read
 
 
@@ -20,7 +20,7 @@ def store():
     def changed(old, new):
         made.changes.append((old and old.resource_version, new and new.resource_version))
 
-    made = Store(None, "/things", read, changed, print)
+    made = Informer(None, "/things", read, changed, print)
     made.changes = []
     return made
 

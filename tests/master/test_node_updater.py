@@ -2,14 +2,14 @@ import asyncio
 
 import msgspec
 
-from nfd.kube.watch import Store
+from nfd.kube.informer import Informer
 from nfd.master.events import Events
 from nfd.master.metrics import Metrics
 from nfd.master.node_updater import NodeUpdater
 from nfd.master.pacing import Turn
 from nfd.master.records import read_node
 from nfd.master.reports import Reports
-from tests.marks.builders import TRACK, F, node, rules, state_with
+from tests.engine.builders import TRACK, F, node, rules, state_with
 
 
 async def test_a_hold_ends_although_the_view_became_current_in_the_middle_of_the_decision():
@@ -21,7 +21,7 @@ async def test_a_hold_ends_although_the_view_became_current_in_the_middle_of_the
     state, metrics = state_with("noPublish: true"), Metrics()
     state.put_rules(rules({}))
     state.is_stale = True
-    nodes = Store(None, "", read_node, lambda old, new: None, print)
+    nodes = Informer(None, "", read_node, lambda old, new: None, print)
     nodes.learn(read_node(msgspec.json.encode(node({F + "old": "1"}, {TRACK + "feature-labels": "old"}))))
     nodes.watching = True
     reports = Reports(metrics, Events(None))

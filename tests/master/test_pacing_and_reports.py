@@ -3,7 +3,7 @@ from nfd.master.metrics import Metrics
 from nfd.master.pacing import RepairLimit
 from nfd.master.records import NodeRecord, read_node
 from nfd.master.reports import Reports
-from tests.marks.builders import POD, feature, node, rules, state_with, when
+from tests.engine.builders import POD, feature, node, rules, state_with, when
 
 
 def test_repairs_slow_down_but_a_new_wish_is_never_held_back():
@@ -33,7 +33,7 @@ def test_a_problem_of_many_nodes_and_passes_is_told_once(logged):
 
     def passes():
         for name in names * 2:
-            reports.rules(state.rules.in_force)
+            reports.rules(state.rules.active)
             reports.decision(NodeRecord(name, "1", "uid", b""), state.decide(node(name=name)))
         return metrics.registry.get_sample_value("nfd_master_marks_held", {"reason": "feature_lost"})
 

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from nfd.api.rules import Expression
+from nfd.api.rules import MatchExpression
 from nfd.formats.errors import FormatError
 from nfd.rules import expression, values
 
@@ -10,7 +10,7 @@ from nfd.rules import expression, values
 def verdicts(text, found, type=""):
     """On an attribute with that value, on a present flag, and on an absent element. E is an error."""
     op, *operands = text.split() or [""]
-    test = expression.Test(Expression(op, operands, type))
+    test = expression.CompiledExpression(MatchExpression(op, operands, type))
     result = ""
     for attempt in (lambda: test.on_attribute(found), lambda: test.on_flag(True), lambda: test.on_attribute(None)):
         try:

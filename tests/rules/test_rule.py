@@ -5,12 +5,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from nfd.api.rules import Branch, Expression, Rule, Term
+from nfd.api.rules import FeatureMatcherTerm, MatchAnyElem, MatchExpression, Rule
 from nfd.formats import yaml
 from nfd.formats.binding import bind
 from nfd.rules.feature import Feature, Scope
 from nfd.rules.rule import CompiledRule
-from nfd.rules.status import status_of
+from nfd.rules.trace import status_of
 
 NODE = {
     "cpu.cpuid": Feature(flags={"AVX", "SSE"}, attributes={"AVX10": "2"}),
@@ -112,7 +112,7 @@ def test_problems_name_their_place():
 
 
 def test_a_rule_cannot_do_unbounded_work():
-    term = Term("big.set", match_name=Expression("InRegexp", ["x"] * 100))
+    term = FeatureMatcherTerm("big.set", match_name=MatchExpression("InRegexp", ["x"] * 100))
     outcome = CompiledRule(Rule(match_features=[term])).evaluate(lambda _: Feature(flags=set(map(str, range(7000)))))
     assert "more than 1,000,000 tests" in outcome.error
 
@@ -129,7 +129,7 @@ def test_a_rule_cannot_do_unbounded_work():
     ids=["many short", "many counted", "many large", "too large for RE2, in many branches", "slow to parse"],
 )
 def test_a_rules_patterns_share_a_budget_for_compiling(patterns, branches, is_refused):
-    branch = Branch([Term("cpu.cpuid", match_name=Expression("InRegexp", patterns))])
+    branch = MatchAnyElem([FeatureMatcherTerm("cpu.cpuid", match_name=MatchExpression("InRegexp", patterns))])
     problems = CompiledRule(Rule(match_any=[branch] * branches)).problems
     assert ["too many or too large" in each.cause for each in problems[-1:]] == [True] * is_refused
 
@@ -137,14 +137,16 @@ def test_a_rules_patterns_share_a_budget_for_compiling(patterns, branches, is_re
 @pytest.mark.parametrize("template", ["{{ range 20000 }}{{ end }}", "a=b\n" * 10_000], ids=["steps", "output"])
 def test_branches_do_not_multiply_the_budget_of_a_template(template):
     def error(branches):
-        return CompiledRule(Rule(labels_template=template, match_any=[Branch()] * branches)).evaluate(NODE.get).error
+        return (
+            CompiledRule(Rule(labels_template=template, match_any=[MatchAnyElem()] * branches)).evaluate(NODE.get).error
+        )
 
     assert error(2) is None
     assert "more than 1,000,000 steps" in error(10_000)
 
 
 def test_the_template_engine_is_imported_only_for_a_template():
-    code = "import sys, nfd.marks.state, nfd.rules.status; sys.exit('nfd.rules.template' in sys.modules)"
+    code = "import sys, nfd.engine.decision, nfd.rules.trace; sys.exit('nfd.rules.template' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
 
 
@@ -176,21 +178,22 @@ matchFeatures:
 
 
 EXPRESSIONS = st.builds(
-    Expression,
+    MatchExpression,
     st.sampled_from(["In", "NotIn", "Exists", "DoesNotExist", "Gt", "IsTrue"]),
     st.lists(st.sampled_from(["a", "10", "debian"]), max_size=1),
     st.just(""),
 )
 TESTS = st.dictionaries(st.sampled_from(["AVX", "ID", "name", "speed"]), EXPRESSIONS, max_size=2)
 TERMS = st.lists(
-    st.builds(Term, st.sampled_from([*NODE, "no.such"]), st.none() | TESTS, st.none() | EXPRESSIONS), max_size=2
+    st.builds(FeatureMatcherTerm, st.sampled_from([*NODE, "no.such"]), st.none() | TESTS, st.none() | EXPRESSIONS),
+    max_size=2,
 )
 
 
 @given(TERMS, st.lists(TERMS, max_size=2))
 def test_the_full_status_agrees_with_the_verdict(terms, branches):
     status = status_of(
-        CompiledRule(Rule(match_features=terms, match_any=[Branch(each) for each in branches])), NODE.get
+        CompiledRule(Rule(match_features=terms, match_any=[MatchAnyElem(each) for each in branches])), NODE.get
     )
     any_branch = not branches or any(all(term.matched for term in branch) for branch in status.branches)
     if status.outcome.error is None:

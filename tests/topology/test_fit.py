@@ -5,7 +5,7 @@ import pytest
 
 from nfd.api.topology import Attribute, NodeResourceTopology, Resource, Zone
 from nfd.formats.quantity import parse_quantity
-from nfd.topology.fit import judge
+from nfd.topology.fit import check_fit
 from nfd.topology.published import read_published, readable
 from nfd.topology.workload import read_workload
 
@@ -38,7 +38,7 @@ def verdict(pod, scope="container", policy="single-numa-node", zones=ZONES, node
             for name, stock in zones.items()
         ],
     )
-    return judge(workload, read_published(topology), node and {key: parse_quantity(v) for key, v in node.items()})
+    return check_fit(workload, read_published(topology), node and {key: parse_quantity(v) for key, v in node.items()})
 
 
 @pytest.mark.parametrize(

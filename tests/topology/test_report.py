@@ -5,7 +5,7 @@ from nfd.api.topology import Attribute, NodeResourceTopology
 from nfd.topology.attributes import published_manager
 from nfd.topology.fingerprint import fingerprint
 from nfd.topology.kubelet import Pod, Resources, TopologyManager
-from nfd.topology.report import Settings, laid_over, report
+from nfd.topology.report import ReportSettings, merge_into, report
 from nfd.topology.sysfs import Machine, NumaNode
 
 LONG = "kube-system/a-pod-name-that-is-longer-than-thirty-two-bytes-x7k2p"
@@ -14,7 +14,7 @@ MACHINE = Machine([NumaNode(0, frozenset(range(4)), (10,), {})], {"cpu_atom": "2
 
 
 def reported(manager=None, pods=(), **settings):
-    return report(Settings("n", **settings), MACHINE, manager or TopologyManager(), Resources(range(4)), pods)
+    return report(ReportSettings("n", **settings), MACHINE, manager or TopologyManager(), Resources(range(4)), pods)
 
 
 def attributes(topology):
@@ -82,10 +82,10 @@ def test_own_stale_attributes_go_and_all_that_is_foreign_stays():
     metadata = {"name": "n", "finalizers": ["x.io/keep"], "labels": {"a": "b"}}
     stored = {"metadata": metadata, "attributes": [{"name": name, "value": "1"} for name in stale] + foreign}
     topology = reported(with_fingerprint=False)
-    wanted = laid_over(stored, topology)
+    wanted = merge_into(stored, topology)
     assert wanted["attributes"] == msgspec.to_builtins(topology.attributes) + foreign
     assert wanted["metadata"] == metadata
-    assert laid_over(wanted, topology) == wanted
+    assert merge_into(wanted, topology) == wanted
 
 
 @pytest.mark.parametrize(

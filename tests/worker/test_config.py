@@ -8,7 +8,7 @@ import pytest
 
 from lab.kubelet import configz
 from nfd.daemon.config import read_layers
-from nfd.worker.config import Config, config_of
+from nfd.worker.config import WorkerConfig, load_config
 from tests.hosts import SERVER, write_tree
 
 
@@ -16,14 +16,14 @@ from tests.hosts import SERVER, write_tree
 def load(tmp_path):
     def run(file, options="", **flags):
         (path := tmp_path / "worker.conf").write_text(file)
-        return config_of(read_layers(str(path)), read_layers("", options), **flags)
+        return load_config(read_layers(str(path)), read_layers("", options), **flags)
 
     return run
 
 
 @pytest.mark.parametrize("text", ["", "# all comments", "core:\nsources:\n  pci:\n", "core: {ownerRefs: }"])
 def test_empty_sections_change_nothing(load, text):
-    assert load(text) == Config()
+    assert load(text) == WorkerConfig()
 
 
 def test_flags_beat_options_which_beat_the_file(load):
@@ -48,7 +48,7 @@ def test_the_old_name_of_label_sources_counts_only_in_the_file(load):
 
 def test_a_null_list_is_empty_and_source_names_keep_their_case(load):
     sources = load("sources:\n  usb: {deviceClassWhitelist: }\n  PCI: {deviceClassWhitelist: }").sources
-    assert (sources.usb.device_class_whitelist, sources.pci) == ([], Config().sources.pci)
+    assert (sources.usb.device_class_whitelist, sources.pci) == ([], WorkerConfig().sources.pci)
 
 
 def test_unquoted_classes_stay_as_written(load):

@@ -8,7 +8,7 @@ from nfd.kube.client import ApiError
 from nfd.worker.config import PodInterfaces
 from nfd.worker.publisher import Postponement
 from nfd.worker.schedule import Outbox, now, passes, persist
-from nfd.worker.withhold import without
+from nfd.worker.unpublished import drop_unpublished
 from tests.clock import run_on_jumping_clock
 
 
@@ -123,4 +123,4 @@ def test_other_changes_do_not_wait(settings, wanted):
 
 def test_features_are_withheld_by_name_or_prefix():
     features = Features({name: FlagSet() for name in ("cpu.cpuid", "kernel.a", "kernel.b", "pci.device")})
-    assert without(features, ["cpu*", "kernel.a", "pci", "*.b"]).flags.keys() == {"kernel.b", "pci.device"}
+    assert drop_unpublished(features, ["cpu*", "kernel.a", "pci", "*.b"]).flags.keys() == {"kernel.b", "pci.device"}

@@ -5,8 +5,8 @@ import shutil
 
 import pytest
 
-from nfd.discovery.settings import Settings
-from nfd.discovery.survey import Survey
+from nfd.discovery.discoverer import Discoverer
+from nfd.discovery.settings import DiscoverySettings
 from nfd.worker.bridge import Bridge
 from nfd.worker.drop_ins import SteadyDropIns, Writers
 from tests.hosts import CUSTOM_D, FEATURES_D, FOLDER, SERVER, host_of, pci, write_tree
@@ -21,13 +21,13 @@ class Node:
         host = host_of(root, SERVER | pci("gpu", "0300", "10de") | {f"{FEATURES_D}/other": "other\n"})
         self.bridge = Bridge(lambda: self.now)
         self.host = dataclasses.replace(host, files=SteadyDropIns(host.files, self.bridge, Writers(root / FEATURES_D)))
-        self.survey = Survey(Settings(), self.bridge.steady)
+        self.survey = Discoverer(DiscoverySettings(), self.bridge.steady)
         self.at_first = self.labels()
 
     def labels(self, at=None):
         self.now = self.now if at is None else at
-        self.survey.look(self.host)
-        return self.survey.conclude(self.host).labels
+        self.survey.discover(self.host)
+        return self.survey.result(self.host).labels
 
     def break_(self, name):
         """With a link to itself, which not even root can read."""

@@ -5,7 +5,7 @@ from typing import Annotated, Any, get_args, get_origin
 
 from nfd.api import names
 from nfd.api.features import NodeFeature
-from nfd.api.meta import Metadata, Schema
+from nfd.api.meta import ObjectMeta, Schema
 from nfd.api.rules import NodeFeatureGroup, NodeFeatureRule
 from nfd.api.topology import NodeResourceTopology, NodeResourceTopologyV1alpha1
 from nfd.formats.binding import fields_of
@@ -96,7 +96,7 @@ def _schema(kind: Any) -> Json:
         return {"type": "object", "additionalProperties": _schema(arguments[1])}
     if kind in _SCALARS:
         return {"type": _SCALARS[kind]}
-    fields = {} if kind is Metadata else {name: hint for name, (_, hint) in fields_of(kind).items()}
+    fields = {} if kind is ObjectMeta else {name: hint for name, (_, hint) in fields_of(kind).items()}
     required = sorted(name for name, hint in fields.items() if _is_required(hint))
     schema = {"type": "object", "properties": {name: _schema(hint) for name, hint in fields.items()}}
     return {key: value for key, value in (schema | {"required": required}).items() if value}

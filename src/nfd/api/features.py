@@ -4,7 +4,7 @@ from typing import Annotated
 
 import msgspec
 
-from nfd.api.meta import Metadata, Schema
+from nfd.api.meta import ObjectMeta, Schema
 from nfd.api.names import API_VERSION
 
 # Owned as a whole, a set costs one entry in managedFields instead of one for each element.
@@ -47,5 +47,5 @@ class NodeFeature(msgspec.Struct, rename="camel"):
 
     api_version: str = API_VERSION
     kind: str = "NodeFeature"
-    metadata: Metadata = msgspec.field(default_factory=Metadata)
+    metadata: ObjectMeta = msgspec.field(default_factory=ObjectMeta)
     spec: Annotated[NodeFeatureSpec, Schema(required=True)] = msgspec.field(default_factory=NodeFeatureSpec)

@@ -25,7 +25,7 @@ class OwnerReference(msgspec.Struct, rename="camel", omit_defaults=True):
     block_owner_deletion: bool | None = None
 
 
-class Metadata(msgspec.Struct, rename="camel", omit_defaults=True):
+class ObjectMeta(msgspec.Struct, rename="camel", omit_defaults=True):
     """The fields that pynfd reads. To replace a stored object, keep the others (finalizers) some other way."""
 
     name: str = ""
@@ -37,5 +37,5 @@ class Metadata(msgspec.Struct, rename="camel", omit_defaults=True):
     owner_references: list[OwnerReference] = []
 
 
-class AnyObject(msgspec.Struct):
-    metadata: Metadata = msgspec.field(default_factory=Metadata)
+class PartialObjectMetadata(msgspec.Struct):
+    metadata: ObjectMeta = msgspec.field(default_factory=ObjectMeta)

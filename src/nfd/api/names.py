@@ -14,7 +14,7 @@ WORKER_POD_UID_ANNOTATION = f"{TRACKING_NAMESPACE}/worker.pod.uid"
 
 RULE_MATCHED = "rule.matched"
 LEASE_NAME = "nfd-master.nfd.kubernetes.io"
-CONFIG_FOLDER = "/etc/kubernetes/node-feature-discovery"
+CONFIG_DIRECTORY = "/etc/kubernetes/node-feature-discovery"
 
 FEATURE_GATES = {"NodeFeatureAPI": True, "NodeFeatureGroupAPI": False, "DisableAutoPrefix": False}
 LOCKED_FEATURE_GATES = frozenset({"NodeFeatureAPI"})

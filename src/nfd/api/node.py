@@ -2,7 +2,7 @@
 
 import msgspec
 
-from nfd.api.meta import Metadata
+from nfd.api.meta import ObjectMeta
 from nfd.api.rules import Taint
 
 
@@ -16,6 +16,6 @@ class NodeStatus(msgspec.Struct):
 
 
 class Node(msgspec.Struct):
-    metadata: Metadata = msgspec.field(default_factory=Metadata)
+    metadata: ObjectMeta = msgspec.field(default_factory=ObjectMeta)
     spec: NodeSpec = msgspec.field(default_factory=NodeSpec)
     status: NodeStatus = msgspec.field(default_factory=NodeStatus)

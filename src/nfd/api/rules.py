@@ -4,27 +4,27 @@ from typing import Annotated
 
 import msgspec
 
-from nfd.api.meta import Metadata, Schema
+from nfd.api.meta import ObjectMeta, Schema
 from nfd.api.names import API_VERSION
 
 OPERATORS = ["In", "NotIn", "InRegexp", "Exists", "DoesNotExist"]
 OPERATORS += ["Gt", "Ge", "Lt", "Le", "GtLt", "GeLe", "IsTrue", "IsFalse"]
 
 
-class Expression(msgspec.Struct, omit_defaults=True):
+class MatchExpression(msgspec.Struct, omit_defaults=True):
     op: Annotated[str, Schema("The test to apply.", required=True, enum=OPERATORS)] = ""
     value: Annotated[list[str], Schema("The operands; their number depends on op.")] = []
     type: Annotated[str, Schema('"version" makes a comparison read versions instead of integers.')] = ""
 
 
-class Term(msgspec.Struct, rename="camel", omit_defaults=True):
+class FeatureMatcherTerm(msgspec.Struct, rename="camel", omit_defaults=True):
     feature: Annotated[str, Schema("The feature to test, as <domain>.<feature>.", required=True)] = ""
-    match_expressions: Annotated[dict[str, Expression] | None, Schema("Tests by element; all must hold.")] = None
-    match_name: Annotated[Expression | None, Schema("A test that the name of some element must pass.")] = None
+    match_expressions: Annotated[dict[str, MatchExpression] | None, Schema("Tests by element; all must hold.")] = None
+    match_name: Annotated[MatchExpression | None, Schema("A test that the name of some element must pass.")] = None
 
 
-class Branch(msgspec.Struct, rename="camel"):
-    match_features: Annotated[list[Term], Schema("Terms that must all match.", required=True)] = []
+class MatchAnyElem(msgspec.Struct, rename="camel"):
+    match_features: Annotated[list[FeatureMatcherTerm], Schema("Terms that must all match.", required=True)] = []
 
 
 class Taint(msgspec.Struct, rename="camel", omit_defaults=True, frozen=True):
@@ -38,8 +38,8 @@ class GroupRule(msgspec.Struct, rename="camel", omit_defaults=True):
     name: Annotated[str, Schema("Names the rule in logs and explanations.", required=True)] = ""
     vars: Annotated[dict[str, str], Schema("Values that later rules find in the feature rule.matched.")] = {}
     vars_template: Annotated[str, Schema("A Go template that prints further vars, as key=value lines.")] = ""
-    match_features: Annotated[list[Term], Schema("Terms that must all match.")] = []
-    match_any: Annotated[list[Branch], Schema("Alternatives, of which one must match.")] = []
+    match_features: Annotated[list[FeatureMatcherTerm], Schema("Terms that must all match.")] = []
+    match_any: Annotated[list[MatchAnyElem], Schema("Alternatives, of which one must match.")] = []
 
 
 class Rule(GroupRule):
@@ -59,7 +59,7 @@ class NodeFeatureRule(msgspec.Struct, rename="camel"):
 
     api_version: str = API_VERSION
     kind: str = "NodeFeatureRule"
-    metadata: Metadata = msgspec.field(default_factory=Metadata)
+    metadata: ObjectMeta = msgspec.field(default_factory=ObjectMeta)
     spec: Annotated[NodeFeatureRuleSpec, Schema(required=True)] = msgspec.field(default_factory=NodeFeatureRuleSpec)
 
 
@@ -83,6 +83,6 @@ class NodeFeatureGroup(msgspec.Struct, rename="camel"):
 
     api_version: str = API_VERSION
     kind: str = "NodeFeatureGroup"
-    metadata: Metadata = msgspec.field(default_factory=Metadata)
+    metadata: ObjectMeta = msgspec.field(default_factory=ObjectMeta)
     spec: Annotated[NodeFeatureGroupSpec, Schema(required=True)] = msgspec.field(default_factory=NodeFeatureGroupSpec)
     status: NodeFeatureGroupStatus = msgspec.field(default_factory=NodeFeatureGroupStatus)

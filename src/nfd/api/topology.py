@@ -4,7 +4,7 @@ from typing import Annotated
 
 import msgspec
 
-from nfd.api.meta import Metadata, Schema
+from nfd.api.meta import ObjectMeta, Schema
 from nfd.api.names import TOPOLOGY_API_VERSION
 
 _NUMBER = r"(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))"
@@ -47,7 +47,7 @@ class NodeResourceTopology(msgspec.Struct, rename="camel"):
 
     api_version: str = TOPOLOGY_API_VERSION
     kind: str = "NodeResourceTopology"
-    metadata: Metadata = msgspec.field(default_factory=Metadata)
+    metadata: ObjectMeta = msgspec.field(default_factory=ObjectMeta)
     topology_policies: Annotated[list[str], Schema("Deprecated: the attributes say the same.")] = []
     attributes: Annotated[list[Attribute], Schema("The kubelet's topology settings, and more.")] = []
     zones: Annotated[list[Zone], Schema(required=True)] = []
@@ -58,6 +58,6 @@ class NodeResourceTopologyV1alpha1(msgspec.Struct, rename="camel"):
 
     api_version: str = ""
     kind: str = "NodeResourceTopology"
-    metadata: Metadata = msgspec.field(default_factory=Metadata)
+    metadata: ObjectMeta = msgspec.field(default_factory=ObjectMeta)
     topology_policies: Annotated[list[str], Schema(required=True)] = []
     zones: Annotated[list[Zone], Schema(required=True)] = []

@@ -43,9 +43,9 @@ def open_source(
         return contextlib.closing(DumpSource(dumps, _StatusLine()))
     # The HTTP libraries take a third of a second to load, which --help and --from need not wait for.
     from nfd.insight.live import LiveSource
-    from nfd.kube.config import as_kubectl
+    from nfd.kube.config import load_kubeconfig
 
-    return contextlib.closing(LiveSource(as_kubectl(kubeconfig, context), _StatusLine()))
+    return contextlib.closing(LiveSource(load_kubeconfig(kubeconfig, context), _StatusLine()))
 
 
 class _StatusLine:

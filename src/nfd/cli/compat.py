@@ -15,9 +15,9 @@ from nfd.compat.artifact import fetch_spec
 from nfd.compat.reference import parse_platform, parse_reference
 from nfd.compat.registry import Credentials
 from nfd.compat.spec import read_spec
-from nfd.compat.validation import Entry, RuleResult, SetResult, validate
-from nfd.discovery.settings import Settings
-from nfd.discovery.survey import discover
+from nfd.compat.validation import CompatRuleResult, ExpressionResult, SetResult, validate
+from nfd.discovery.discoverer import discover
+from nfd.discovery.settings import DiscoverySettings
 from nfd.formats.errors import UserError, printable
 from nfd.host.locate import open_host
 from nfd.host.machine import Host
@@ -96,7 +96,7 @@ def _secret(on_stdin: bool) -> str:
 
 
 def _features(host: Host) -> Features:
-    found = discover(host, Settings(label_sources=()))
+    found = discover(host, DiscoverySettings(label_sources=()))
     for source, cause in found.failed_sources.items():
         raise UserError(f"error during discovery of source {source}: {cause}")
     report(found.problems)
@@ -113,7 +113,7 @@ def _lines(results: list[SetResult]) -> Iterator[Text]:
         yield Text()
 
 
-def _table(rule: RuleResult) -> Iterator[Text]:
+def _table(rule: CompatRuleResult) -> Iterator[Text]:
     """Drawn here, because rich's tables have no title inside the frame."""
     verdict = Text(" OK ", "on green") if rule.is_match else Text(" FAIL ", "on red")
     title = terminal.text(f"RULE: {rule.name.upper()} - ", "bold") + verdict
@@ -136,7 +136,7 @@ def _table(rule: RuleResult) -> Iterator[Text]:
     yield _ruled("└┴┘", widths)
 
 
-def _cells(number: int, entry: Entry) -> list[Text]:
+def _cells(number: int, entry: ExpressionResult) -> list[Text]:
     feature = f"{entry.feature}.{entry.name}" if entry.name else entry.feature
     status = Text("OK", "green") if entry.is_match else Text("FAIL", "red")
     return [*map(terminal.text, (number, feature, entry.expression_text, entry.matcher_type)), status]

@@ -19,12 +19,12 @@ from nfd.deployer import images, install, openshift, platforms, validation
 from nfd.deployer.cluster import Cluster
 from nfd.deployer.components import COMPONENTS, render
 from nfd.deployer.platforms import Platform
-from nfd.deployer.settings import Settings
+from nfd.deployer.settings import DeployerSettings
 from nfd.deployer.waiting import Waiter
 from nfd.formats import yaml
 from nfd.formats.errors import UserError, printable, quote
 from nfd.kube.client import Client
-from nfd.kube.config import as_kubectl
+from nfd.kube.config import load_kubeconfig
 
 T = TypeVar("T")
 
@@ -49,15 +49,17 @@ class _Run:
         self.platform: Platform | None = self.flags.get("platform")
         _log.setLevel(logging.INFO if self.flags["verbose"] > 0 else logging.WARNING)
 
-    def settings(self, platform: Platform) -> Settings:
-        fields = {each.name: self.flags[each.name] for each in dataclasses.fields(Settings) if each.name in self.flags}
+    def settings(self, platform: Platform) -> DeployerSettings:
+        fields = {
+            each.name: self.flags[each.name] for each in dataclasses.fields(DeployerSettings) if each.name in self.flags
+        }
         chosen = images.choose_images(os.environ, self.flags["updater_type"])
         fields.update(platform=platform, images=chosen)
-        return Settings(**fields)
+        return DeployerSettings(**fields)
 
     def on_cluster(self, action: Callable[[Cluster], Awaitable[T]]) -> T:
         async def connected() -> T:
-            async with Client(as_kubectl(self.flags.get("kubeconfig"), self.flags.get("context"))) as client:
+            async with Client(load_kubeconfig(self.flags.get("kubeconfig"), self.flags.get("context"))) as client:
                 return await action(Cluster(client))
 
         return asyncio.run(connected())

@@ -9,11 +9,11 @@ from click.core import ParameterSource
 
 from nfd.daemon.values import boolean, integer
 from nfd.deployer.platforms import parse_platform
-from nfd.deployer.settings import Cache, Scoring, Settings, parse_lease, read_parameters, read_rte_config
+from nfd.deployer.settings import Cache, DeployerSettings, Scoring, parse_lease, read_parameters, read_rte_config
 from nfd.formats.duration import format_duration, parse_duration
 from nfd.formats.errors import FormatError, UserError, quote
 
-_DEFAULTS = {each.name: each.default for each in dataclasses.fields(Settings)}
+_DEFAULTS = {each.name: each.default for each in dataclasses.fields(DeployerSettings)}
 _DEFAULTS |= {"verbose": 1, "wait_interval": 2, "wait_timeout": 120}
 
 

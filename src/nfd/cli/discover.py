@@ -10,17 +10,17 @@ from rich.console import Group, RenderableType
 from rich.table import Column, Table
 
 from nfd.api.features import NodeFeature, NodeFeatureSpec
-from nfd.api.meta import Metadata
+from nfd.api.meta import ObjectMeta
 from nfd.api.names import FEATURE_PREFIX, NODE_NAME_LABEL
 from nfd.cli import terminal
 from nfd.cli.host import config_option, host_options, report
 from nfd.cli.portrait import portrait
-from nfd.discovery.survey import Discovery, discover
-from nfd.discovery.text import valid
+from nfd.discovery.discoverer import DiscoveryResult, discover
+from nfd.discovery.text import valid_utf8
 from nfd.formats import yaml
 from nfd.host.locate import open_host
-from nfd.worker.config import Config
-from nfd.worker.withhold import without
+from nfd.worker.config import WorkerConfig
+from nfd.worker.unpublished import drop_unpublished
 
 _WIDEST = 120
 _FLAG_PREFIX = "cpu-cpuid."
@@ -31,7 +31,9 @@ _FLAG_PREFIX = "cpu-cpuid."
 @config_option
 @click.option("--node-name", metavar="NAME", help="The Node's name.  [default: $NODE_NAME, else the host name]")
 @terminal.output_option("yaml", "json")
-def command(host_root: str | None, cpuid_dump: str | None, config: Config, node_name: str | None, output: str) -> None:
+def command(
+    host_root: str | None, cpuid_dump: str | None, config: WorkerConfig, node_name: str | None, output: str
+) -> None:
     """Show what this machine is, and the labels that it would get. No cluster is needed.
 
     As YAML or JSON it is a NodeFeature, which "nfd eval" and "kubectl apply" take.
@@ -42,9 +44,9 @@ def command(host_root: str | None, cpuid_dump: str | None, config: Config, node_
     if output == "text":
         _show(found)
     else:
-        name = valid(host.node_name or os.uname().nodename.lower())  # As the kubelet would name it.
-        spec = NodeFeatureSpec(without(found.features, config.core.no_publish_features), found.labels)
-        made = NodeFeature(metadata=Metadata(name, labels={NODE_NAME_LABEL: name}), spec=spec)
+        name = valid_utf8(host.node_name or os.uname().nodename.lower())  # As the kubelet would name it.
+        spec = NodeFeatureSpec(drop_unpublished(found.features, config.core.no_publish_features), found.labels)
+        made = NodeFeature(metadata=ObjectMeta(name, labels={NODE_NAME_LABEL: name}), spec=spec)
         ordered = msgspec.to_builtins(made, order="deterministic")
         if output == "json":
             terminal.print_json(ordered)
@@ -53,7 +55,7 @@ def command(host_root: str | None, cpuid_dump: str | None, config: Config, node_
     report(found.problems)
 
 
-def _show(found: Discovery) -> None:
+def _show(found: DiscoveryResult) -> None:
     console = terminal.console()
     console.width = min(console.width, _WIDEST)
     labels = {name.removeprefix(FEATURE_PREFIX): value for name, value in found.labels.items()}

@@ -5,9 +5,9 @@ import click
 from nfd.api.rules import Taint
 from nfd.cli.master_options import FILE, master_config_option
 from nfd.cli.terminal import console, output_option, print_json, text, warn
+from nfd.engine.outputs import OUTPUT_KINDS
 from nfd.insight.evaluate import Evaluated, evaluate_files
 from nfd.insight.outcome import NOUNS, describe_origin, spell_mark
-from nfd.marks.kinds import KINDS
 
 _WIDEST_COLUMN = 70
 
@@ -30,10 +30,10 @@ def command(features: str, rules: tuple[str, ...], master_config: str | None, ou
 
 
 def _as_json(found: Evaluated) -> dict[str, object]:
-    marks = found.outcome.marks
+    marks = found.outcome.outputs
     taints = ((key.rpartition(":"), value) for key, value in marks["taint"].items())
     return {
-        **{f"{kind}s": dict(sorted(marks[kind].items())) for kind in KINDS if kind != "taint"},
+        **{f"{kind}s": dict(sorted(marks[kind].items())) for kind in OUTPUT_KINDS if kind != "taint"},
         "taints": [Taint(key, value, effect) for (key, _, effect), value in taints],
         "errors": found.errors,
     }
@@ -41,18 +41,18 @@ def _as_json(found: Evaluated) -> dict[str, object]:
 
 def _show(found: Evaluated) -> None:
     out, outcome = console(), found.outcome
-    origins = {(kind, key): who for who, marks in outcome.wanted.offers for kind in marks for key in marks[kind]}
-    for kind in KINDS:
+    origins = {(kind, key): who for who, marks in outcome.wanted.candidates for kind in marks for key in marks[kind]}
+    for kind in OUTPUT_KINDS:
         rows = [
             (spell_mark(kind, key, value), describe_origin(origins[kind, key]))
-            for key, value in sorted(outcome.marks[kind].items())
+            for key, value in sorted(outcome.outputs[kind].items())
         ]
         if rows:
             out.print(text(f"{NOUNS[kind].capitalize()}s", "bold"))
             width = min(_WIDEST_COLUMN, max(len(mark) for mark, _ in rows))
             for mark, origin in sorted(rows, key=lambda row: row[1]):
                 out.print(text(f"  {mark:{width}}  ") + text(origin, "dim"), soft_wrap=True)
-    if not any(outcome.marks.values()):
+    if not any(outcome.outputs.values()):
         out.print(text("The Node would get no marks."))
     if found.errors:
         out.print(text("Errors", "bold red"))

@@ -49,7 +49,7 @@ def _as_json(explanation: Explanation, verdicts: list[Verdict]) -> dict[str, obj
     return {
         "node": explanation.node,
         "marks": [_mark(each) for each in stories if each.fate in ("set", "foreign")],
-        "dropped": [_mark(each) | {"reason": each.refusal} for each in stories if each.fate == "dropped"],
+        "dropped": [_mark(each) | {"reason": each.reason} for each in stories if each.fate == "dropped"],
         "missing": [
             {"kind": each.kind, "key": each.key, "rules": [describe_origin(one.rule) for one in each.unmatched]}
             for each in stories
@@ -80,5 +80,5 @@ def _mark(story: Story) -> dict[str, object]:
         "key": story.key,
         "value": story.value,
         "origin": describe_origin(story.origin) or "not set by this master",
-        "overrides": [{"origin": describe_origin(origin), "value": value} for origin, value in story.offers[:-1]],
+        "overrides": [{"origin": describe_origin(origin), "value": value} for origin, value in story.candidates[:-1]],
     }

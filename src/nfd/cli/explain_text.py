@@ -10,11 +10,11 @@ from rich.tree import Tree
 from nfd.api.names import FEATURE_PREFIX
 from nfd.cli.answer_text import count, show_footer
 from nfd.cli.terminal import console, text
+from nfd.features.objects import CachedNodeFeature
 from nfd.insight.explain import Explanation, Fate, Story
 from nfd.insight.outcome import NOUNS, describe_origin, spell_mark
 from nfd.insight.rule_keys import key_patterns
 from nfd.insight.verdicts import Comparison, Verdict
-from nfd.marks.objects import FeatureObject
 
 _DEEPEST_REFERENCE = 8
 _STYLES: dict[Fate, str] = {"set": "green", "dropped": "yellow", "missing": "red", "foreign": "blue"}
@@ -41,11 +41,11 @@ def _show_all(out: Console, explanation: Explanation) -> None:
     requested: dict[str, list[Story]] = {}
     alike: dict[Fate, dict[Hashable, list[Story]]] = {fate: {} for fate in _HEADINGS}
     for story in explanation.stories:
-        if story.fate == "set" and isinstance(story.origin, FeatureObject) and _is_as_asked(story):
+        if story.fate == "set" and isinstance(story.origin, CachedNodeFeature) and _is_as_asked(story):
             requested.setdefault(describe_origin(story.origin), []).append(story)
         else:
-            plot = (describe_origin(story.origin), story.refusal) if story.offers else tuple(story.unmatched)
-            is_plain = not story.offers or _is_as_asked(story, pending=True)
+            plot = (describe_origin(story.origin), story.reason) if story.candidates else tuple(story.unmatched)
+            is_plain = not story.candidates or _is_as_asked(story, pending=True)
             alike[story.fate].setdefault(plot if is_plain else (story.kind, story.key), []).append(story)
 
     out.print(text(f"Node {explanation.node}", "bold") + text(f"  (keys without {FEATURE_PREFIX})", "dim"))
@@ -70,7 +70,7 @@ def _show_all(out: Console, explanation: Explanation) -> None:
 
 def _is_as_asked(story: Story, pending: bool = False) -> bool:
     """Nothing is to be said of it but who asked."""
-    return [value for _, value in story.offers] == [story.value] and (pending or not story.pending)
+    return [value for _, value in story.candidates] == [story.value] and (pending or not story.pending)
 
 
 def _heading(out: Console, words: str) -> None:
@@ -93,7 +93,7 @@ def _pending(story: Story) -> Text:
 
 
 def _would_give(verdict: Verdict) -> str:
-    source = verdict.rule.running.source
+    source = verdict.rule.effective.source
     keys = [*source.vars, *key_patterns(source.vars_template), *key_patterns(source.labels_template)]
     return f"  (for {', '.join(keys)})" if keys else ""
 
@@ -111,16 +111,16 @@ class _Trees:
 
     def of_story(self, story: Story, title: Text) -> Tree:
         tree = Tree(title, guide_style="dim")
-        if story.refusal:
-            tree.add(_tick(False) + text(story.refusal))
-        for position, (origin, value) in enumerate(reversed(story.offers)):
+        if story.reason:
+            tree.add(_tick(False) + text(story.reason))
+        for position, (origin, value) in enumerate(reversed(story.candidates)):
             remark = f"  asks for {value}" if value != story.value or position else ""
             remark += ", and is overridden" * bool(position)
-            if isinstance(origin, FeatureObject):
+            if isinstance(origin, CachedNodeFeature):
                 tree.add(_tick(True) + text(describe_origin(origin)) + text(remark, "dim"))
             else:
                 tree.children.append(self.of_verdict(self._verdicts[origin], remark))
-        for verdict in story.unmatched if self._in_full or not story.offers else ():
+        for verdict in story.unmatched if self._in_full or not story.candidates else ():
             tree.children.append(self.of_verdict(verdict, "  matches, but does not print it" * verdict.outcome.matched))
         if story.fate == "foreign":
             tree.add(text("by someone else: this master does not track it"))

@@ -4,7 +4,7 @@ import click
 import msgspec
 
 from nfd.cli.host import host_options, report, write_file
-from nfd.discovery.survey import Discovery, discover
+from nfd.discovery.discoverer import DiscoveryResult, discover
 from nfd.host.locate import open_host
 
 _GO_ESCAPES = str.maketrans({char: f"\\u{ord(char):04x}" for char in "<>&\u2028\u2029"})
@@ -33,7 +33,7 @@ def labels(path: str | None, host_root: str | None, cpuid_dump: str | None) -> N
     _emit(_discover(host_root, cpuid_dump).labels, path)
 
 
-def _discover(host_root: str | None, cpuid_dump: str | None) -> Discovery:
+def _discover(host_root: str | None, cpuid_dump: str | None) -> DiscoveryResult:
     found = discover(open_host(host_root, cpuid_dump))
     report(found.problems)
     return found

@@ -7,9 +7,9 @@ from typing import Any, TypeVar
 import click
 
 from nfd.daemon.config import read_layers
-from nfd.discovery.survey import Problem
+from nfd.discovery.discoverer import DiscoveryProblem
 from nfd.formats.errors import InputError, printable
-from nfd.worker.config import config_of
+from nfd.worker.config import load_config
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -28,12 +28,12 @@ def config_option(function: F) -> F:
     return click.option(
         "--config",
         type=click.Path(exists=True, dir_okay=False),
-        callback=lambda _context, _option, path: config_of(read_layers(path or "")),
+        callback=lambda _context, _option, path: load_config(read_layers(path or "")),
         help="nfd-worker's configuration, instead of the defaults.",
     )(function)
 
 
-def report(problems: Iterable[Problem]) -> None:
+def report(problems: Iterable[DiscoveryProblem]) -> None:
     for problem in problems:
         click.echo(printable(f"Warning: {problem.source}: {problem.message}"), err=True)
 

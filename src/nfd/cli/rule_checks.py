@@ -12,6 +12,7 @@ from nfd.api.files import Document
 from nfd.api.rules import NodeFeatureRule
 from nfd.cli.cluster import open_source
 from nfd.cli.master_options import FILE
+from nfd.features.objects import CachedNodeFeature, in_merge_order
 from nfd.formats import yaml
 from nfd.formats.errors import UserError, printable, quote
 from nfd.insight import rule_checks
@@ -19,8 +20,6 @@ from nfd.insight.evaluate import as_feature_objects
 from nfd.insight.master_view import feature_objects, workers_namespace
 from nfd.insight.outcome import NOUNS
 from nfd.insight.rule_checks import Block, T, parse_documents
-from nfd.marks.objects import FeatureObject, in_merge_order
-from nfd.marks.settings import Settings
 
 
 class _PluginCommand(click.Command):
@@ -94,7 +93,7 @@ def test(rule_file: str, nodename: str, kubeconfig: str | None) -> int:
             opened = open_source(kubeconfig)
         with opened as source, _failing_as(f"failed to get NodeFeature resources for node {quote(nodename)}"):
             objects = list(feature_objects(source, nodename)) if nodename else []
-        keys = [each.key for each in in_merge_order(objects, Settings(namespace=workers_namespace(objects)))]
+        keys = [each.key for each in in_merge_order(objects, workers_namespace(objects))]
         _say(f"Found {len(keys)} NodeFeature objects for node {quote(nodename)}: {', '.join(keys)}")
         return _run(_read(rule_file, NodeFeatureRule), objects)
 
@@ -128,13 +127,13 @@ def _read(path: str, kind: type[T], unparsable: str = "") -> list[Document[T]]:
         return parse_documents(content, path, kind)
 
 
-def _run(rules: Sequence[Document[NodeFeatureRule]], objects: Sequence[FeatureObject]) -> list[str]:
+def _run(rules: Sequence[Document[NodeFeatureRule]], objects: Sequence[CachedNodeFeature]) -> list[str]:
     result = rule_checks.dry_run(rules, objects)
     for name in result.rules:
         _say(f"Processing rule:  {name}")
     for block in result.blocks:
         click.echo(f"***\t{NOUNS[block.kind].title()}s\t***")
-        for key, value in block.marks.items():
+        for key, value in block.outputs.items():
             _say(_as_go_taint(block, key) if block.kind == "taint" else f"{key}={value}")
         if block.invalid:
             click.echo("\t-Validation errors-")
@@ -148,7 +147,7 @@ def _as_go_taint(block: Block, key: str) -> str:
     time = block.times_added[key] or "<nil>"
     with contextlib.suppress(ValueError, OverflowError):
         time = f"{datetime.fromisoformat(time).astimezone(UTC):%Y-%m-%d %H:%M:%S} +0000 UTC"
-    return f"{{{name} {block.marks[key]} {effect} {time}}}"
+    return f"{{{name} {block.outputs[key]} {effect} {time}}}"
 
 
 def _say(line: str) -> None:

@@ -3,18 +3,18 @@
 import click
 
 from nfd.cli.host import config_option, host_options, report, write_file
-from nfd.discovery.survey import discover
+from nfd.discovery.discoverer import discover
 from nfd.formats.errors import printable
 from nfd.host.locate import open_host
 from nfd.host.snapshot import take_snapshot
-from nfd.worker.config import Config
+from nfd.worker.config import WorkerConfig
 
 
 @click.command("snapshot", epilog="Example: nfd snapshot node-7.tar.gz && nfd discover --host-root node-7.tar.gz")
 @click.argument("file", metavar="FILE.tar.gz")
 @host_options
 @config_option
-def command(file: str, host_root: str | None, cpuid_dump: str | None, config: Config) -> None:
+def command(file: str, host_root: str | None, cpuid_dump: str | None, config: WorkerConfig) -> None:
     """Capture the files and CPUID leaves that discovery reads, for a bug report or a rule's test.
 
     They include the serial numbers of USB devices, asset tags, and the files of features.d and custom.d.

@@ -17,8 +17,8 @@ from nfd.formats import yaml
 from nfd.formats.errors import FormatError, InputError, quote
 from nfd.formats.quantity import parse_quantity
 from nfd.insight.sources import NODES, TOPOLOGIES, Source, Unavailable
-from nfd.topology.fit import Allocatable, Verdict, judge, without_topology
-from nfd.topology.published import NumaZone, Published, Stock, read_published, readable
+from nfd.topology.fit import Allocatable, FitResult, check_fit, without_topology
+from nfd.topology.published import NumaZone, ParsedTopology, ResourceInfo, read_published, readable
 from nfd.topology.workload import Workload, read_workload
 
 if TYPE_CHECKING:
@@ -74,7 +74,7 @@ def fit(source: Source, filename: str, output: str) -> int:
         workload = read_workload(yaml.read_file(filename), filename)
     topologies = {each.node: each for each in _all(source)}
     nodes = _nodes(source, topologies)
-    judged = [judge(workload, topologies[name], nodes[name]) for name in nodes if name in topologies]
+    judged = [check_fit(workload, topologies[name], nodes[name]) for name in nodes if name in topologies]
     unjudged = [without_topology(name) for name in nodes if name not in topologies]
     if output == "json":
         verdicts = sorted(judged + unjudged, key=lambda each: each.node)
@@ -84,11 +84,11 @@ def fit(source: Source, filename: str, output: str) -> int:
     return 0 if any(each.fits for each in judged) else 1
 
 
-def _all(source: Source) -> list[Published]:
+def _all(source: Source) -> list[ParsedTopology]:
     return list(map(read_published, source.objects(TOPOLOGIES, NodeResourceTopology)))
 
 
-def _one(source: Source, node: str) -> Published:
+def _one(source: Source, node: str) -> ParsedTopology:
     if (found := source.get(TOPOLOGIES, node)) is None:
         raise source.no_such(TOPOLOGIES, node)
     return read_published(source.decode(found, NodeResourceTopology))
@@ -110,8 +110,8 @@ def _allocatable(node: Node, source: Source) -> Allocatable:
         raise InputError(source.name, f"in the Node {quote(node.metadata.name)}: {error}") from None
 
 
-def _as_json(topology: Published) -> dict[str, object]:
-    def numbers(stock: Stock) -> dict[str, float]:
+def _as_json(topology: ParsedTopology) -> dict[str, object]:
+    def numbers(stock: ResourceInfo) -> dict[str, float]:
         return {key: float(value) if value % 1 else int(value) for key, value in vars(stock).items()}
 
     zones = [
@@ -121,7 +121,7 @@ def _as_json(topology: Published) -> dict[str, object]:
     return {"node": topology.node, "policy": topology.policy, "scope": topology.scope, "zones": zones}
 
 
-def _drawn(topology: Published, ascii_only: bool) -> list["Text"]:
+def _drawn(topology: ParsedTopology, ascii_only: bool) -> list["Text"]:
     """Plain lines: a table for each of thousands of nodes would take rich a minute."""
     rows = [(zone, name, stock) for zone in topology.zones for name, stock in zone.stock.items()]
     name_width = max((len(name) for _, name, _ in rows), default=0)
@@ -139,7 +139,7 @@ def _title(zone: NumaZone) -> str:
     return zone.name + ("" if zone.kernel_id == str(zone.number) else f" (NUMA node {zone.kernel_id})")
 
 
-def _bar(stock: Stock, ascii_only: bool) -> "Text":
+def _bar(stock: ResourceInfo, ascii_only: bool) -> "Text":
     """Filled for what is free. It is full only if all is, and empty only if nothing is."""
     share = stock.available / stock.allocatable if stock.allocatable > 0 else Fraction()
     cells = 0 if share <= 0 else _BAR_WIDTH if share >= 1 else min(max(round(share * _BAR_WIDTH), 1), _BAR_WIDTH - 1)
@@ -147,7 +147,7 @@ def _bar(stock: Stock, ascii_only: bool) -> "Text":
     return text(free * cells, "green" if share > 0.25 else "yellow") + text(taken * (_BAR_WIDTH - cells), "dim")
 
 
-def _told(workload: Workload, judged: list[Verdict], unjudged: list[Verdict]) -> list["Text"]:
+def _told(workload: Workload, judged: list[FitResult], unjudged: list[FitResult]) -> list["Text"]:
     subject = f"{workload.kind} {quote(workload.name)} ({workload.qos})"
     count = f"{sum(each.fits for each in judged)} of {len(judged)} node{'s' * (len(judged) != 1)}"
     lines = [text(f"{subject} fits on {count} with a NodeResourceTopology.", "bold"), text("")]

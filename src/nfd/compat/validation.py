@@ -6,15 +6,15 @@ from typing import Literal
 import msgspec
 
 from nfd.api.features import Features
-from nfd.api.rules import Expression, GroupRule
+from nfd.api.rules import GroupRule, MatchExpression
 from nfd.compat.spec import Spec
 from nfd.formats.errors import UserError, quote
 from nfd.rules.feature import Scope, lookup_in
 from nfd.rules.rule import CompiledRule
-from nfd.rules.status import TermStatus, status_of
+from nfd.rules.trace import TermStatus, status_of
 
 
-class Entry(msgspec.Struct, rename="camel"):
+class ExpressionResult(msgspec.Struct, rename="camel"):
     feature: str
     name: str
     expression: dict[str, str | list[str]]
@@ -28,18 +28,18 @@ class Entry(msgspec.Struct, rename="camel"):
 
 
 class BranchResult(msgspec.Struct, rename="camel"):
-    matched_expressions: list[Entry] | None
+    matched_expressions: list[ExpressionResult] | None
 
 
-class RuleResult(msgspec.Struct, rename="camel", omit_defaults=True):
+class CompatRuleResult(msgspec.Struct, rename="camel", omit_defaults=True):
     name: str
     is_match: bool
-    matched_expressions: list[Entry] = []
+    matched_expressions: list[ExpressionResult] = []
     matched_any: list[BranchResult] = []
 
 
 class SetResult(msgspec.Struct, omit_defaults=True):
-    rules: list[RuleResult] | None
+    rules: list[CompatRuleResult] | None
     description: str = ""
     weight: int = 0
     tag: str = ""
@@ -55,18 +55,18 @@ def validate(spec: Spec, features: Features, tags: Collection[str] = ()) -> list
     ]
 
 
-def _run(rule: GroupRule, scope: Scope) -> RuleResult:
+def _run(rule: GroupRule, scope: Scope) -> CompatRuleResult:
     status = status_of(CompiledRule(rule), scope.lookup)
     if status.error:
         raise UserError(f"rule {quote(rule.name)}: {status.error}")
     scope.record(status.outcome.labels, status.outcome.vars)
     branches = [BranchResult(_entries(branch) or None) for branch in status.branches]
-    return RuleResult(rule.name, status.outcome.matched, _entries(status.terms), branches)
+    return CompatRuleResult(rule.name, status.outcome.matched, _entries(status.terms), branches)
 
 
-def _entries(terms: list[TermStatus]) -> list[Entry]:
+def _entries(terms: list[TermStatus]) -> list[ExpressionResult]:
     entries = [
-        Entry(
+        ExpressionResult(
             term.feature,
             check.element or "",
             _as_written(check.wanted),
@@ -79,6 +79,6 @@ def _entries(terms: list[TermStatus]) -> list[Entry]:
     return sorted(entries, key=lambda entry: (entry.feature, entry.name, entry.expression_text))
 
 
-def _as_written(expression: Expression) -> dict[str, str | list[str]]:
+def _as_written(expression: MatchExpression) -> dict[str, str | list[str]]:
     """With `op` even if it is empty."""
     return {"op": expression.op, **msgspec.to_builtins(expression)}

@@ -17,7 +17,7 @@ def read_layers(path: str, options: str = "") -> list[yaml.Tree]:
     return [layer for layer in layers if layer is not None]
 
 
-def lay_over(base: T, layers: Iterable[yaml.Tree]) -> T:
+def merge_layers(base: T, layers: Iterable[yaml.Tree]) -> T:
     """Unknown keys are ignored, with a warning that names the nearest known one."""
     notes: list[Note] = []
     for layer in layers:

@@ -79,7 +79,7 @@ def enabled(level: int, depth: int = 1) -> bool:
     return any(level <= limit and fnmatch.fnmatchcase(name, pattern) for pattern, limit in _settings.verbosity_by_file)
 
 
-class Problems:
+class TransitionLogger:
     """Problems of one sort, each known by a key."""
 
     def __init__(self, started: str, ended: str) -> None:

@@ -11,7 +11,7 @@ from nfd.deployer.components import SCHEDULER, UPDATER, render
 from nfd.deployer.images import SCHEDULER_RELEASE, VARIABLES, Images
 from nfd.deployer.objects import Json, title
 from nfd.deployer.scheduler import POD_GROUP_CRD, pod_group_controller
-from nfd.deployer.settings import Settings
+from nfd.deployer.settings import DeployerSettings
 from nfd.deployer.waiting import WORKLOADS, Waiter
 from nfd.formats.errors import UserError
 
@@ -42,7 +42,7 @@ def _go_deployer(stored: Json) -> str | None:
     return next((manager for manager in managers if manager.startswith("deployer")), None)
 
 
-async def deploy(waiter: Waiter, settings: Settings, components: Sequence[str], *, wait: bool) -> None:
+async def deploy(waiter: Waiter, settings: DeployerSettings, components: Sequence[str], *, wait: bool) -> None:
     cluster = waiter.cluster
     if settings.replicas < 0 and SCHEDULER in components:
         settings = dataclasses.replace(settings, replicas=await platforms.count_control_plane_nodes(cluster))
@@ -91,7 +91,7 @@ def _without_bookkeeping(stored: Json) -> Json:
     return stored | {"status": None, "metadata": [stored["metadata"].get(key) for key in ("labels", "annotations")]}
 
 
-def _warn_about_nfd(settings: Settings) -> None:
+def _warn_about_nfd(settings: DeployerSettings) -> None:
     if settings.images.nfd == Images.nfd and not settings.pull_if_not_present:
         _log.warning(
             f"{Images.nfd} is in no registry: name your image in {VARIABLES['nfd']}, "
@@ -101,7 +101,7 @@ def _warn_about_nfd(settings: Settings) -> None:
         _log.warning(f"on {settings.platform.kind}, the NFD updater needs a security context constraint of your own")
 
 
-async def _warn_about_scheduler(cluster: Cluster, settings: Settings) -> None:
+async def _warn_about_scheduler(cluster: Cluster, settings: DeployerSettings) -> None:
     version = await platforms.server_version(cluster)
     if settings.images.scheduler == Images.scheduler and platforms.release(version) != SCHEDULER_RELEASE:
         _log.warning(
@@ -115,7 +115,7 @@ async def _warn_about_scheduler(cluster: Cluster, settings: Settings) -> None:
         )
 
 
-async def remove(waiter: Waiter, settings: Settings, components: Sequence[str], *, wait: bool) -> None:
+async def remove(waiter: Waiter, settings: DeployerSettings, components: Sequence[str], *, wait: bool) -> None:
     """Goes on after a failure, and raises at the end."""
     with_every_object = dataclasses.replace(settings, replicas=1, rte_config="any", updater_custom_selinux_policy=True)
     unmarked = pod_group_controller(settings) if SCHEDULER in components else []

@@ -5,7 +5,7 @@ import json
 
 from nfd.deployer.objects import Json, make
 from nfd.deployer.platforms import KUBERNETES, OPENSHIFT, release
-from nfd.deployer.settings import Settings
+from nfd.deployer.settings import DeployerSettings
 
 _CONSTRAINTS = {"v1": "resource-topology-exporter", "v2": "resource-topology-exporter-v2"}
 _VOLUMES = {"v1": ["*"], "v2": ["configMap", "downwardAPI", "emptyDir", "hostPath", "projected", "secret"]}
@@ -35,19 +35,19 @@ exit 0
 """
 
 
-def rte_objects(settings: Settings, account: Json) -> list[Json]:
+def rte_objects(settings: DeployerSettings, account: Json) -> list[Json]:
     if settings.platform.kind == KUBERNETES:
         return []
     constraints = [_constraint(settings, version, account) for version in _CONSTRAINTS]
     return [*constraints, _machine_config(settings)] if _installs_policy(settings) else constraints
 
 
-def pod_annotations(settings: Settings) -> Json:
+def pod_annotations(settings: DeployerSettings) -> Json:
     required = {"openshift.io/required-scc": _CONSTRAINTS[settings.updater_scc]}
     return {} if settings.platform.kind == KUBERNETES else required
 
 
-def container_fields(settings: Settings) -> Json:
+def container_fields(settings: DeployerSettings) -> Json:
     context = {"securityContext": {"seLinuxOptions": _selinux_options(settings, settings.updater_scc)}}
     return {} if settings.platform.kind == KUBERNETES else context
 
@@ -78,17 +78,17 @@ def selinux_policy(version: str) -> str:
     return "(block rte\n" + "".join(f"  {statement}\n" for statement in statements) + ")\n"
 
 
-def _installs_policy(settings: Settings) -> bool:
+def _installs_policy(settings: DeployerSettings) -> bool:
     """A hosted cluster has no MachineConfigs."""
     return settings.platform.kind == OPENSHIFT and settings.updater_custom_selinux_policy
 
 
-def _selinux_options(settings: Settings, constraint: str) -> Json:
+def _selinux_options(settings: DeployerSettings, constraint: str) -> Json:
     custom = constraint == "v1" and _installs_policy(settings)
     return {"type": "rte.process" if custom else "container_device_plugin_t", "level": "s0"}
 
 
-def _constraint(settings: Settings, version: str, account: Json) -> Json:
+def _constraint(settings: DeployerSettings, version: str, account: Json) -> Json:
     return make(
         "SecurityContextConstraints",
         _CONSTRAINTS[version],
@@ -103,7 +103,7 @@ def _constraint(settings: Settings, version: str, account: Json) -> Json:
     }
 
 
-def _machine_config(settings: Settings) -> Json:
+def _machine_config(settings: DeployerSettings) -> Json:
     files = [_file(_POLICY_FILE, 0o644, selinux_policy(settings.platform.version))]
     if settings.updater_cri_hooks_enable:
         hook = {

@@ -6,7 +6,7 @@ from nfd.api import names
 from nfd.deployer import objects
 from nfd.deployer.objects import Json, Volumes, bound_role, grant, make, without_empty
 from nfd.deployer.platforms import CONTROL_PLANE_LABEL, KUBERNETES, OLD_CONTROL_PLANE_LABEL
-from nfd.deployer.settings import Lease, Settings
+from nfd.deployer.settings import DeployerSettings, Lease
 from nfd.formats import yaml
 from nfd.formats.errors import UserError
 
@@ -37,7 +37,7 @@ _RULES = [
 ]
 
 
-def scheduler_objects(settings: Settings) -> list[Json]:
+def scheduler_objects(settings: DeployerSettings) -> list[Json]:
     if settings.replicas < 1:
         raise UserError(f"non-positive replicas: {settings.replicas}")
     namespace = _namespace(settings)
@@ -64,7 +64,7 @@ def scheduler_objects(settings: Settings) -> list[Json]:
     ]
 
 
-def pod_group_controller(settings: Settings) -> list[Json]:
+def pod_group_controller(settings: DeployerSettings) -> list[Json]:
     """The names of what the Go deployer installs beside the scheduler, which has no use for it."""
     name, namespace = "topology-aware-controller", _namespace(settings)
     return [
@@ -78,11 +78,11 @@ def pod_group_controller(settings: Settings) -> list[Json]:
     ]
 
 
-def _namespace(settings: Settings) -> str:
+def _namespace(settings: DeployerSettings) -> str:
     return "tas-scheduler" if settings.platform.kind == KUBERNETES else f"openshift-{_NAME}"
 
 
-def _configuration(settings: Settings, lease: Lease) -> Json:
+def _configuration(settings: DeployerSettings, lease: Lease) -> Json:
     cache = {"resyncMethod": "Autodetect", "foreignPodsDetect": "OnlyExclusiveResources"}
     arguments = without_empty(
         cacheResyncPeriodSeconds=int(settings.sched_resync_period),
@@ -103,7 +103,7 @@ def _configuration(settings: Settings, lease: Lease) -> Json:
     }
 
 
-def _pod(settings: Settings) -> Json:
+def _pod(settings: DeployerSettings) -> Json:
     volumes = Volumes()
     volumes.add(_CONFIG, "/etc/kubernetes", configMap={"name": _CONFIG})
     health = {"httpGet": {"path": "/healthz", "port": 10259, "scheme": "HTTPS"}}

@@ -60,7 +60,7 @@ class Lease:
 
 
 @dataclass(frozen=True)
-class Settings:
+class DeployerSettings:
     """The fields are named after the flags."""
 
     platform: Platform

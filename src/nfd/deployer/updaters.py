@@ -4,7 +4,7 @@ from nfd.api import names
 from nfd.deployer import objects, openshift
 from nfd.deployer.objects import Json, Volumes, bound_role, downward_env, grant, make
 from nfd.deployer.platforms import KUBERNETES
-from nfd.deployer.settings import Settings
+from nfd.deployer.settings import DeployerSettings
 from nfd.formats.duration import format_duration
 
 _NFD_NAMESPACE, _NFD = "node-feature-discovery", "nfd-topology-updater"
@@ -12,11 +12,11 @@ _RTE_NAMESPACE, _RTE = "tas-topology-updater", "resource-topology-exporter"
 _RTE_METRICS_PORT = 2112
 
 
-def updater_objects(settings: Settings) -> list[Json]:
+def updater_objects(settings: DeployerSettings) -> list[Json]:
     return _rte_objects(settings) if settings.updater_type == "RTE" else _nfd_objects(settings)
 
 
-def _common_arguments(settings: Settings) -> list[str]:
+def _common_arguments(settings: DeployerSettings) -> list[str]:
     return [
         f"--sleep-interval={format_duration(settings.updater_sync_period)}",
         f"-v={settings.updater_verbose}",
@@ -24,7 +24,7 @@ def _common_arguments(settings: Settings) -> list[str]:
     ]
 
 
-def _nfd_objects(settings: Settings) -> list[Json]:
+def _nfd_objects(settings: DeployerSettings) -> list[Json]:
     account = make("ServiceAccount", _NFD, _NFD_NAMESPACE)
     rules = [
         grant("", "nodes", "get list"),
@@ -43,12 +43,12 @@ def _nfd_objects(settings: Settings) -> list[Json]:
     ]
 
 
-def _nfd_pod(settings: Settings) -> Json:
+def _nfd_pod(settings: DeployerSettings) -> Json:
     volumes = Volumes()
     volumes.add("host-sys", "/host-sys", hostPath={"path": "/sys"})
     volumes.add("kubelet-state-files", "/host-var/lib/kubelet", hostPath={"path": "/var/lib/kubelet"})
     # Optional, because `remove` takes the ConfigMap but leaves a DaemonSet that was there before `deploy`.
-    volumes.add(f"{_NFD}-conf", names.CONFIG_FOLDER, configMap={"name": f"{_NFD}-conf", "optional": True})
+    volumes.add(f"{_NFD}-conf", names.CONFIG_DIRECTORY, configMap={"name": f"{_NFD}-conf", "optional": True})
     health = {"httpGet": {"path": "/healthz", "port": "http"}}
     container = {
         "name": _NFD,
@@ -82,7 +82,7 @@ def _nfd_pod(settings: Settings) -> Json:
     }
 
 
-def _rte_objects(settings: Settings) -> list[Json]:
+def _rte_objects(settings: DeployerSettings) -> list[Json]:
     account = make("ServiceAccount", "rte", _RTE_NAMESPACE)
     config = make("ConfigMap", "rte-config", _RTE_NAMESPACE, data={"config.yaml": settings.rte_config})
     pod_rules = [grant("", "pods", "get"), grant("", "pods/status", "update")]
@@ -108,7 +108,7 @@ def _rte_objects(settings: Settings) -> list[Json]:
     ]
 
 
-def _rte_pod(settings: Settings) -> Json:
+def _rte_pod(settings: DeployerSettings) -> Json:
     volumes = Volumes()
 
     def add_folder(name: str, path: str, *, read_only: bool, kind: str = "Directory") -> None:

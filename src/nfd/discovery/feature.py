@@ -16,7 +16,7 @@ Instances = list[Attributes]
 Labels = dict[str, str]
 
 
-class Form(enum.Enum):
+class ValueFormat(enum.Enum):
     """What an element's value looks like."""
 
     FLAG = "no value", ""
@@ -33,9 +33,9 @@ class Form(enum.Enum):
 
 
 @dataclass(frozen=True)
-class Element:
+class ElementDefinition:
     name: str
-    form: Form
+    form: ValueFormat
     about: str = ""
     choices: tuple[str, ...] = ()
     """If given, the only values that there are. A boolean that is true or else left out has ("true",)."""
@@ -47,8 +47,8 @@ class Element:
         return value in self.choices if self.choices else bool(self.form.pattern.fullmatch(value))
 
 
-def true_or_absent(name: str, about: str) -> Element:
-    return Element(name, Form.BOOLEAN, about, ("true",))
+def true_or_absent(name: str, about: str) -> ElementDefinition:
+    return ElementDefinition(name, ValueFormat.BOOLEAN, about, ("true",))
 
 
 def no_labels(probe: Probe, value: object) -> Labels:
@@ -71,8 +71,8 @@ class Feature:
     about: str
     read: Callable[[Probe], Flags | Attributes | Instances | None]
     """The feature is absent if this gives None or raises Unreadable."""
-    elements: Sequence[Element] = ()
-    unlisted: Element | None = None
+    elements: Sequence[ElementDefinition] = ()
+    unlisted: ElementDefinition | None = None
     """Stands for all further elements of an open list; `elements` are then only the well-known ones."""
     labels: Callable[[Probe, Any], Labels] = no_labels
     """From what `read` gave, without the prefix of the source."""

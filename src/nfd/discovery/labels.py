@@ -4,12 +4,12 @@ from nfd.api.names import FEATURE_PREFIX
 from nfd.formats.errors import quote
 from nfd.formats.names import label_value_problem, qualified_name_problem
 
-WRITTEN_BY_PEOPLE = "custom", "local"
+USER_SOURCES = "custom", "local"
 """The sources whose labels keep their names, in the order in which they override the others."""
 
 
 def full_name(source: str, name: str) -> str:
-    return name if "/" in name or source in WRITTEN_BY_PEOPLE else f"{FEATURE_PREFIX}{source}-{name}"
+    return name if "/" in name or source in USER_SOURCES else f"{FEATURE_PREFIX}{source}-{name}"
 
 
 def label_problem(name: str, value: str) -> str | None:

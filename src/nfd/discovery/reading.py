@@ -13,7 +13,7 @@ _NIL = Nil()
 
 
 @dataclass(frozen=True)
-class Reading:
+class FeatureResult:
     """Values are shared between passes: never change one."""
 
     feature: str
@@ -35,7 +35,7 @@ class Reading:
         return bool(self.kind and self.failures and self.value is None)
 
 
-def read(feature: Feature, probe: Probe) -> Reading:
+def read(feature: Feature, probe: Probe) -> FeatureResult:
     value, labels = None, {}
     try:
         with probe.attempt():
@@ -43,10 +43,10 @@ def read(feature: Feature, probe: Probe) -> Reading:
             labels = {} if value is None else feature.labels(probe, value)
     except Exception as error:  # Whatever a strange host provokes, it costs this feature alone.
         probe.failures.append(printable(f"cannot make sense of {feature.name}: {type(error).__name__}: {error}"))
-    return Reading(feature.name, feature.kind, value, labels, tuple(probe.failures), tuple(probe.mistakes))
+    return FeatureResult(feature.name, feature.kind, value, labels, tuple(probe.failures), tuple(probe.mistakes))
 
 
-def features_of(readings: Iterable[Reading]) -> Features:
+def features_of(readings: Iterable[FeatureResult]) -> Features:
     features = Features()
     for reading in readings:
         if reading.value is None:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 from nfd.discovery.catalog import SOURCES
-from nfd.discovery.feature import Element, Feature
+from nfd.discovery.feature import ElementDefinition, Feature
 from nfd.discovery.processor.identity import FLAGS
 
 _INTRODUCTION = """# Features
@@ -44,12 +44,12 @@ def _describe(feature: Feature) -> Iterator[str]:
         yield _table(("Label", "Set"), ((f"`{name}`", about) for name, about in feature.labels_about.items()))
 
 
-def _element_table(elements: Iterable[Element]) -> str:
+def _element_table(elements: Iterable[ElementDefinition]) -> str:
     rows = ((f"`{each.name}`", _values(each), each.about) for each in elements)
     return _table(("Element", "Value", "Meaning"), rows)
 
 
-def _values(element: Element) -> str:
+def _values(element: ElementDefinition) -> str:
     values = "`true`, or left out" if element.choices == ("true",) else _code(element.choices)
     return (values or element.form.description) + (", or empty" if element.may_be_empty else "")
 

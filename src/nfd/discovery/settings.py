@@ -60,7 +60,7 @@ class SourceSettings(msgspec.Struct):
 
 
 @dataclass(frozen=True)
-class Settings:
+class DiscoverySettings:
     feature_sources: tuple[str, ...] = ("all",)
     label_sources: tuple[str, ...] = ("all",)
     label_pattern: Regexp | None = None

@@ -10,10 +10,10 @@ _UNFIT_FOR_LABELS = re.compile(r"[^-A-Za-z0-9_.]+")
 
 
 def decode(content: bytes) -> str:
-    return valid(content.decode(errors="surrogateescape"))
+    return valid_utf8(content.decode(errors="surrogateescape"))
 
 
-def valid(text: str) -> str:
+def valid_utf8(text: str) -> str:
     """With U+FFFD for each byte that was not UTF-8."""
     return text if text.isascii() else _STRAY_BYTE.sub("\ufffd", text)
 

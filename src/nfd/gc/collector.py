@@ -8,16 +8,16 @@ import msgspec
 from prometheus_client import CollectorRegistry, Counter
 
 from nfd.api import names
-from nfd.api.meta import AnyObject
+from nfd.api.meta import PartialObjectMetadata
 from nfd.daemon import log
 from nfd.kube.client import ApiError, Client
-from nfd.kube.queue import WorkQueue
-from nfd.kube.watch import Store
+from nfd.kube.informer import Informer
+from nfd.kube.workqueue import WorkQueue
 
 _COLLECTIONS = {"NodeFeature": names.NODE_FEATURES, "NodeResourceTopology": names.TOPOLOGIES}
 _REST_SECONDS = 1  # Between sweeps, so that the deletions of a whole node pool share a few.
 
-_decode = msgspec.json.Decoder(AnyObject).decode
+_decode = msgspec.json.Decoder(PartialObjectMetadata).decode
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,13 +43,13 @@ class Collector:
         self._client, self._interval, self._page_size = client, interval, page_size
         self._deleted = Counter("nfd_gc_objects_deleted_total", "Objects deleted.", ["kind"], registry=registry)
         self._failed = Counter("nfd_gc_object_delete_failures_total", "Failed deletions.", ["kind"], registry=registry)
-        self._problems = log.Problems("cannot collect, and will keep trying", "collecting again")
+        self._problems = log.TransitionLogger("cannot collect, and will keep trying", "collecting again")
         self._queue = WorkQueue[str]()
         # By kind, the deleted Nodes whose objects are to go. None stands for a sweep of all orphans.
         self._due: dict[str, set[str] | None] = {}
 
     async def run(self) -> None:
-        nodes = Store(
+        nodes = Informer(
             self._client,
             names.NODES,
             _read_node,

@@ -24,7 +24,7 @@ def _interval(text: str) -> float:
 @flags.flag("kubeconfig", str, "Without it, the pod's service account is used.", default="", metavar="FILE")
 def main(gc_interval: float, list_size: int, port: int, kubeconfig: str, **_: Any) -> None:
     """Deletes the NodeFeatures and NodeResourceTopologies of Nodes that are gone."""
-    client = Client(config.for_daemon(kubeconfig))
+    client = Client(config.load_in_cluster_or_file(kubeconfig))
     registry = serve.new_registry("nfd_gc")
     log.info("starting nfd-gc", version=VERSION)
 

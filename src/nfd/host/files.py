@@ -12,7 +12,7 @@ from typing import Literal, Protocol
 
 MAX_FILE_BYTES = 8 * 2**20
 
-Kind = Literal["file", "folder", "other"]
+FileType = Literal["file", "folder", "other"]
 
 _GIVEN = "given"
 
@@ -33,7 +33,7 @@ class Files(Protocol):
     def entries(self, path: str) -> list[str]:
         """Sorted by the bytes of the name."""
 
-    def kind(self, path: str) -> Kind: ...
+    def kind(self, path: str) -> FileType: ...
 
     def is_link(self, path: str) -> bool: ...
 
@@ -42,7 +42,7 @@ class Files(Protocol):
 
 
 @dataclass(frozen=True)
-class Disk:
+class LocalFiles:
     """A pass reads thousands of tiny files, so this uses bare system calls; pathlib would triple the cost."""
 
     host_prefix: str = "/"
@@ -69,7 +69,7 @@ class Disk:
     def entries(self, path: str) -> list[str]:
         return sorted(os.listdir(self.locate(path)), key=os.fsencode)  # noqa: PTH208
 
-    def kind(self, path: str) -> Kind:
+    def kind(self, path: str) -> FileType:
         mode = os.stat(self.locate(path)).st_mode  # noqa: PTH116
         return "file" if stat.S_ISREG(mode) else "folder" if stat.S_ISDIR(mode) else "other"
 

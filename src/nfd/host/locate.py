@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 
 from nfd.formats.errors import InputError
-from nfd.host.files import Disk
+from nfd.host.files import LocalFiles
 from nfd.host.machine import Host
 from nfd.host.processor import LiveProcessor, read_dump
 
@@ -13,10 +13,10 @@ from nfd.host.processor import LiveProcessor, read_dump
 def open_host(root: str | Path | None = None, cpuid_dump: str | Path | None = None) -> Host:
     """The host under `root`, a folder or a snapshot; else under $NFD_HOST_PREFIX; else this machine."""
     if not root:
-        host = Host(Disk(os.environ.get("NFD_HOST_PREFIX") or "/"), LiveProcessor())
+        host = Host(LocalFiles(os.environ.get("NFD_HOST_PREFIX") or "/"), LiveProcessor())
     elif _is_folder(root):
         folder = str(root).rstrip("/")
-        host = Host(Disk(f"{folder}/", folder), LiveProcessor())
+        host = Host(LocalFiles(f"{folder}/", folder), LiveProcessor())
     else:
         from nfd.host.snapshot import read_snapshot  # Only here, so that a worker does not carry tarfile.
 
@@ -30,6 +30,6 @@ def open_host(root: str | Path | None = None, cpuid_dump: str | Path | None = No
 
 def _is_folder(root: str | Path) -> bool:
     try:
-        return Disk().kind(str(Path(root).absolute())) == "folder"
+        return LocalFiles().kind(str(Path(root).absolute())) == "folder"
     except OSError as error:
         raise InputError(str(root), f"{error.strerror}; the host root must be a folder or a snapshot") from None

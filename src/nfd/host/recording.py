@@ -10,7 +10,7 @@ from typing import Annotated, TypeVar
 
 import msgspec
 
-from nfd.host.files import MAX_FILE_BYTES, Files, Kind, failure
+from nfd.host.files import MAX_FILE_BYTES, Files, FileType, failure
 from nfd.host.processor import Dump, Processor, Registers, leaf_key
 
 T = TypeVar("T")
@@ -23,7 +23,7 @@ class Answers(msgspec.Struct):
 
     unreadable: dict[str, Errno] = {}
     entries: dict[str, list[str] | Errno] = {}
-    kinds: dict[str, Kind | Errno] = {}
+    kinds: dict[str, FileType | Errno] = {}
     links: dict[str, bool | Errno] = {}
 
 
@@ -39,7 +39,7 @@ class RecordingFiles:
     def entries(self, path: str) -> list[str]:
         return _record(self.answers.entries, path, self._files.entries)
 
-    def kind(self, path: str) -> Kind:
+    def kind(self, path: str) -> FileType:
         return _record(self.answers.kinds, path, self._files.kind)
 
     def is_link(self, path: str) -> bool:
@@ -63,7 +63,7 @@ class RecordedFiles:
     def entries(self, path: str) -> list[str]:
         return _replay(self._answers.entries, path)
 
-    def kind(self, path: str) -> Kind:
+    def kind(self, path: str) -> FileType:
         return _replay(self._answers.kinds, path)
 
     def is_link(self, path: str) -> bool:

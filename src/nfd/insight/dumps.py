@@ -18,7 +18,7 @@ from typing import IO
 
 import msgspec
 
-from nfd.api.meta import AnyObject, Metadata
+from nfd.api.meta import ObjectMeta, PartialObjectMetadata
 from nfd.formats import json_stream, yaml
 from nfd.formats.errors import InputError
 from nfd.formats.json_stream import Part
@@ -29,7 +29,7 @@ _LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"  # A copy of 
 _NOT_A_DUMP = 'this is not the output of "kubectl get -o json" or "-o yaml"'
 
 
-class _Head(AnyObject, rename="camel"):
+class _Head(PartialObjectMetadata, rename="camel"):
     api_version: str = ""
     kind: str = ""
 
@@ -43,7 +43,7 @@ class _Stored:
     file: IO[bytes]
     offset: int
     size: int
-    metadata: Metadata
+    metadata: ObjectMeta
 
     def read(self) -> bytes:
         """Compact, as a cluster sends it, so that equal features are equal bytes whichever file they are from."""
@@ -70,7 +70,9 @@ class DumpSource(Source):
                 stored = objects[key]
                 if namespace in ("", stored.metadata.namespace) and wanted.matches(stored.metadata.labels):
                     self._progress(f"Reading {collection.plural}: {count:,} of {len(objects):,}")
-                    yield msgspec.json.encode(AnyObject(stored.metadata)) if only_metadata else stored.read()
+                    yield (
+                        msgspec.json.encode(PartialObjectMetadata(stored.metadata)) if only_metadata else stored.read()
+                    )
         finally:
             self._progress("")
 

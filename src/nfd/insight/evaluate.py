@@ -9,11 +9,11 @@ from nfd.api.features import NodeFeature
 from nfd.api.files import Warn, read_objects
 from nfd.api.node import Node
 from nfd.api.rules import NodeFeatureRule
+from nfd.engine.desired import compute_desired
+from nfd.features.objects import CachedNodeFeature, decode_node_feature, in_merge_order, merge
 from nfd.formats.errors import InputError, quote
 from nfd.insight.master_view import settings_in
 from nfd.insight.outcome import NOUNS, NodeOutcome, describe_origin, in_order, outcome_on
-from nfd.marks.objects import FeatureObject, in_merge_order, merge, read_feature_object
-from nfd.marks.wanted import wanted_marks
 
 
 @dataclass(frozen=True)
@@ -22,8 +22,8 @@ class Evaluated:
     errors: list[str]
 
 
-def as_feature_objects(documents: Iterable[NodeFeature]) -> list[FeatureObject]:
-    return [read_feature_object(msgspec.json.encode(each)) for each in documents]
+def as_feature_objects(documents: Iterable[NodeFeature]) -> list[CachedNodeFeature]:
+    return [decode_node_feature(msgspec.json.encode(each)) for each in documents]
 
 
 def evaluate_files(features_file: str, rule_files: Sequence[str], config_file: str | None, warn: Warn) -> Evaluated:
@@ -40,11 +40,13 @@ def evaluate_files(features_file: str, rule_files: Sequence[str], config_file: s
             errors.append(f"there are two NodeFeatureRules {quote(name)}, and the later replaces the earlier")
         rules[name or len(rules)] = each
 
-    wanted = wanted_marks(merge(in_merge_order(own, settings)), in_order(rules.values(), settings), settings)
+    wanted = compute_desired(
+        merge(in_merge_order(own, settings.namespace)), in_order(rules.values(), settings), settings
+    )
     outcome = outcome_on(Node(), wanted, settings)
     errors += (f"{describe_origin(rule)} fails: {error}" for rule, error in wanted.failures)
     errors += (
-        f"{NOUNS[each.kind]} {quote(each.key)} from {describe_origin(each.origin)} is dropped: {each.refusal.cause}"
+        f"{NOUNS[each.kind]} {quote(each.key)} from {describe_origin(each.origin)} is dropped: {each.reason.cause}"
         for each in outcome.dropped
     )
     return Evaluated(outcome, errors)

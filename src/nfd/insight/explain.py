@@ -6,6 +6,12 @@ from typing import Literal
 
 from nfd.api.names import FEATURE_PREFIX
 from nfd.api.node import Node
+from nfd.engine.config import MasterSettings
+from nfd.engine.desired import DesiredState, Evaluator, Origin
+from nfd.engine.outputs import OUTPUT_KINDS, OutputKind
+from nfd.engine.patch import Change, outputs_on
+from nfd.engine.ruleset import ActiveRule
+from nfd.features.objects import MergedFeatures
 from nfd.formats.errors import nearest
 from nfd.insight.master_view import MasterHints, applied_rules, view_master
 from nfd.insight.outcome import NodeOutcome, in_order, outcome_on
@@ -13,12 +19,6 @@ from nfd.insight.proposal import RuleObjects, after_change, broken_rule_notes, l
 from nfd.insight.rule_keys import feeds_back, may_print_label
 from nfd.insight.sources import Source
 from nfd.insight.verdicts import Verdict, compare_terms
-from nfd.marks.kinds import KINDS, Kind
-from nfd.marks.objects import NodeFeatures
-from nfd.marks.rule_book import RuleInForce
-from nfd.marks.settings import Settings
-from nfd.marks.update import Change, marks_on
-from nfd.marks.wanted import Evaluation, Origin, Wanted
 
 Fate = Literal["set", "dropped", "missing", "foreign"]
 
@@ -27,12 +27,12 @@ Fate = Literal["set", "dropped", "missing", "foreign"]
 class Story:
     """Of one mark."""
 
-    kind: Kind
+    kind: OutputKind
     key: str
     fate: Fate = "missing"
     value: str | None = None
-    refusal: str = ""
-    offers: list[tuple[Origin, str]] = field(default_factory=list)
+    reason: str = ""
+    candidates: list[tuple[Origin, str]] = field(default_factory=list)
     """Who asked for which value. The last overrides the others."""
     unmatched: list[Verdict] = field(default_factory=list)
     """Rules that would give it if they matched."""
@@ -41,7 +41,7 @@ class Story:
 
     @property
     def origin(self) -> Origin | None:
-        return self.offers[-1][0] if self.offers else None
+        return self.candidates[-1][0] if self.candidates else None
 
 
 @dataclass(frozen=True)
@@ -59,15 +59,15 @@ class Explanation:
         """The rules behind a back-reference: the last that set it, else all earlier ones that could have."""
         earlier = self.verdicts[: self.verdicts.index(verdict)]
         setters = [each for each in earlier if name in each.outcome.labels or name in each.outcome.vars]
-        return setters[-1:] or [each for each in earlier if feeds_back(each.rule.running.source, name)]
+        return setters[-1:] or [each for each in earlier if feeds_back(each.rule.effective.source, name)]
 
     def bearing_on_stories(self) -> list[Verdict]:
         """The rules that give or could give these marks, and those behind their back-references."""
-        givers = {origin for story in self.stories for origin, _ in story.offers if isinstance(origin, RuleInForce)}
+        givers = {origin for story in self.stories for origin, _ in story.candidates if isinstance(origin, ActiveRule)}
         found = {each for story in self.stories for each in story.unmatched}
         for verdict in reversed(self.verdicts):
             if verdict in found or verdict.rule in givers:
-                names = verdict.rule.running.memo.references
+                names = verdict.rule.effective.results.references
                 found |= {verdict, *(each for name in names for each in self.suppliers(verdict, name))}
         return [each for each in self.verdicts if each in found]
 
@@ -77,7 +77,7 @@ def explain(source: Source, hints: MasterHints, name: str, key: str | None, prop
     master = view_master(source, hints, name)
     applied, notes = applied_rules(source)
     rules = in_order(after_change(applied, proposed), master.settings)
-    verdicts, wanted = _judge(master.features.live(name), rules, master.settings)
+    verdicts, wanted = _judge(master.features.merged(name), rules, master.settings)
     stories = _stories(verdicts, outcome_on(node, wanted, master.settings))
     guess = None
     if key is not None:
@@ -96,10 +96,12 @@ def _nearest_key(asked: str, known: Sequence[str]) -> str | None:
     return by_name.get(nearest(asked.rpartition("/")[2], by_name) or "")
 
 
-def _judge(features: NodeFeatures, rules: Sequence[RuleInForce], settings: Settings) -> tuple[list[Verdict], Wanted]:
-    evaluation, verdicts = Evaluation(features, settings), []
+def _judge(
+    features: MergedFeatures, rules: Sequence[ActiveRule], settings: MasterSettings
+) -> tuple[list[Verdict], DesiredState]:
+    evaluation, verdicts = Evaluator(features, settings), []
     for rule in rules:
-        compiled = rule.running.compiled
+        compiled = rule.effective.compiled
         # Before the rule runs: afterwards, rule.matched has its own output too.
         *branches, terms = (
             compare_terms(each, evaluation.scope.lookup) for each in (*compiled.branches, compiled.terms)
@@ -109,43 +111,43 @@ def _judge(features: NodeFeatures, rules: Sequence[RuleInForce], settings: Setti
 
 
 def _stories(verdicts: Sequence[Verdict], outcome: NodeOutcome) -> list[Story]:
-    stories: dict[tuple[Kind, str], Story] = {}
+    stories: dict[tuple[OutputKind, str], Story] = {}
 
-    def story(kind: Kind, key: str) -> Story:
+    def story(kind: OutputKind, key: str) -> Story:
         return stories.setdefault((kind, key), Story(kind, key))
 
-    for origin, marks in outcome.wanted.offers:
+    for origin, marks in outcome.wanted.candidates:
         for kind, entries in marks.items():
             for key, value in entries.items():
-                story(kind, key).offers.append((origin, value))
+                story(kind, key).candidates.append((origin, value))
     for verdict in verdicts:
-        for kind, keys in verdict.rule.running.named_keys.items() if not verdict.outcome.matched else ():
+        for kind, keys in verdict.rule.effective.named_keys.items() if not verdict.outcome.matched else ():
             for key in keys:
                 story(kind, key).unmatched.append(verdict)
-    for kind, entries in outcome.marks.items():
+    for kind, entries in outcome.outputs.items():
         for key, value in entries.items():
             story(kind, key).fate, story(kind, key).value = "set", value
     for rejection in outcome.dropped:
         dropped = story(rejection.kind, rejection.key)
-        dropped.fate, dropped.value, dropped.refusal = "dropped", rejection.value, rejection.refusal.cause
+        dropped.fate, dropped.value, dropped.reason = "dropped", rejection.value, rejection.reason.cause
     for change in outcome.changes:
         story(change.kind, change.key).pending = change
-    return sorted(stories.values(), key=lambda each: (KINDS.index(each.kind), each.key))
+    return sorted(stories.values(), key=lambda each: (OUTPUT_KINDS.index(each.kind), each.key))
 
 
 def _about(asked: str, stories: Sequence[Story], verdicts: Sequence[Verdict], node: Node) -> list[Story]:
     """The key may lack the default prefix, and a taint's its effect."""
 
-    def is_meant(kind: Kind, key: str) -> bool:
+    def is_meant(kind: OutputKind, key: str) -> bool:
         return not {key, key.rpartition(":")[0] if kind == "taint" else key}.isdisjoint({asked, FEATURE_PREFIX + asked})
 
     found = {(each.kind, each.key): each for each in stories if is_meant(each.kind, each.key)}
-    for kind, entries in marks_on(node).items():
+    for kind, entries in outputs_on(node).items():
         for key, value in entries.items():
             if is_meant(kind, key) and (ours := found.setdefault((kind, key), Story(kind, key))).fate == "missing":
                 ours.fate, ours.value = ("missing", None) if ours.pending else ("foreign", value)
     label = asked if "/" in asked else FEATURE_PREFIX + asked
-    printing = [each for each in verdicts if may_print_label(each.rule.running.source, label)]
+    printing = [each for each in verdicts if may_print_label(each.rule.effective.source, label)]
     if printing and not found:
         found["label", label] = Story("label", label)
     if (story := found.get(("label", label))) and story.fate == "missing":

@@ -10,13 +10,13 @@ from nfd.formats.errors import UserError
 from nfd.formats.selector import parse_selector
 from nfd.insight.sources import Absent, Collection, Forbidden, Progress, Source
 from nfd.kube.client import ApiError, Client, Page
-from nfd.kube.config import Target
+from nfd.kube.config import RestConfig
 
 _OBJECT_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]*")
 
 
 class LiveSource(Source):
-    def __init__(self, target: Target, progress: Progress) -> None:
+    def __init__(self, target: RestConfig, progress: Progress) -> None:
         self._client = Client(target)
         self._runner = asyncio.Runner()
         self._progress = progress

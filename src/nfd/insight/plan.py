@@ -9,15 +9,15 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from nfd.api.node import Node
+from nfd.engine.desired import compute_desired
+from nfd.engine.outputs import OUTPUT_KINDS
+from nfd.engine.patch import Change
+from nfd.engine.ruleset import ActiveRule
 from nfd.insight.master_view import MasterHints, MasterView, applied_rules, view_master
 from nfd.insight.outcome import NOUNS, NodeOutcome, describe_origin, in_order, outcome_on
 from nfd.insight.pods import Hit, Pod, can_hit, hits_on
 from nfd.insight.proposal import RuleObjects, after_change, broken_rule_notes, lacks_worker_note
 from nfd.insight.sources import NODES, PODS, Source, Unavailable
-from nfd.marks.kinds import KINDS
-from nfd.marks.rule_book import RuleInForce
-from nfd.marks.update import Change
-from nfd.marks.wanted import wanted_marks
 
 _MOST_TROUBLES = 10
 _MOST_NAMES = 3
@@ -80,8 +80,8 @@ def make_plan(source: Source, hints: MasterHints, proposed: RuleObjects, deleted
     return plan
 
 
-def _outcome(node: Node, master: MasterView, rules: Sequence[RuleInForce]) -> NodeOutcome:
-    wanted = wanted_marks(master.features.live(node.metadata.name), rules, master.settings)
+def _outcome(node: Node, master: MasterView, rules: Sequence[ActiveRule]) -> NodeOutcome:
+    wanted = compute_desired(master.features.merged(node.metadata.name), rules, master.settings)
     return outcome_on(node, wanted, master.settings)
 
 
@@ -91,14 +91,14 @@ def _troubles(outcome: NodeOutcome, proposed: RuleObjects) -> Iterator[str]:
         if rule.object_name in proposed and not rule.problem:
             yield f"the {describe_origin(rule)} fails: {error}"
     for each in outcome.dropped:
-        if isinstance(each.origin, RuleInForce) and each.origin.object_name in proposed:
-            yield f"the {NOUNS[each.kind]} {each.key} is dropped: {each.refusal.cause}"
+        if isinstance(each.origin, ActiveRule) and each.origin.object_name in proposed:
+            yield f"the {NOUNS[each.kind]} {each.key} is dropped: {each.reason.cause}"
 
 
 def _rank(step: Step, nodes: int) -> tuple[object, ...]:
     change = step.change
     harm = 0 if change.after is None else 1 if change.before is not None else 2
-    return step.is_due_anyway, harm, KINDS.index(change.kind), change.key, -nodes, change.before, change.after
+    return step.is_due_anyway, harm, OUTPUT_KINDS.index(change.kind), change.key, -nodes, change.before, change.after
 
 
 def _notes(master: MasterView, without_worker: list[str], troubles: Counter[str]) -> Iterator[str]:

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import msgspec
 
 from nfd.api.meta import OwnerReference
+from nfd.engine.patch import Change
 from nfd.formats.selector import Requirement
-from nfd.marks.update import Change
 
 
 class _Metadata(msgspec.Struct, rename="camel"):

@@ -4,10 +4,10 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from nfd.api.files import Warn, read_objects
 from nfd.api.rules import NodeFeatureRule
+from nfd.engine.config import MasterSettings
+from nfd.engine.ruleset import ActiveRule
 from nfd.formats.errors import InputError, UserError, nearest, quote
 from nfd.insight.outcome import describe_origin
-from nfd.marks.rule_book import RuleInForce
-from nfd.marks.settings import Settings
 
 RuleObjects = Mapping[str, NodeFeatureRule]
 
@@ -34,7 +34,7 @@ def after_change(applied: RuleObjects, proposed: RuleObjects, deleted: Sequence[
     return [each for name, each in {**applied, **proposed}.items() if name not in deleted]
 
 
-def broken_rule_notes(rules: Iterable[RuleInForce], settings: Settings) -> Iterator[str]:
+def broken_rule_notes(rules: Iterable[ActiveRule], settings: MasterSettings) -> Iterator[str]:
     held = " The master holds its marks until it is mended or deleted; this shows the state without that hold."
     for rule in rules:
         if rule.problem:

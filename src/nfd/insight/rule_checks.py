@@ -7,30 +7,30 @@ from typing import TypeVar
 from nfd.api.features import NodeFeature
 from nfd.api.files import Document, bind_object, object_trees
 from nfd.api.rules import NodeFeatureRule, Rule
+from nfd.engine.config import MasterSettings
+from nfd.engine.desired import Evaluator
+from nfd.engine.outputs import OutputKind, prefixed, taint_key
+from nfd.engine.ruleset import ActiveRule
+from nfd.engine.validation import RejectionReason, resolve, validate_output
+from nfd.features.objects import CachedNodeFeature, in_merge_order, merge
 from nfd.formats.errors import FormatError, quote
 from nfd.insight.master_view import workers_namespace
 from nfd.insight.outcome import NOUNS, in_order
-from nfd.marks.filters import Refusal, refusal_of, resolve
-from nfd.marks.kinds import Kind, taint_key
-from nfd.marks.objects import FeatureObject, in_merge_order, merge, prefixed
-from nfd.marks.rule_book import RuleInForce
-from nfd.marks.settings import Settings
-from nfd.marks.wanted import Evaluation
 from nfd.rules.output import OutputTemplate
-from nfd.rules.rule import CompiledRule, Problem
+from nfd.rules.rule import CompiledRule, RuleProblem
 
 T = TypeVar("T", NodeFeature, NodeFeatureRule)
 
-_DEFAULTS = Settings()
-_DYNAMIC: tuple[Kind, ...] = ("label", "extendedResource")
-_BLOCKS: tuple[Kind, ...] = ("taint", "label", "extendedResource", "annotation")
+_DEFAULTS = MasterSettings()
+_DYNAMIC: tuple[OutputKind, ...] = ("label", "extendedResource")
+_BLOCKS: tuple[OutputKind, ...] = ("taint", "label", "extendedResource", "annotation")
 _WHOLE = 2**20  # Scripts compare these lines, so nothing in them is cut short.
 
 
 @dataclass(frozen=True)
 class Block:
-    kind: Kind
-    marks: Mapping[str, str]
+    kind: OutputKind
+    outputs: Mapping[str, str]
     """Keys as the rules wrote them, sorted."""
     invalid: list[str]
     times_added: Mapping[str, str | None]
@@ -58,10 +58,10 @@ def validate(documents: Iterable[Document[NodeFeatureRule]]) -> Iterator[tuple[s
             yield rule.name, [*_static_errors(rule), *in_expressions]
 
 
-def dry_run(documents: Sequence[Document[NodeFeatureRule]], objects: Sequence[FeatureObject]) -> DryRun:
-    as_written = Settings(namespace=workers_namespace(objects), auto_prefix=False)
+def dry_run(documents: Sequence[Document[NodeFeatureRule]], objects: Sequence[CachedNodeFeature]) -> DryRun:
+    as_written = MasterSettings(namespace=workers_namespace(objects), auto_prefix=False)
     rules = in_order((each.value for each in documents), as_written)
-    evaluation = Evaluation(merge(in_merge_order(objects, as_written)), as_written)
+    evaluation = Evaluator(merge(in_merge_order(objects, as_written.namespace)), as_written)
     for rule in rules:
         evaluation.apply(rule)
     wanted = evaluation.finish()
@@ -73,7 +73,7 @@ def dry_run(documents: Sequence[Document[NodeFeatureRule]], objects: Sequence[Fe
 
     blocks = []
     for kind in _BLOCKS:
-        offers = (marks.get(kind, {}) for origin, marks in wanted.offers if isinstance(origin, RuleInForce))
+        offers = (marks.get(kind, {}) for origin, marks in wanted.candidates if isinstance(origin, ActiveRule))
         marks = {}
         for key, value in sorted({key: value for each in offers for key, value in each.items()}.items()):
             try:
@@ -86,14 +86,14 @@ def dry_run(documents: Sequence[Document[NodeFeatureRule]], objects: Sequence[Fe
     return DryRun([rule.name for rule in rules], blocks, errors)
 
 
-def _is_dynamic(kind: Kind, value: str) -> bool:
+def _is_dynamic(kind: OutputKind, value: str) -> bool:
     return kind in _DYNAMIC and value.startswith("@")
 
 
 def _static_errors(rule: Rule) -> Iterator[str]:
     if not rule.name:
         yield "rule name cannot be empty"
-    written: dict[Kind, Mapping[str, str]] = {
+    written: dict[OutputKind, Mapping[str, str]] = {
         "annotation": rule.annotations,
         "label": rule.labels,
         "taint": {taint_key(taint): taint.value for taint in rule.taints},
@@ -109,11 +109,11 @@ def _static_errors(rule: Rule) -> Iterator[str]:
             yield f"invalid feature name {term.feature} (not <domain>.<feature>), cannot be used for templating"
 
 
-def _expression_problems(rule: Rule) -> Iterator[Problem]:
+def _expression_problems(rule: Rule) -> Iterator[RuleProblem]:
     for path, term in CompiledRule(rule).all_terms():
         for name, test in term.all_tests():
             if cause := test.problem or (None if test.expression.op else "op is missing"):
-                yield Problem((*path, *(("matchName",) if name is None else ("matchExpressions", name))), cause)
+                yield RuleProblem((*path, *(("matchName",) if name is None else ("matchExpressions", name))), cause)
 
 
 def _null_expressions(document: Document[NodeFeatureRule], index: int) -> Iterator[str]:
@@ -122,10 +122,10 @@ def _null_expressions(document: Document[NodeFeatureRule], index: int) -> Iterat
             yield f"line {note.tree.line}: {note.message}; write {{op: Exists}} to test for it"
 
 
-def _invalid(kind: Kind, marks: Mapping[str, str]) -> Iterator[str]:
+def _invalid(kind: OutputKind, marks: Mapping[str, str]) -> Iterator[str]:
     for key, value in sorted(marks.items()):
         (full_key,) = [key] if kind == "taint" else prefixed({key: value}, _DEFAULTS)
-        if not (refusal := refusal_of(kind, full_key, value, _DEFAULTS)):
+        if not (refusal := validate_output(kind, full_key, value, _DEFAULTS)):
             continue
         if kind == "taint":
             name, _, effect = key.rpartition(":")
@@ -136,7 +136,7 @@ def _invalid(kind: Kind, marks: Mapping[str, str]) -> Iterator[str]:
             yield f"invalid {NOUNS[kind]} {pair} {_reason(kind, key, value, refusal)}"
 
 
-def _reason(kind: Kind, key: str, value: str, refusal: Refusal) -> str:
+def _reason(kind: OutputKind, key: str, value: str, refusal: RejectionReason) -> str:
     key_is_called = f"{kind} key" if kind in ("label", "annotation") else "name"
     return {
         "namespace": "namespace is not allowed",

@@ -8,12 +8,12 @@ from pathlib import PurePosixPath
 
 import msgspec
 
-from nfd.api.meta import AnyObject
+from nfd.api.meta import PartialObjectMetadata
+from nfd.engine.config import MasterSettings
+from nfd.engine.flags import read_arguments, settings_from
 from nfd.formats import yaml
 from nfd.formats.errors import UserError
 from nfd.insight.sources import CONFIG_MAPS, DEPLOYMENTS, PODS, Source, Unavailable
-from nfd.marks.command_line import read_arguments, settings_from
-from nfd.marks.settings import Settings
 
 _PROGRAM = "nfd-master"
 
@@ -59,7 +59,7 @@ class _Spec(msgspec.Struct):
     template: "_Workload | None" = None
 
 
-class _Workload(AnyObject):
+class _Workload(PartialObjectMetadata):
     spec: _Spec = msgspec.field(default_factory=_Spec)
 
 
@@ -71,7 +71,7 @@ class _ConfigMap(msgspec.Struct):
 class RunningMaster:
     name: str
     """Its kind, namespace and name."""
-    settings: Settings
+    settings: MasterSettings
     config_map: str = ""
     gap: str = ""
     """What could not be read, so that defaults stand in for it."""
@@ -102,7 +102,7 @@ def _masters_in(workload: _Workload, kind: str, source: Source) -> Iterator[Runn
             layers = yaml.parse_one(content, f"ConfigMap {config_map}"), yaml.parse_one(given["options"], "-options")
             yield RunningMaster(name, settings_from(given, filter(None, layers), namespace), config_map, gap)
         except UserError as error:
-            yield RunningMaster(name, Settings(namespace=namespace), gap=f"its settings cannot be used: {error}")
+            yield RunningMaster(name, MasterSettings(namespace=namespace), gap=f"its settings cannot be used: {error}")
 
 
 def _command_line(container: _Container) -> list[str]:

@@ -8,7 +8,7 @@ from typing import TypeVar
 import msgspec
 
 from nfd.api import names
-from nfd.api.meta import AnyObject, Metadata
+from nfd.api.meta import ObjectMeta, PartialObjectMetadata
 from nfd.formats.errors import InputError, UserError, nearest, quote
 
 T = TypeVar("T")
@@ -79,9 +79,12 @@ class Source(abc.ABC):
         """`items`, decoded."""
         return (self.decode(item, shape) for item in self.items(collection, selector, namespace=namespace))
 
-    def metadata(self, collection: Collection, selector: str = "") -> Iterator[Metadata]:
+    def metadata(self, collection: Collection, selector: str = "") -> Iterator[ObjectMeta]:
         """Far cheaper than the whole objects."""
-        return (self.decode(item, AnyObject).metadata for item in self.items(collection, selector, only_metadata=True))
+        return (
+            self.decode(item, PartialObjectMetadata).metadata
+            for item in self.items(collection, selector, only_metadata=True)
+        )
 
     def decode(self, item: bytes, shape: type[T]) -> T:
         try:
@@ -91,7 +94,7 @@ class Source(abc.ABC):
 
     def malformed(self, item: bytes, error: Exception) -> InputError:
         """For an item that could not be decoded, as in a dump that someone has edited."""
-        name = msgspec.json.decode(item, type=AnyObject).metadata.name
+        name = msgspec.json.decode(item, type=PartialObjectMetadata).metadata.name
         return InputError(self.name, f"the object {quote(name)} is malformed: {error}")
 
     def node(self, name: str) -> bytes:

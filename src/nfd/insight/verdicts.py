@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from nfd.api.names import RULE_MATCHED
-from nfd.api.rules import Expression
+from nfd.api.rules import MatchExpression
+from nfd.engine.ruleset import ActiveRule
 from nfd.formats.errors import quote
-from nfd.marks.rule_book import RuleInForce
 from nfd.rules.feature import Feature, Lookup
-from nfd.rules.rule import Outcome
-from nfd.rules.status import Check, TermStatus, term_status
+from nfd.rules.rule import RuleResult
 from nfd.rules.term import CompiledTerm
+from nfd.rules.trace import Check, TermStatus, term_status
 
 _MOST_VALUES = 4
 _WISHES = {
@@ -54,8 +54,8 @@ class Comparison:
 
 @dataclass(frozen=True, eq=False)
 class Verdict:
-    rule: RuleInForce
-    outcome: Outcome
+    rule: ActiveRule
+    outcome: RuleResult
     branches: list[list[Comparison]]
     terms: list[Comparison]
 
@@ -107,7 +107,7 @@ def _element(check: Check) -> str:
     return "(a name)" if check.element is None else check.element
 
 
-def _wish(expression: Expression) -> str:
+def _wish(expression: MatchExpression) -> str:
     op, values = expression.op, [_shown(value) for value in expression.value]
     if op in _RANGES and len(values) == 2:
         return _RANGES[op].format(*values)

@@ -11,7 +11,7 @@ import msgspec
 from lightkube.core.exceptions import ConfigError
 
 from nfd.formats.errors import UserError, printable
-from nfd.kube.config import Target
+from nfd.kube.config import RestConfig
 from nfd.kube.transport import TransportFactory, http_client
 
 JSON = "application/json"
@@ -55,7 +55,7 @@ def metadata_only(kind: str) -> str:
 
 
 class Client:
-    def __init__(self, target: Target, transport: TransportFactory | None = None) -> None:
+    def __init__(self, target: RestConfig, transport: TransportFactory | None = None) -> None:
         self.server = target.config.cluster.server
         self._http = http_client(target, transport)
         self._extensions = {"sni_hostname": target.tls_server_name} if target.tls_server_name else {}

@@ -19,7 +19,7 @@ _FILE_FIELDS = ("certificate-authority", "client-certificate", "client-key", "to
 
 
 @dataclass(frozen=True)
-class Target:
+class RestConfig:
     config: SingleConfig
     source: str
     proxy_url: str | None = None
@@ -35,7 +35,7 @@ def own_namespace() -> str:
         return os.environ.get("KUBERNETES_NAMESPACE", "")
 
 
-def for_daemon(kubeconfig: str) -> Target:
+def load_in_cluster_or_file(kubeconfig: str) -> RestConfig:
     """The file's current context, else the pod's account. KUBECONFIG and ~/.kube/config play no part."""
     if kubeconfig:
         return _from_files([Path(kubeconfig)], None)
@@ -44,7 +44,7 @@ def for_daemon(kubeconfig: str) -> Target:
     raise UserError("not running in a pod (no KUBERNETES_SERVICE_HOST or no token), and no -kubeconfig is given")
 
 
-def as_kubectl(kubeconfig: str | None = None, context: str | None = None) -> Target:
+def load_kubeconfig(kubeconfig: str | None = None, context: str | None = None) -> RestConfig:
     """The given file, else those of KUBECONFIG merged, else ~/.kube/config, else the pod's account."""
     if kubeconfig:
         return _from_files([Path(kubeconfig)], context)
@@ -56,14 +56,14 @@ def as_kubectl(kubeconfig: str | None = None, context: str | None = None) -> Tar
     raise UserError(f"no cluster is configured: there is no {names}; set KUBECONFIG or pass --kubeconfig")
 
 
-def _in_cluster() -> Target | None:
+def _in_cluster() -> RestConfig | None:
     host, port = os.environ.get("KUBERNETES_SERVICE_HOST"), os.environ.get("KUBERNETES_SERVICE_PORT")
     if not host or not port or not (SERVICE_ACCOUNT / "token").exists():
         return None
     server = f"https://[{host}]:{port}" if ":" in host else f"https://{host}:{port}"
     cluster = Cluster(server, certificate_auth=str(SERVICE_ACCOUNT / "ca.crt"))
     user = User(token_file=str(SERVICE_ACCOUNT / "token"))
-    return Target(SingleConfig("", Context(""), cluster, user), str(SERVICE_ACCOUNT))
+    return RestConfig(SingleConfig("", Context(""), cluster, user), str(SERVICE_ACCOUNT))
 
 
 class _Entry(msgspec.Struct):
@@ -80,7 +80,7 @@ class _File(msgspec.Struct, rename="kebab"):
     users: list[_Entry] | None = None
 
 
-def _from_files(paths: Sequence[Path], context_name: str | None) -> Target:
+def _from_files(paths: Sequence[Path], context_name: str | None) -> RestConfig:
     source = os.pathsep.join(map(str, paths))
     entries: dict[tuple[str, str], dict[str, Any]] = {}
 
@@ -109,7 +109,7 @@ def _from_files(paths: Sequence[Path], context_name: str | None) -> Target:
     except msgspec.ValidationError as error:
         raise InputError(source, f"not a kubeconfig: {error}") from None
     config = SingleConfig(context_name or "", *parts)
-    return Target(config, source, cluster.get("proxy-url"), cluster.get("tls-server-name"), user.get("exec"))
+    return RestConfig(config, source, cluster.get("proxy-url"), cluster.get("tls-server-name"), user.get("exec"))
 
 
 def _anchored(fields: dict[str, Any], folder: Path) -> dict[str, Any]:

@@ -14,12 +14,12 @@ from lightkube.core.exceptions import ConfigError
 
 from nfd import VERSION
 from nfd.formats.errors import InputError, UserError
-from nfd.kube.config import Target
+from nfd.kube.config import RestConfig
 
 TransportFactory = Callable[[ssl.SSLContext], httpx2.AsyncBaseTransport]
 
 
-def http_client(target: Target, transport: TransportFactory | None = None) -> httpx2.AsyncClient:
+def http_client(target: RestConfig, transport: TransportFactory | None = None) -> httpx2.AsyncClient:
     config = target.config
     assert config.user is not None
     try:
@@ -40,7 +40,7 @@ def http_client(target: Target, transport: TransportFactory | None = None) -> ht
         raise InputError(target.source, f"cannot use its server or credentials: {error}") from None
 
 
-def _is_proxied(target: Target) -> bool:
+def _is_proxied(target: RestConfig) -> bool:
     """A transport of our own would bypass the proxy settings, which only httpx2's follows."""
     return bool(target.proxy_url or os.environ.get("HTTPS_PROXY") or os.environ.get("https_proxy"))
 

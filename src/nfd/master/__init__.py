@@ -1,1 +1,1 @@
-"""nfd-master: it fetches the inputs of `nfd.marks`, and writes the results."""
+"""nfd-master: it fetches the inputs of `nfd.engine`, and writes the results."""

@@ -37,7 +37,9 @@ class Events:
             self._waiting.put_nowait(event)
 
     async def run(self) -> None:
-        problems = log.Problems("cannot record Events; logs and metrics tell the same", "recording Events again")
+        problems = log.TransitionLogger(
+            "cannot record Events; logs and metrics tell the same", "recording Events again"
+        )
         while True:
             pause = _SECONDS_APART
             try:

@@ -5,11 +5,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from nfd.api.names import NODE_FEATURE_GROUPS, in_namespace
+from nfd.engine.decision import State
+from nfd.engine.groups import Group
 from nfd.kube.client import Client
-from nfd.kube.queue import WorkQueue
-from nfd.kube.watch import Store
-from nfd.marks.groups import Group
-from nfd.marks.state import State
+from nfd.kube.informer import Informer
+from nfd.kube.workqueue import WorkQueue
 from nfd.master.metrics import Metrics
 from nfd.master.pacing import RepairLimit, Turn
 from nfd.master.records import GroupRecord, NodeRecord, read_group
@@ -32,8 +32,8 @@ class GroupUpdater:
     def __init__(
         self,
         client: Client,
-        groups: Store[GroupRecord],
-        nodes: Store[NodeRecord],
+        groups: Informer[GroupRecord],
+        nodes: Informer[NodeRecord],
         state: State,
         turn: Turn,
         metrics: Metrics,

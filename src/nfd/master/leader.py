@@ -4,10 +4,10 @@ import asyncio
 from collections.abc import Collection
 
 from nfd.daemon import log
+from nfd.engine.decision import State
 from nfd.kube.backoff import backoff
 from nfd.kube.client import ApiError, Client
-from nfd.kube.watch import Store
-from nfd.marks.state import State
+from nfd.kube.informer import Informer
 from nfd.master.events import Events
 from nfd.master.group_updater import GroupUpdater
 from nfd.master.metrics import Metrics
@@ -21,7 +21,7 @@ _REST_PER_LIST_SECOND = 10  # Without the watch on Nodes, groups get at most a t
 
 class Leader:
     def __init__(
-        self, client: Client, state: State, nodes: Store[NodeRecord], groups: Store[GroupRecord], metrics: Metrics
+        self, client: Client, state: State, nodes: Informer[NodeRecord], groups: Informer[GroupRecord], metrics: Metrics
     ) -> None:
         self._state, self._nodes, self._groups, self._metrics = state, nodes, groups, metrics
         self._events = Events(client)
@@ -34,12 +34,12 @@ class Leader:
     async def run(self) -> None:
         await self._freshen_nodes()
         self._state.start(self._nodes.items, lambda name: self._nodes.items[name].unpack())
-        self._reports.rules(self._state.rules.in_force)
+        self._reports.rules(self._state.rules.active)
         self._pass_due.clear()
         self._queue_all_nodes()
         for group in self._groups.items.values():
             self.group_updater.group_changed(None, group)
-        log.info("updating Nodes", nodes=len(self._nodes.items), rules=len(self._state.rules.in_force))
+        log.info("updating Nodes", nodes=len(self._nodes.items), rules=len(self._state.rules.active))
         self._metrics.queued.set_function(lambda: len(self.node_updater.queue))
         jobs = [self.node_updater.run, self.group_updater.run, self._make_passes, self._list_for_groups]
         jobs += [self._resync, self._end_grace, *([] if self._state.settings.config.no_publish else [self._events.run])]
@@ -67,7 +67,7 @@ class Leader:
         self._list_due.set()
 
     def rules_changed(self) -> None:
-        self._reports.rules(self._state.rules.in_force)
+        self._reports.rules(self._state.rules.active)
         self._pass_due.set()
 
     def view_is_current(self) -> None:
@@ -95,7 +95,7 @@ class Leader:
                 await asyncio.sleep(1 + _REST_PER_LIST_SECOND * (loop.time() - began))
 
     async def _freshen_nodes(self) -> None:
-        problems, failures = log.Problems("cannot list Nodes, and will keep trying", "listing Nodes again"), 0
+        problems, failures = log.TransitionLogger("cannot list Nodes, and will keep trying", "listing Nodes again"), 0
         while not self._nodes.watching:
             try:
                 await self._nodes.relist()

@@ -10,12 +10,12 @@ from nfd import VERSION
 from nfd.api.names import LEASE_NAME
 from nfd.daemon import klog, log, serve
 from nfd.daemon.config import read_layers
+from nfd.engine.config import MasterSettings
+from nfd.engine.flags import master_command, settings_from
 from nfd.formats.errors import UserError
 from nfd.kube import config, fast
 from nfd.kube.client import ApiError, Client
-from nfd.kube.lease import Election, Timing
-from nfd.marks.command_line import master_command, settings_from
-from nfd.marks.settings import Settings
+from nfd.kube.leaderelection import LeaderElectionConfig, LeaderElector
 from nfd.master.master import Master
 from nfd.master.metrics import Metrics
 from nfd.master.prune import prune
@@ -26,7 +26,7 @@ def main(**given: Any) -> None:
     """Turns NodeFeatures and NodeFeatureRules into the labels, annotations, taints and extended resources of Nodes."""
     settings = settings_from(given, read_layers(given["config"], given["options"]), config.own_namespace())
     klog.configure(given["logging_flags"], settings.config.klog)
-    client = Client(config.for_daemon(given["kubeconfig"]), fast.transport)
+    client = Client(config.load_in_cluster_or_file(given["kubeconfig"]), fast.transport)
     log.info("starting nfd-master", version=VERSION, namespace=settings.namespace, instance=settings.instance)
     if given["prune"]:
         serve.run(lambda: _prune(client, settings))
@@ -47,7 +47,7 @@ def tune_collector() -> None:
     gc.set_threshold(10_000)
 
 
-async def _prune(client: Client, settings: Settings) -> None:
+async def _prune(client: Client, settings: MasterSettings) -> None:
     async with client:
         try:
             await prune(client, settings)
@@ -55,7 +55,7 @@ async def _prune(client: Client, settings: Settings) -> None:
             raise UserError("a signal came before all Nodes were pruned") from None
 
 
-async def _run(client: Client, master: Master, election: Election | None) -> None:
+async def _run(client: Client, master: Master, election: LeaderElector | None) -> None:
     async def lead() -> None:
         log.info("took the Lease")
         try:
@@ -69,7 +69,7 @@ async def _run(client: Client, master: Master, election: Election | None) -> Non
         await (election.run(lead) if election else master.lead())
 
 
-def _election(client: Client, settings: Settings) -> Election:
+def _election(client: Client, settings: MasterSettings) -> LeaderElector:
     given = settings.config.leader_election
     if not given.lease_duration > given.renew_deadline > 1.2 * given.retry_period > 0 or given.lease_duration < 1:
         raise UserError(
@@ -77,11 +77,11 @@ def _election(client: Client, settings: Settings) -> Election:
         )
     if not settings.namespace:
         raise UserError("leader election needs the own namespace: set KUBERNETES_NAMESPACE")
-    problems = log.Problems("cannot read or write the Lease", "the Lease can be read and written again")
+    problems = log.TransitionLogger("cannot read or write the Lease", "the Lease can be read and written again")
 
     def health(error: ApiError | None) -> None:
         problems.replace({LEASE_NAME: {"err": error}} if error else {})
 
     identity = f"{os.environ.get('NODE_NAME', '')}_{uuid.uuid4()}"
-    timing = Timing(given.lease_duration, given.renew_deadline, given.retry_period)
-    return Election(client, settings.namespace, LEASE_NAME, identity, timing, health)
+    timing = LeaderElectionConfig(given.lease_duration, given.renew_deadline, given.retry_period)
+    return LeaderElector(client, settings.namespace, LEASE_NAME, identity, timing, health)

@@ -8,11 +8,11 @@ from typing import Any
 from nfd.api import names
 from nfd.api.rules import NodeFeatureRule
 from nfd.daemon import log
+from nfd.engine.config import MasterSettings
+from nfd.engine.decision import State
+from nfd.features.objects import CachedNodeFeature, decode_node_feature
 from nfd.kube.client import ApiError, Client
-from nfd.kube.watch import Store
-from nfd.marks.objects import FeatureObject, read_feature_object
-from nfd.marks.settings import Settings
-from nfd.marks.state import State
+from nfd.kube.informer import Informer
 from nfd.master import records
 from nfd.master.leader import Leader
 from nfd.master.metrics import Metrics
@@ -23,35 +23,35 @@ _SOURCES_OF_MARKS = {"NodeFeatures", "NodeFeatureRules", "Namespaces"}
 
 
 class Master:
-    def __init__(self, client: Client, settings: Settings, metrics: Metrics) -> None:
+    def __init__(self, client: Client, settings: MasterSettings, metrics: Metrics) -> None:
         self._client, self._metrics = client, metrics
         self.state = State(settings)
         self.leader: Leader | None = None
         self._rule_edits: asyncio.Queue[tuple[str, NodeFeatureRule | None]] = asyncio.Queue()
         self.unapplied_edits = 0
         self._failing: set[str] = set()
-        self._problems = log.Problems("cannot follow changes, and will keep trying", "following changes again")
-        self._unwatched = log.Problems(
+        self._problems = log.TransitionLogger("cannot follow changes, and will keep trying", "following changes again")
+        self._unwatched = log.TransitionLogger(
             "the role may not watch Nodes, so edited marks and new Nodes wait for the resync", "watching Nodes now"
         )
 
-        def store(kind: str, path: str, read: Any, changed: Any, **options: Any) -> Store[Any]:
-            return Store(client, path, read, changed, self._health_of(kind), **options)
+        def store(kind: str, path: str, read: Any, changed: Any, **options: Any) -> Informer[Any]:
+            return Informer(client, path, read, changed, self._health_of(kind), **options)
 
-        self.nodes: Store[NodeRecord] = store(
+        self.nodes: Informer[NodeRecord] = store(
             "Nodes", names.NODES, records.read_node, self._node_changed, page_size=_NODES_IN_A_PAGE
         )
-        self.features: Store[FeatureObject] = store(
+        self.features: Informer[CachedNodeFeature] = store(
             "NodeFeatures",
             names.NODE_FEATURES,
-            read_feature_object,
+            decode_node_feature,
             self._feature_changed,
             page_size=settings.config.informer_page_size,
         )
         self.rules = store("NodeFeatureRules", names.NODE_FEATURE_RULES, records.read_rules, self._rules_changed)
         own_groups = names.in_namespace(names.NODE_FEATURE_GROUPS, settings.namespace)
         self.groups = store("NodeFeatureGroups", own_groups, records.read_group, self._group_changed, page_size=20)
-        self._stores: list[Store[Any]] = [self.nodes, self.features, self.rules]
+        self._stores: list[Informer[Any]] = [self.nodes, self.features, self.rules]
         if settings.groups and settings.namespace:
             self._stores.append(self.groups)
         if settings.config.restrictions.node_feature_namespace_selector is not None:
@@ -112,7 +112,7 @@ class Master:
         if self.leader:
             self.leader.node_changed(record.key, came_or_went=not is_same_node)
 
-    def _feature_changed(self, old: FeatureObject | None, new: FeatureObject | None) -> None:
+    def _feature_changed(self, old: CachedNodeFeature | None, new: CachedNodeFeature | None) -> None:
         if new:
             self._features_changed(self.state.put_feature(old, new))
         elif old and old.node:

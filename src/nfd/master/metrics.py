@@ -3,8 +3,8 @@
 from prometheus_client import Counter, Gauge, Histogram
 
 from nfd.daemon.serve import new_registry
-from nfd.marks.kinds import Kind
-from nfd.marks.sparing import REASONS
+from nfd.engine.holds import REASONS
+from nfd.engine.outputs import OutputKind
 
 _BUCKETS = (0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01)
 
@@ -17,7 +17,7 @@ class Metrics:
         self.update_failures = self._counter("node_update_failures", "Failures of a Node after 15 in a row.")
         self.group_evaluations = self._counter("node_feature_group_update_requests", "Evaluations of a group.")
         self.rule_errors = self._counter("nodefeaturerule_processing_errors", "Rules that failed, for each Node.")
-        self.rejected: dict[Kind, Counter] = {
+        self.rejected: dict[OutputKind, Counter] = {
             "label": self._counter("node_labels_rejected", "Labels dropped, at each evaluation."),
             "annotation": self._counter("node_annotations_rejected", "Annotations dropped, at each evaluation."),
             "extendedResource": self._counter("node_extendedresources_rejected", "Resources dropped, likewise."),

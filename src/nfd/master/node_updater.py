@@ -6,12 +6,12 @@ from collections.abc import Generator
 
 from nfd.api.names import NODES
 from nfd.daemon import log
+from nfd.engine.decision import Decision, State
+from nfd.engine.patch import NodePatch, with_version
+from nfd.engine.ruleset import ActiveRule
 from nfd.kube.client import ApiError, Client
-from nfd.kube.queue import WorkQueue
-from nfd.kube.watch import Store
-from nfd.marks.rule_book import RuleInForce
-from nfd.marks.state import Decision, State
-from nfd.marks.update import Update, with_version
+from nfd.kube.informer import Informer
+from nfd.kube.workqueue import WorkQueue
 from nfd.master.metrics import Metrics
 from nfd.master.pacing import RepairLimit, Turn
 from nfd.master.records import NodeRecord, read_node
@@ -23,7 +23,7 @@ _QUIET_FAILURES = 15
 
 class NodeUpdater:
     def __init__(
-        self, client: Client, nodes: Store[NodeRecord], state: State, turn: Turn, metrics: Metrics, reports: Reports
+        self, client: Client, nodes: Informer[NodeRecord], state: State, turn: Turn, metrics: Metrics, reports: Reports
     ) -> None:
         self._client, self._nodes, self._state, self._turn = client, nodes, state, turn
         self._metrics, self._reports = metrics, reports
@@ -80,7 +80,7 @@ class NodeUpdater:
             self.inputs_changed(name)  # The view became current during a pause, before this hold was known.
 
         writes = bool(decision.update.patches) and not self._state.settings.config.no_publish
-        wanted = hash((node.uid, *(tuple(marks.items()) for marks in decision.wanted.marks.values())))
+        wanted = hash((node.uid, *(tuple(marks.items()) for marks in decision.wanted.outputs.values())))
         now = asyncio.get_running_loop().time()
         if writes and (delay := self._limit.delay(name, wanted, now)):
             self._settled.pop(name, None)
@@ -91,7 +91,7 @@ class NodeUpdater:
         self._limit.settled(name, wanted, writes, now)
         self._settled[name] = hash(node.content)
 
-    async def _decide(self, steps: Generator[RuleInForce, None, Decision]) -> Decision:
+    async def _decide(self, steps: Generator[ActiveRule, None, Decision]) -> Decision:
         seconds: dict[str, float] = {}
         try:
             while True:
@@ -114,7 +114,7 @@ class NodeUpdater:
         elif self._nodes.items.get(name) is known:
             self._nodes.forget(name)
 
-    async def _write(self, node: NodeRecord, update: Update) -> NodeRecord:
+    async def _write(self, node: NodeRecord, update: NodePatch) -> NodeRecord:
         for subresource, patch in update.patches:
             body = await self._client.patch(
                 f"{NODES}/{node.key}{subresource}", with_version(patch, node.resource_version)

@@ -4,17 +4,17 @@ import asyncio
 
 from nfd.api.names import NODES
 from nfd.daemon import log
+from nfd.engine.config import MasterSettings
+from nfd.engine.patch import compute_prune_patch, with_version
 from nfd.formats.errors import UserError
 from nfd.kube.client import ApiError, Client
-from nfd.marks.settings import Settings
-from nfd.marks.update import plan_prune, with_version
 from nfd.master.records import NodeRecord, read_node
 
 _NODES_IN_A_PAGE = 250
 _ATTEMPTS = 10
 
 
-async def prune(client: Client, settings: Settings) -> None:
+async def prune(client: Client, settings: MasterSettings) -> None:
     """Goes on after a Node that fails, and raises at the end."""
     nodes = [read_node(raw) async for page in client.pages(NODES, _NODES_IN_A_PAGE) for raw in page.items or ()]
     waiting, failed = iter([] if settings.config.no_publish else nodes), []
@@ -33,11 +33,11 @@ async def prune(client: Client, settings: Settings) -> None:
     log.info("pruned", nodes=len(nodes), written=not settings.config.no_publish)
 
 
-async def _prune_node(client: Client, node: NodeRecord, settings: Settings) -> None:
+async def _prune_node(client: Client, node: NodeRecord, settings: MasterSettings) -> None:
     path = f"{NODES}/{node.key}"
     for attempts_left in reversed(range(_ATTEMPTS)):
         try:
-            for subresource, patch in plan_prune(node.unpack(), settings).patches:
+            for subresource, patch in compute_prune_patch(node.unpack(), settings).patches:
                 node = read_node(await client.patch(path + subresource, with_version(patch, node.resource_version)))
             return
         except ApiError as error:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import msgspec
 
-from nfd.api.meta import Metadata
+from nfd.api.meta import ObjectMeta
 from nfd.api.node import Node
 from nfd.api.rules import NodeFeatureGroupSpec, NodeFeatureGroupStatus, NodeFeatureRuleSpec
 
@@ -34,7 +34,7 @@ def read_node(raw: bytes | msgspec.Raw) -> NodeRecord:
 
 
 class Record(msgspec.Struct):
-    metadata: Metadata
+    metadata: ObjectMeta
 
     @property
     def key(self) -> str:

@@ -5,12 +5,12 @@ from collections.abc import Hashable, Mapping, Sequence
 from typing import Generic, TypeVar
 
 from nfd.daemon import log
+from nfd.engine.decision import Decision
+from nfd.engine.desired import Rejection
+from nfd.engine.holds import Reason
+from nfd.engine.ruleset import ActiveRule, RuleId
 from nfd.formats.errors import quote
 from nfd.kube.client import ApiError
-from nfd.marks.rule_book import RuleId, RuleInForce
-from nfd.marks.sparing import Reason
-from nfd.marks.state import Decision
-from nfd.marks.wanted import Rejection
 from nfd.master.events import Events
 from nfd.master.metrics import Metrics
 from nfd.master.records import NodeRecord
@@ -31,7 +31,7 @@ class Tally(Generic[K]):
     """Problems that many objects can share. Each lasts from the first object that has it to the last."""
 
     def __init__(self, started: str, ended: str) -> None:
-        self._problems = log.Problems(started, ended)
+        self._problems = log.TransitionLogger(started, ended)
         self._of: dict[str, tuple[K, ...]] = {}
         self.counts: Counter[K] = Counter()
 
@@ -65,7 +65,7 @@ class Reports:
         self._failures = Tally[RuleId]("a rule fails, and gives nothing there", "a rule no longer fails")
         self._group_failures = Tally[Hashable]("a group's rule fails, and is skipped", "a group's rule no longer fails")
         self._writes = Tally[Hashable]("cannot update, and will keep trying", "updating again")
-        self._broken_log = log.Problems("a rule is broken", "a rule is no longer broken")
+        self._broken_log = log.TransitionLogger("a rule is broken", "a rule is no longer broken")
         self._broken: dict[RuleId, str] = {}
         metrics.rules_failing.set_function(lambda: len(self._broken.keys() | self._failures.counts.keys()))
 
@@ -74,7 +74,7 @@ class Reports:
             self.node_gone(node)
         self._metrics.rules_failing.set_function(lambda: 0)
 
-    def rules(self, rules: Sequence[RuleInForce]) -> None:
+    def rules(self, rules: Sequence[ActiveRule]) -> None:
         before, self._broken, lines = self._broken, {}, {}
         for rule in rules:
             if problem := rule.problem:
@@ -129,10 +129,10 @@ class Reports:
             self._held_on[node] = held
         self._holds.set(node, {each: {"reason": each, "why": _WHY_HELD[each], "firstNode": node} for each in held})
 
-    def _report_failures(self, node: str, failures: Sequence[tuple[RuleInForce, str]]) -> None:
+    def _report_failures(self, node: str, failures: Sequence[tuple[ActiveRule, str]]) -> None:
         self._metrics.rule_errors.inc(len(failures))
         # A broken rule has had its line already.
-        failing = {rule.identity: (rule, cause) for rule, cause in failures if not rule.running.compiled.problems}
+        failing = {rule.identity: (rule, cause) for rule, cause in failures if not rule.effective.compiled.problems}
         lines = {key: {**_naming(rule), "firstNode": node, "err": cause} for key, (rule, cause) in failing.items()}
         for rule, cause in map(failing.__getitem__, self._failures.set(node, lines)):
             self._warn_of_rule(rule, "RuleFailed", f"on Node {node}, and maybe others: {cause}")
@@ -142,28 +142,28 @@ class Reports:
         for each in rejections:
             self._metrics.rejected[each.kind].inc()
             # One setting, or a lack of room, drops many keys at once, and that is one problem.
-            in_bulk = each.refusal.part in ("policy", "room")
+            in_bulk = each.reason.part in ("policy", "room")
             if len(distinct) < _MOST_REJECTIONS:
-                distinct.setdefault((each.kind, each.refusal.cause if in_bulk else each.key), each)
+                distinct.setdefault((each.kind, each.reason.cause if in_bulk else each.key), each)
         lines = {key: _describe(each, node.key) for key, each in distinct.items()}
         for each in map(distinct.__getitem__, self._drops.set(node.key, lines)):
-            message = f"{each.kind} {quote(each.key)} is dropped: {each.refusal.cause}"
-            if isinstance(each.origin, RuleInForce):
+            message = f"{each.kind} {quote(each.key)} is dropped: {each.reason.cause}"
+            if isinstance(each.origin, ActiveRule):
                 self._warn_of_rule(each.origin, "MarkDropped", f"on Node {node.key}, and maybe others, the {message}")
             else:
                 self._events.warn("Node", node.key, node.uid, "MarkDropped", f"The {message}")
 
-    def _warn_of_rule(self, rule: RuleInForce, reason: str, message: str) -> None:
+    def _warn_of_rule(self, rule: ActiveRule, reason: str, message: str) -> None:
         text = f"Rule {quote(rule.name)}: {message}"
         self._events.warn("NodeFeatureRule", rule.object_name, rule.object_uid, reason, text)
 
 
-def _naming(rule: RuleInForce) -> Fields:
+def _naming(rule: ActiveRule) -> Fields:
     return {"object": rule.object_name, "rule": rule.name}
 
 
 def _describe(rejection: Rejection, node: str) -> Fields:
     origin = rejection.origin
-    source = _naming(origin) if isinstance(origin, RuleInForce) else {"nodeFeature": origin.key if origin else ""}
+    source = _naming(origin) if isinstance(origin, ActiveRule) else {"nodeFeature": origin.key if origin else ""}
     mark = {"kind": rejection.kind, "key": rejection.key[:400], "value": rejection.value[:100]}
-    return {**mark, **source, "firstNode": node, "err": rejection.refusal.cause}
+    return {**mark, **source, "firstNode": node, "err": rejection.reason.cause}

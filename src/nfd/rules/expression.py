@@ -4,10 +4,10 @@ import operator
 from collections.abc import Callable
 from typing import Any, NoReturn
 
-from nfd.api.rules import OPERATORS, Expression
+from nfd.api.rules import OPERATORS, MatchExpression
 from nfd.formats.errors import FormatError, quote
 from nfd.formats.regexp import compilation_steps, compile_regexp
-from nfd.rules.allowance import Allowance
+from nfd.rules.budget import RuleBudget
 from nfd.rules.values import parse_integer, parse_version
 
 # What an operator that ignores values says of a name that is present, and of one that is absent.
@@ -26,12 +26,12 @@ _TYPES: dict[str, Callable[[str], Any]] = {"": parse_integer, "version": parse_v
 _PATTERN_COST = 4
 
 
-class Test:
+class CompiledExpression:
     """A compiled expression. Its methods raise FormatError."""
 
     __slots__ = ("_presence", "cost", "expression", "on_value", "problem")
 
-    def __init__(self, expression: Expression, allowance: Allowance | None = None) -> None:
+    def __init__(self, expression: MatchExpression, allowance: RuleBudget | None = None) -> None:
         self.expression = expression
         self.problem: str | None = None
         """What is wrong with it whatever the node."""
@@ -39,7 +39,7 @@ class Test:
         self._presence: tuple[bool, bool] | None = _PRESENCE.get(expression.op, (False, False))
         self.on_value: Callable[[str], bool]
         try:
-            self.on_value = _predicate(expression, allowance or Allowance())
+            self.on_value = _predicate(expression, allowance or RuleBudget())
         except FormatError as error:
             self.problem, self.on_value = str(error), self._fail
             if expression.op in _PRESENCE or expression.op not in OPERATORS:
@@ -55,7 +55,7 @@ class Test:
         raise FormatError(self.problem)
 
 
-def _predicate(expression: Expression, allowance: Allowance) -> Callable[[str], bool]:
+def _predicate(expression: MatchExpression, allowance: RuleBudget) -> Callable[[str], bool]:
     op, values = expression.op, expression.value
     if op in _COMPARISONS:
         return _comparison(expression)
@@ -77,7 +77,7 @@ def _predicate(expression: Expression, allowance: Allowance) -> Callable[[str], 
     return listed.__contains__ if op == "In" else lambda text: text not in listed
 
 
-def _comparison(expression: Expression) -> Callable[[str], bool]:
+def _comparison(expression: MatchExpression) -> Callable[[str], bool]:
     op, relations = expression.op, _COMPARISONS[expression.op]
     if len(expression.value) != len(relations):
         wanted = "one value" if len(relations) == 1 else "two values"

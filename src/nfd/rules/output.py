@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from nfd.formats.errors import FormatError, quote
 from nfd.formats.text import SPACES
-from nfd.rules.allowance import Allowance
+from nfd.rules.budget import RuleBudget
 from nfd.rules.template import Template, TemplateError, compile_template
 
 
@@ -20,7 +20,7 @@ class OutputTemplate:
         except TemplateError as error:
             self.problem, self.problem_line = str(error), error.line
 
-    def pairs(self, data: dict[str, dict[str, list[Mapping[str, str]]]], allowance: Allowance) -> dict[str, str]:
+    def pairs(self, data: dict[str, dict[str, list[Mapping[str, str]]]], allowance: RuleBudget) -> dict[str, str]:
         if not self._template:
             raise FormatError(f"{self._field}: {self.problem}")
         try:

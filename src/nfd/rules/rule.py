@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from nfd.api.rules import GroupRule, Rule
 from nfd.formats.errors import FormatError, printable
-from nfd.rules.allowance import MAX_TESTS, Allowance
+from nfd.rules.budget import MAX_TESTS, RuleBudget
 from nfd.rules.feature import Element, Lookup, Scope
 from nfd.rules.term import CompiledTerm
 
@@ -17,7 +17,7 @@ TemplateData = dict[str, dict[str, list[Element]]]
 
 
 @dataclass(frozen=True, slots=True)
-class Outcome:
+class RuleResult:
     """Keys and values are as the rule wrote them. Outcomes are shared: never change one."""
 
     matched: bool
@@ -26,11 +26,11 @@ class Outcome:
     error: str | None = None
 
 
-NO_MATCH = Outcome(False)
+NO_MATCH = RuleResult(False)
 
 
 @dataclass(frozen=True)
-class Problem:
+class RuleProblem:
     """Something that is wrong with a rule on its face."""
 
     path: tuple[str | int, ...]
@@ -44,12 +44,12 @@ class Problem:
 
 class CompiledRule:
     def __init__(self, source: GroupRule) -> None:
-        self.source, allowance = source, Allowance()
+        self.source, allowance = source, RuleBudget()
         self.branches = [
             [CompiledTerm(term, allowance) for term in branch.match_features] for branch in source.match_any
         ]
         self.terms = [CompiledTerm(term, allowance) for term in source.match_features]
-        self._static = Outcome(True, source.labels if isinstance(source, Rule) else {}, source.vars)
+        self._static = RuleResult(True, source.labels if isinstance(source, Rule) else {}, source.vars)
         self.templates: dict[str, OutputTemplate] = {}
         """By field name. A rule without matchers has none: they would never run."""
         labels_template = source.labels_template if isinstance(source, Rule) else ""
@@ -68,20 +68,20 @@ class CompiledRule:
             for index, term in enumerate(branch):
                 yield ("matchAny", position, "matchFeatures", index), term
 
-    def run(self, scope: Scope) -> Outcome:
+    def run(self, scope: Scope) -> RuleResult:
         """Evaluates the rule as one of a series: later ones find its output in `rule.matched`."""
         outcome = self.evaluate(scope.lookup)
         if outcome.error is None:
             scope.record(outcome.labels, outcome.vars)
         return outcome
 
-    def evaluate(self, lookup: Lookup) -> Outcome:
+    def evaluate(self, lookup: Lookup) -> RuleResult:
         try:
-            return self._evaluate(lookup, Allowance())
+            return self._evaluate(lookup, RuleBudget())
         except FormatError as error:
-            return Outcome(False, error=printable(str(error)))
+            return RuleResult(False, error=printable(str(error)))
 
-    def _evaluate(self, lookup: Lookup, allowance: Allowance) -> Outcome:
+    def _evaluate(self, lookup: Lookup, allowance: RuleBudget) -> RuleResult:
         printed: dict[str, dict[str, str]] = {"labelsTemplate": {}, "varsTemplate": {}}
 
         def matches(terms: list[CompiledTerm]) -> bool:
@@ -100,20 +100,20 @@ class CompiledRule:
         if not self.templates:
             return self._static
         labels, vars = printed.values()
-        return Outcome(True, {**labels, **self._static.labels}, {**vars, **self._static.vars})
+        return RuleResult(True, {**labels, **self._static.labels}, {**vars, **self._static.vars})
 
-    def _find_problems(self) -> Iterator[Problem]:
+    def _find_problems(self) -> Iterator[RuleProblem]:
         for path, term in self.all_terms():
             for name, test in term.all_tests():
                 if test.problem:
                     inner = ("matchName",) if name is None else ("matchExpressions", name)
-                    yield Problem((*path, *inner), test.problem)
+                    yield RuleProblem((*path, *inner), test.problem)
         for name, template in self.templates.items():
             if template.problem:
-                yield Problem((name,), template.problem)
+                yield RuleProblem((name,), template.problem)
 
 
-def _match(terms: list[CompiledTerm], lookup: Lookup, allowance: Allowance) -> TemplateData | None:
+def _match(terms: list[CompiledTerm], lookup: Lookup, allowance: RuleBudget) -> TemplateData | None:
     data: TemplateData = {}
     for term in terms:
         if (feature := lookup(term.feature)) is None:

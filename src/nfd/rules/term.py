@@ -3,26 +3,26 @@
 from collections.abc import Iterator
 from operator import itemgetter
 
-from nfd.api.rules import Term
+from nfd.api.rules import FeatureMatcherTerm
 from nfd.formats.errors import FormatError
-from nfd.rules.allowance import Allowance
-from nfd.rules.expression import Test
+from nfd.rules.budget import RuleBudget
+from nfd.rules.expression import CompiledExpression
 from nfd.rules.feature import Element, Feature
 
 
 class CompiledTerm:
     """Its methods raise FormatError."""
 
-    def __init__(self, term: Term, allowance: Allowance) -> None:
+    def __init__(self, term: FeatureMatcherTerm, allowance: RuleBudget) -> None:
         self.spelling = term.feature
         self.feature = term.feature.lower()
         domain, dot, name = term.feature.partition(".")
         self.place_in_template = (domain, name) if dot else (self.feature, "")
         # In order of name, so that a term that could fail or err does the same on every run.
         expressions = sorted((term.match_expressions or {}).items(), key=itemgetter(0))
-        tests = [(name, Test(expression, allowance)) for name, expression in expressions]
+        tests = [(name, CompiledExpression(expression, allowance)) for name, expression in expressions]
         self.tests = None if term.match_expressions is None else tests
-        self.name_test = None if term.match_name is None else Test(term.match_name, allowance)
+        self.name_test = None if term.match_name is None else CompiledExpression(term.match_name, allowance)
         self._tests_cost = 1 + sum(test.cost for _, test in tests)
 
     def cost(self, feature: Feature) -> int:
@@ -58,7 +58,7 @@ class CompiledTerm:
         # Every name is tried, since an error on any of them counts.
         return named + [each for each in feature.instances or () if sum(map(passes, each))]
 
-    def _match_sets(self, feature: Feature, tests: list[tuple[str, Test]]) -> list[Element] | None:
+    def _match_sets(self, feature: Feature, tests: list[tuple[str, CompiledExpression]]) -> list[Element] | None:
         if feature.flags is None and feature.attributes is None:
             return None
         elements: list[Element] = []
@@ -68,24 +68,24 @@ class CompiledTerm:
             elements += held
         return elements
 
-    def _satisfies(self, instance: Element, tests: list[tuple[str, Test]]) -> bool:
+    def _satisfies(self, instance: Element, tests: list[tuple[str, CompiledExpression]]) -> bool:
         return all(holds_on(instance, name, test) for name, test in tests)
 
-    def all_tests(self) -> Iterator[tuple[str | None, Test]]:
+    def all_tests(self) -> Iterator[tuple[str | None, CompiledExpression]]:
         """Each with its element's name, which is None for matchName."""
         yield from self.tests or ()
         if self.name_test:
             yield None, self.name_test
 
 
-def holds_on(attributes: Element, name: str, test: Test) -> bool:
+def holds_on(attributes: Element, name: str, test: CompiledExpression) -> bool:
     try:
         return test.on_attribute(attributes.get(name))
     except FormatError as error:
         raise FormatError(f"{name}: {error}") from None
 
 
-def held_in_sets(feature: Feature, name: str, test: Test) -> list[Element]:
+def held_in_sets(feature: Feature, name: str, test: CompiledExpression) -> list[Element]:
     """An element for each of the flags and the attributes in which the test holds. None at all means that it fails."""
     held: list[Element] = []
     if feature.flags is not None and test.on_flag(name in feature.flags):

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from fractions import Fraction
 
 from nfd.formats.errors import quote
-from nfd.topology.published import Published, is_affine, readable, reading_order
+from nfd.topology.published import ParsedTopology, is_affine, readable, reading_order
 from nfd.topology.workload import GUARANTEED, Container, Requests, Workload
 
 _HIGHEST_ZONE = 64
@@ -40,7 +40,7 @@ def is_native(resource: str) -> bool:
     return "/" not in resource or "kubernetes.io/" in resource
 
 
-def align(workload: Workload, topology: Published, offered: Names[str] | None) -> Alignment:
+def align(workload: Workload, topology: ParsedTopology, offered: Names[str] | None) -> Alignment:
     """`offered` has the names in the Node's allocatable resources, if they are known. There is no backtracking."""
     zones = [zone for zone in topology.zones if zone.number <= _HIGHEST_ZONE]
     free = {zone.name: {name: stock.available for name, stock in zone.stock.items()} for zone in zones}

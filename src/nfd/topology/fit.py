@@ -6,14 +6,14 @@ from dataclasses import dataclass, field
 from fractions import Fraction
 
 from nfd.topology.alignment import align, is_native, pod_requests
-from nfd.topology.published import Published, is_affine, readable, reading_order
+from nfd.topology.published import ParsedTopology, is_affine, readable, reading_order
 from nfd.topology.workload import BEST_EFFORT, GUARANTEED, Container, Workload
 
 Allocatable = Mapping[str, Fraction]
 
 
 @dataclass(frozen=True)
-class Verdict:
+class FitResult:
     """The plugin's."""
 
     node: str
@@ -23,28 +23,28 @@ class Verdict:
     """Where the kubelet, or the rest of the scheduler, will judge otherwise."""
 
 
-def without_topology(node: str) -> Verdict:
-    return Verdict(node, True, "not checked: the node has no NodeResourceTopology")
+def without_topology(node: str) -> FitResult:
+    return FitResult(node, True, "not checked: the node has no NodeResourceTopology")
 
 
-def judge(workload: Workload, topology: Published, allocatable: Allocatable | None) -> Verdict:
+def check_fit(workload: Workload, topology: ParsedTopology, allocatable: Allocatable | None) -> FitResult:
     """`allocatable` is the Node's, if it is known."""
     beyond_node = list(_beyond_node(workload, allocatable)) if allocatable else []
     if workload.qos == BEST_EFFORT and all(map(is_native, pod_requests(workload))):
-        return Verdict(topology.node, True, "not checked: a BestEffort pod without devices", beyond_node)
+        return FitResult(topology.node, True, "not checked: a BestEffort pod without devices", beyond_node)
     if topology.policy != "single-numa-node":
         strict = topology.policy == "restricted"
         caveats = ["under this policy the kubelet rejects a pod that it cannot align, but the plugin does not"] * strict
-        return Verdict(topology.node, True, f"not checked: the policy is {topology.policy}", caveats + beyond_node)
+        return FitResult(topology.node, True, f"not checked: the policy is {topology.policy}", caveats + beyond_node)
     alignment = align(workload, topology, allocatable)
     if alignment.refusal:
         caveats = list(_needless_refusal(workload, topology, allocatable, alignment.resource))
-        return Verdict(topology.node, False, alignment.refusal, caveats)
+        return FitResult(topology.node, False, alignment.refusal, caveats)
     reason = ", ".join(f"{what} in {zone}" for what, zone in alignment.placed) or "nothing that it asks for is pinned"
-    return Verdict(topology.node, True, reason, [*_sidecars(workload, topology, allocatable), *beyond_node])
+    return FitResult(topology.node, True, reason, [*_sidecars(workload, topology, allocatable), *beyond_node])
 
 
-def _sidecars(workload: Workload, topology: Published, allocatable: Allocatable | None) -> Iterator[str]:
+def _sidecars(workload: Workload, topology: ParsedTopology, allocatable: Allocatable | None) -> Iterator[str]:
     """Each later init container, and then the app containers, must fit beside the sidecars that have started."""
     sidecars: list[Container] = []
     stages = []
@@ -61,7 +61,7 @@ def _sidecars(workload: Workload, topology: Published, allocatable: Allocatable 
 
 
 def _needless_refusal(
-    workload: Workload, topology: Published, allocatable: Allocatable | None, resource: str
+    workload: Workload, topology: ParsedTopology, allocatable: Allocatable | None, resource: str
 ) -> Iterator[str]:
     is_listed = any(resource in zone.stock for zone in topology.zones)
     is_on_node = resource in ("cpu", "memory") or allocatable is None or allocatable.get(resource)

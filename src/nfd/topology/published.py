@@ -16,7 +16,7 @@ _BYTE_UNITS = {f"{unit}i": 1024**power for power, unit in enumerate("KMGTP", 1)}
 
 
 @dataclass(frozen=True)
-class Stock:
+class ResourceInfo:
     capacity: Fraction
     allocatable: Fraction
     available: Fraction
@@ -26,7 +26,7 @@ class Stock:
 class NumaZone:
     number: int
     kernel_id: str
-    stock: Mapping[str, Stock]
+    stock: Mapping[str, ResourceInfo]
     """In the order of `reading_order`."""
 
     @property
@@ -35,7 +35,7 @@ class NumaZone:
 
 
 @dataclass(frozen=True)
-class Published:
+class ParsedTopology:
     node: str
     policy: str
     scope: str
@@ -43,13 +43,13 @@ class Published:
     """By number. Zones that are not NUMA nodes, such as another exporter's sockets, are left out."""
 
 
-def read_published(topology: NodeResourceTopology) -> Published:
+def read_published(topology: NodeResourceTopology) -> ParsedTopology:
     manager = published_manager(topology)
     try:
         zones = sorted(filter(None, map(_numa_zone, topology.zones)), key=lambda zone: zone.number)
     except FormatError as error:
         raise FormatError(f"in the NodeResourceTopology {quote(topology.metadata.name)}: {error}") from None
-    return Published(topology.metadata.name, manager.policy, manager.scope, zones)
+    return ParsedTopology(topology.metadata.name, manager.policy, manager.scope, zones)
 
 
 def is_affine(resource: str) -> bool:
@@ -84,5 +84,7 @@ def _numa_zone(zone: Zone) -> NumaZone | None:
     return NumaZone(int(found[1]), kernel_id, {each.name: _stock(each) for each in resources})
 
 
-def _stock(resource: Resource) -> Stock:
-    return Stock(*(parse_quantity(str(each)) for each in (resource.capacity, resource.allocatable, resource.available)))
+def _stock(resource: Resource) -> ResourceInfo:
+    return ResourceInfo(
+        *(parse_quantity(str(each)) for each in (resource.capacity, resource.allocatable, resource.available))
+    )

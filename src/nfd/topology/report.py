@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from nfd.api.meta import Metadata
+from nfd.api.meta import ObjectMeta
 from nfd.api.topology import Attribute, NodeResourceTopology
 from nfd.topology.accounting import account
 from nfd.topology.attributes import FINGERPRINT, deprecated_policy, is_own, manager_attributes
@@ -20,7 +20,7 @@ Json = dict[str, Any]
 
 
 @dataclass(frozen=True)
-class Settings:
+class ReportSettings:
     node_name: str
     excluded: Set[str] = frozenset()
     namespace: str = EVERY_NAMESPACE
@@ -29,7 +29,7 @@ class Settings:
 
 
 def report(
-    settings: Settings, machine: Machine, manager: TopologyManager, allocatable: Resources, pods: Sequence[Pod]
+    settings: ReportSettings, machine: Machine, manager: TopologyManager, allocatable: Resources, pods: Sequence[Pod]
 ) -> NodeResourceTopology:
     counted = [
         each for pod in pods if settings.namespace in (EVERY_NAMESPACE, pod.namespace) for each in pod.containers
@@ -38,14 +38,14 @@ def report(
     if settings.with_fingerprint:
         attributes[FINGERPRINT] = fingerprint(pods)
     return NodeResourceTopology(
-        metadata=Metadata(settings.node_name),
+        metadata=ObjectMeta(settings.node_name),
         topology_policies=[deprecated_policy(manager)],
         attributes=[Attribute(name, value) for name, value in attributes.items()],
         zones=account(machine.nodes, allocatable, counted, settings.excluded),
     )
 
 
-def laid_over(stored: Json, topology: NodeResourceTopology) -> Json:
+def merge_into(stored: Json, topology: NodeResourceTopology) -> Json:
     """The stored object with our part replaced. Its metadata and others' attributes stay."""
     names = {each.name for each in topology.attributes}
     found = msgspec.convert(stored.get("attributes", []), list[Attribute])

@@ -2,7 +2,7 @@
 
 import msgspec
 
-from nfd.daemon.config import lay_over, read_layers
+from nfd.daemon.config import merge_layers, read_layers
 
 _EVERY_NODE = "*"
 
@@ -15,4 +15,4 @@ class Config(msgspec.Struct, rename="camel"):
 
 
 def read_config(path: str) -> Config:
-    return lay_over(Config(), read_layers(path))
+    return merge_layers(Config(), read_layers(path))

@@ -9,15 +9,15 @@ from typing import Any
 from prometheus_client import Counter
 
 from nfd import VERSION
-from nfd.api.names import CONFIG_FOLDER
+from nfd.api.names import CONFIG_DIRECTORY
 from nfd.daemon import flags, log, serve, values
 from nfd.formats.duration import parse_duration
 from nfd.formats.errors import UserError, quote
 from nfd.formats.names import is_dns_subdomain
 from nfd.host.locate import open_host
 from nfd.kube.client import Client
-from nfd.kube.config import SERVICE_ACCOUNT, for_daemon, own_namespace
-from nfd.topology.report import EVERY_NAMESPACE, Settings
+from nfd.kube.config import SERVICE_ACCOUNT, load_in_cluster_or_file, own_namespace
+from nfd.topology.report import EVERY_NAMESPACE, ReportSettings
 from nfd.topology_updater.config import read_config
 from nfd.topology_updater.kubelet_config import KubeletConfig
 from nfd.topology_updater.podresources import PodResources
@@ -31,7 +31,7 @@ _SOCKET = f"{_STATE_FOLDER}/pod-resources/kubelet.sock"
 
 
 @flags.command("nfd-topology-updater")
-@flags.flag("config", str, "The config file.", default=f"{CONFIG_FOLDER}/nfd-topology-updater.conf", metavar="FILE")
+@flags.flag("config", str, "The config file.", default=f"{CONFIG_DIRECTORY}/nfd-topology-updater.conf", metavar="FILE")
 @flags.flag("kubeconfig", str, "Without it, the pod's service account is used.", default="", metavar="FILE")
 @flags.flag("port", values.port, "Of /healthz and /metrics.", default="8080", metavar="PORT")
 @flags.flag("sleep-interval", parse_duration, "Between scans; 0 for no timer.", default="60s", metavar="DURATION")
@@ -77,12 +77,12 @@ def main(
         raise UserError("NODE_NAME is not set; it names the object")
     if not no_publish and not is_dns_subdomain(node):
         raise UserError(f"NODE_NAME is {quote(node)}, which cannot be the name of a Node")
-    settings = Settings(node, read_config(config).excluded_on(node), watch_namespace, pods_fingerprint)
+    settings = ReportSettings(node, read_config(config).excluded_on(node), watch_namespace, pods_fingerprint)
     files = open_host(host_root).files
     state_folder = files.locate(_STATE_FOLDER) if kubelet_state_dir is None else kubelet_state_dir
     kubelet = PodResources(files.locate(_SOCKET) if podresources_socket is None else podresources_socket)
     kubelet_config = KubeletConfig(kubelet_config_uri, os.environ.get("NODE_ADDRESS", ""), api_auth_token_file)
-    target = None if no_publish else for_daemon(kubeconfig)
+    target = None if no_publish else load_in_cluster_or_file(kubeconfig)
     registry = serve.new_registry(_METRICS)
     errors = Counter(f"{_METRICS}_scan_errors", "Scans that could not read an input, or write.", registry=registry)
 

@@ -5,12 +5,12 @@ from typing import Protocol
 import msgspec
 
 from nfd.api import names
-from nfd.api.meta import AnyObject
+from nfd.api.meta import PartialObjectMetadata
 from nfd.api.topology import NodeResourceTopology
 from nfd.daemon import log
 from nfd.formats.errors import UserError
 from nfd.kube.client import JSON, MERGE_PATCH, ApiError, Client
-from nfd.topology.report import Json, laid_over
+from nfd.topology.report import Json, merge_into
 
 _FIELD_MANAGER = {"fieldManager": "node-feature-discovery-topology-updater"}
 _CONFLICT_RETRIES = 3
@@ -46,7 +46,9 @@ class Publisher:
         self._reads, self._writes = ["GET", "PATCH"], ["PUT", "PATCH"]
         self._owner: Json | None = None
         self._may_change_owner = True
-        self._ownerless = log.Problems("cannot read our namespace, so it will not own the object", "found the owner")
+        self._ownerless = log.TransitionLogger(
+            "cannot read our namespace, so it will not own the object", "found the owner"
+        )
 
     async def publish(self, topology: NodeResourceTopology) -> None:
         for retries in reversed(range(_CONFLICT_RETRIES + 1)):
@@ -64,7 +66,7 @@ class Publisher:
         stored = await self._read(path)
         if not stored or not self._owner:
             self._owner = await self._find_owner()
-        wanted = laid_over(stored, topology)
+        wanted = merge_into(stored, topology)
         if not stored:
             await self._create(self._owned(wanted))
             return
@@ -94,7 +96,7 @@ class Publisher:
             self._ownerless.start("owner", err=error)
             return None
         self._ownerless.end("owner")
-        uid = msgspec.json.decode(reply, type=AnyObject).metadata.uid
+        uid = msgspec.json.decode(reply, type=PartialObjectMetadata).metadata.uid
         return {"apiVersion": "v1", "kind": "Namespace", "name": self._namespace, "uid": uid}
 
     async def _read(self, path: str) -> Json:

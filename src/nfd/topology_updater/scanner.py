@@ -6,7 +6,7 @@ from nfd.daemon import log
 from nfd.formats.errors import UserError
 from nfd.host.files import Files
 from nfd.topology.kubelet import TopologyManager
-from nfd.topology.report import Settings, report
+from nfd.topology.report import ReportSettings, report
 from nfd.topology.sysfs import read_machine
 from nfd.topology_updater.kubelet_config import KubeletConfig
 from nfd.topology_updater.podresources import PodResources
@@ -17,7 +17,7 @@ from nfd.topology_updater.schedule import Outcome
 class Scanner:
     def __init__(
         self,
-        settings: Settings,
+        settings: ReportSettings,
         files: Files,
         kubelet: PodResources,
         config: KubeletConfig,
@@ -30,8 +30,10 @@ class Scanner:
         self._outlet, self._errors, self._fail_fast = outlet, errors, fail_fast
         self._manager: TopologyManager | None = None
         self._incarnation = kubelet.incarnation()
-        self._failures = log.Problems("the scan failed, so the object stays as it is", "that failure has ended")
-        self._old_config = log.Problems("cannot read the kubelet's config, so the last stays in force", "read it again")
+        self._failures = log.TransitionLogger("the scan failed, so the object stays as it is", "that failure has ended")
+        self._old_config = log.TransitionLogger(
+            "cannot read the kubelet's config, so the last stays in force", "read it again"
+        )
 
     async def scan(self, reread_config: bool) -> Outcome:
         incarnation = self._kubelet.incarnation()

@@ -7,7 +7,7 @@ import math
 from collections.abc import Awaitable, Callable
 from pathlib import Path
 
-from nfd.daemon.folders import watch_folder
+from nfd.daemon.inotify import watch_directory
 from nfd.kube.backoff import backoff
 
 _STATE_FILES = {"cpu_manager_state", "memory_manager_state", "kubelet_internal_checkpoint"}
@@ -39,7 +39,7 @@ async def scan_for_ever(scan: Scan, interval: float, state_folder: Path | None) 
     changed = asyncio.Event()
     async with asyncio.TaskGroup() as tasks:
         for folder in (state_folder, state_folder / "device-plugins") if state_folder else ():
-            tasks.create_task(watch_folder(folder, changed.set, _STATE_FILES))
+            tasks.create_task(watch_directory(folder, changed.set, _STATE_FILES))
         tasks.create_task(scan_on(changed, scan, interval))
 
 

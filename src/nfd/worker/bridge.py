@@ -5,8 +5,8 @@ from collections.abc import Callable, Hashable
 from typing import Any
 
 from nfd.daemon import log
-from nfd.discovery.labels import WRITTEN_BY_PEOPLE
-from nfd.discovery.reading import Reading
+from nfd.discovery.labels import USER_SOURCES
+from nfd.discovery.reading import FeatureResult
 
 HOLD_SECONDS = 300.0
 
@@ -18,7 +18,9 @@ class Bridge:
         self._clock = clock
         self._values: dict[Hashable, Any] = {}
         self._held_until: dict[Hashable, float] = {}
-        self._log = log.Problems("keeping the last value for up to five minutes", "no longer keeping the last value")
+        self._log = log.TransitionLogger(
+            "keeping the last value for up to five minutes", "no longer keeping the last value"
+        )
 
     def last(self, key: Hashable) -> Any:
         return self._values.get(key)
@@ -44,15 +46,15 @@ class Bridge:
     def next_end(self) -> float | None:
         return min((end for end in self._held_until.values() if end > self._clock()), default=None)
 
-    def steady(self, reading: Reading) -> Reading:
+    def steady(self, reading: FeatureResult) -> FeatureResult:
         """The reading, or the last one if this one met a failure that the last did not.
 
         So one failing file of one device holds its feature, and a file that has never been readable holds nothing.
         """
-        if reading.source in WRITTEN_BY_PEOPLE:  # Their files are bridged one by one.
+        if reading.source in USER_SOURCES:  # Their files are bridged one by one.
             return reading
         key = reading.feature, reading.kind
-        last: Reading | None = self.last(key)
+        last: FeatureResult | None = self.last(key)
         is_worse = last and last.value is not None and not set(reading.failures) <= set(last.failures)
         if last and is_worse and self.hold(key, feature=reading.feature):
             return dataclasses.replace(last, failures=reading.failures)

@@ -7,8 +7,8 @@ from typing import Annotated, Any
 import msgspec
 
 from nfd.daemon import log
-from nfd.daemon.config import lay_over
-from nfd.discovery.settings import Settings, SourceSettings
+from nfd.daemon.config import merge_layers
+from nfd.discovery.settings import DiscoverySettings, SourceSettings
 from nfd.formats.binding import Duration, Read, bind, fields_of
 from nfd.formats.errors import FormatError, quote
 from nfd.formats.regexp import Regexp, compile_regexp
@@ -69,26 +69,28 @@ class Core(msgspec.Struct, rename="camel"):
         return () if self.no_owner_refs else self.owner_refs
 
 
-class Config(msgspec.Struct):
+class WorkerConfig(msgspec.Struct):
     core: Core = msgspec.field(default_factory=Core)
     sources: SourceSettings = msgspec.field(default_factory=SourceSettings)
 
     @property
-    def discovery(self) -> Settings:
+    def discovery(self) -> DiscoverySettings:
         core = self.core
-        return Settings(tuple(core.feature_sources), tuple(core.label_sources), core.label_white_list, self.sources)
+        return DiscoverySettings(
+            tuple(core.feature_sources), tuple(core.label_sources), core.label_white_list, self.sources
+        )
 
-    def with_core(self, **changes: object) -> "Config":
-        return Config(msgspec.structs.replace(self.core, **changes), self.sources)
+    def with_core(self, **changes: object) -> "WorkerConfig":
+        return WorkerConfig(msgspec.structs.replace(self.core, **changes), self.sources)
 
 
-def config_of(file: Iterable[Tree], options: Iterable[Tree] = (), **flags: object) -> Config:
+def load_config(file: Iterable[Tree], options: Iterable[Tree] = (), **flags: object) -> WorkerConfig:
     """`flags` are fields of Core; None is a flag that was not given."""
-    config = lay_over(Config(), map(_with_exact_source_names, file))
+    config = merge_layers(WorkerConfig(), map(_with_exact_source_names, file))
     if config.core.sources is not None:
         log.warning("config: core.sources is deprecated; call it core.labelSources")
         config = config.with_core(label_sources=config.core.sources)
-    config = lay_over(config, map(_with_exact_source_names, options))
+    config = merge_layers(config, map(_with_exact_source_names, options))
     return config.with_core(**{name: value for name, value in flags.items() if value is not None})
 
 

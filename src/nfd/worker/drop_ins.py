@@ -13,7 +13,7 @@ from typing import TypeVar
 from asyncinotify import Inotify, Mask
 
 from nfd.discovery.sources import custom, local
-from nfd.host.files import MAX_FILE_BYTES, Files, Kind
+from nfd.host.files import MAX_FILE_BYTES, Files, FileType
 from nfd.worker.bridge import Bridge
 
 T = TypeVar("T")
@@ -68,7 +68,7 @@ class SteadyDropIns:
             self._forget(f"{path}/{gone}")
         return names
 
-    def kind(self, path: str) -> Kind:
+    def kind(self, path: str) -> FileType:
         return self._bridged("kind", path, self._files.kind)
 
     def is_link(self, path: str) -> bool:

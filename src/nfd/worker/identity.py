@@ -9,9 +9,9 @@ import msgspec
 
 from nfd import VERSION
 from nfd.api import names
-from nfd.api.meta import AnyObject, Metadata, OwnerReference
+from nfd.api.meta import ObjectMeta, OwnerReference, PartialObjectMetadata
 from nfd.daemon import log
-from nfd.discovery.text import valid
+from nfd.discovery.text import valid_utf8
 from nfd.formats.errors import UserError, quote
 from nfd.formats.names import is_dns_subdomain
 from nfd.kube.client import ApiError, Client, metadata_only
@@ -25,16 +25,16 @@ class Identity:
     pod: str = ""
     pod_uid: str = ""
 
-    def metadata(self, owners: Sequence[OwnerReference] = ()) -> Metadata:
+    def metadata(self, owners: Sequence[OwnerReference] = ()) -> ObjectMeta:
         annotations = {names.WORKER_VERSION_ANNOTATION: VERSION}
         if self.pod_uid:
             annotations[names.WORKER_POD_UID_ANNOTATION] = self.pod_uid
         labels = {names.NODE_NAME_LABEL: self.node}
-        return Metadata(self.node, self.namespace, labels=labels, annotations=annotations, owner_references=[*owners])
+        return ObjectMeta(self.node, self.namespace, labels=labels, annotations=annotations, owner_references=[*owners])
 
 
 def from_environment() -> Identity:
-    node, pod, pod_uid = (valid(os.environ.get(name, "")) for name in ("NODE_NAME", "POD_NAME", "POD_UID"))
+    node, pod, pod_uid = (valid_utf8(os.environ.get(name, "")) for name in ("NODE_NAME", "POD_NAME", "POD_UID"))
     if not node:
         raise UserError("NODE_NAME is not set, and the NodeFeature is named after it")
     if len(node) > 63 or not is_dns_subdomain(node):
@@ -72,8 +72,8 @@ _KINDS = {"Node": "node", "Pod": "pod", "DaemonSet": "ds"}
 _NEEDS = {"pod": "POD_NAME and POD_UID", "ds": "POD_NAME, naming a Pod of a DaemonSet"}
 
 
-async def _metadata(client: Client, path: str) -> Metadata:
+async def _metadata(client: Client, path: str) -> ObjectMeta:
     try:
-        return msgspec.json.decode(await read_metadata(client, path), type=AnyObject).metadata
+        return msgspec.json.decode(await read_metadata(client, path), type=PartialObjectMetadata).metadata
     except msgspec.DecodeError as error:
         raise ApiError(0, f"the reply of {client.server} for {path} is not an object: {error}") from None

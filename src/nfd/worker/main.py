@@ -12,12 +12,12 @@ from nfd.daemon import flags, klog, log, serve, values
 from nfd.daemon.config import read_layers
 from nfd.host.locate import open_host
 from nfd.kube.client import Client
-from nfd.kube.config import for_daemon
+from nfd.kube.config import load_in_cluster_or_file
 from nfd.worker import identity, run
-from nfd.worker.config import checked_owners, config_of
+from nfd.worker.config import checked_owners, load_config
 from nfd.worker.observer import Observer
 
-_CONFIG = f"{names.CONFIG_FOLDER}/nfd-worker.conf"
+_CONFIG = f"{names.CONFIG_DIRECTORY}/nfd-worker.conf"
 
 
 @flags.command("nfd-worker")
@@ -54,14 +54,16 @@ def main(
 
     Example: nfd-worker -oneshot -no-publish -v 1
     """
-    settings = config_of(read_layers(config), read_layers("", options), **core_flags)
+    settings = load_config(read_layers(config), read_layers("", options), **core_flags)
     core = settings.core
     klog.configure(logging_flags, core.klog)
     registry = serve.new_registry("nfd_worker")
     host = open_host(host_root)
     observer = Observer(host, settings, registry)
     destination = (
-        None if core.no_publish else run.Destination(Client(for_daemon(kubeconfig)), identity.from_environment())
+        None
+        if core.no_publish
+        else run.Destination(Client(load_in_cluster_or_file(kubeconfig)), identity.from_environment())
     )
     log.info("nfd-worker", version=VERSION, node=host.node_name, publishing=not core.no_publish)
     if oneshot:

@@ -10,29 +10,29 @@ from prometheus_client import CollectorRegistry, Histogram
 
 from nfd.api.features import NodeFeatureSpec
 from nfd.daemon import log
+from nfd.discovery.discoverer import Discoverer, DiscoveryResult
 from nfd.discovery.sources import local
-from nfd.discovery.survey import Discovery, Survey
-from nfd.host.files import Disk
+from nfd.host.files import LocalFiles
 from nfd.host.machine import Host
 from nfd.worker.bridge import Bridge
-from nfd.worker.config import Config
+from nfd.worker.config import WorkerConfig
 from nfd.worker.drop_ins import SteadyDropIns, Writers
-from nfd.worker.withhold import without
+from nfd.worker.unpublished import drop_unpublished
 
 
 class Observer:
-    def __init__(self, host: Host, config: Config, registry: CollectorRegistry) -> None:
+    def __init__(self, host: Host, config: WorkerConfig, registry: CollectorRegistry) -> None:
         bridge = Bridge(time.monotonic)  # The event loop's clock.
         self.next_hold_end = bridge.next_end
-        self._survey = Survey(config.discovery, bridge.steady)
+        self._survey = Discoverer(config.discovery, bridge.steady)
         self._withheld = config.core.no_publish_features
-        is_watched = "local" in self._survey.feature_sources and isinstance(host.files, Disk)
+        is_watched = "local" in self._survey.feature_sources and isinstance(host.files, LocalFiles)
         self.folder = Path(host.files.locate(local.FOLDER)) if is_watched else None
         """features.d, if its changes matter."""
         files = SteadyDropIns(host.files, bridge, Writers(self.folder) if self.folder else None)
         self._host = dataclasses.replace(host, files=files)
-        self._problems = log.Problems("a problem in discovery", "a problem in discovery has ended")
-        self._idle_patterns = log.Problems("a pattern of core.noPublishFeatures matches no feature", "")
+        self._problems = log.TransitionLogger("a problem in discovery", "a problem in discovery has ended")
+        self._idle_patterns = log.TransitionLogger("a pattern of core.noPublishFeatures matches no feature", "")
         self._durations = Histogram(
             "nfd_worker_feature_discovery_duration_seconds",
             "Time that a full pass spends in the feature sources.",
@@ -47,20 +47,20 @@ class Observer:
 
     def _observe(self, only_local: bool) -> NodeFeatureSpec:
         if only_local:
-            self._survey.look(self._host, ["local"])
+            self._survey.discover(self._host, ["local"])
         else:
             start = time.monotonic()
-            self._survey.look(self._host)
+            self._survey.discover(self._host)
             self._durations.labels(self._host.node_name).observe(seconds := time.monotonic() - start)
             log.verbose(2, "feature discovery completed", seconds=round(seconds, 4))
-        found = self._survey.conclude(self._host)
+        found = self._survey.result(self._host)
         self._log(found)
-        return NodeFeatureSpec(without(found.features, self._withheld), found.labels)
+        return NodeFeatureSpec(drop_unpublished(found.features, self._withheld), found.labels)
 
-    def _log(self, found: Discovery) -> None:
+    def _log(self, found: DiscoveryResult) -> None:
         self._problems.replace({each: {"source": each.source, "err": each.message} for each in found.problems})
         for pattern in self._withheld:
-            if without(found.features, [pattern]) == found.features:
+            if drop_unpublished(found.features, [pattern]) == found.features:
                 self._idle_patterns.start(pattern, pattern=pattern)
         log.verbose(1, "labels", labels=found.labels)
         for kind, features in msgspec.to_builtins(found.features).items() if log.enabled(3) else ():

@@ -11,7 +11,7 @@ import msgspec
 
 from nfd.api import names
 from nfd.api.features import Instance, InstanceSet, NodeFeature, NodeFeatureSpec
-from nfd.api.meta import AnyObject, Metadata
+from nfd.api.meta import ObjectMeta, PartialObjectMetadata
 from nfd.daemon import log
 from nfd.kube.client import ApiError, Client
 from nfd.worker.config import PodInterfaces
@@ -58,7 +58,7 @@ def _without_pods(spec: NodeFeatureSpec, patterns: Sequence[str]) -> NodeFeature
 
 
 class Publisher:
-    def __init__(self, client: Client, metadata: Metadata, pod_interfaces: PodInterfaces) -> None:
+    def __init__(self, client: Client, metadata: ObjectMeta, pod_interfaces: PodInterfaces) -> None:
         self._client, self._metadata = client, metadata
         self._collection = names.in_namespace(names.NODE_FEATURES, metadata.namespace)
         self._path = f"{self._collection}/{metadata.name}"
@@ -94,7 +94,7 @@ class Publisher:
 
     def _is_as_wanted(self, stored: bytes, spec: NodeFeatureSpec) -> bool:
         managed_fields = msgspec.json.decode(stored, type=_Verbatim).metadata.get("managedFields", b"")
-        metadata = msgspec.json.decode(stored, type=AnyObject).metadata
+        metadata = msgspec.json.decode(stored, type=PartialObjectMetadata).metadata
         return (
             len(managed_fields) <= _TOLERATED_SHARE_OF_MANAGED_FIELDS * len(stored)
             and msgspec.structs.replace(metadata, uid="", resource_version="") == self._metadata
@@ -130,5 +130,5 @@ class Publisher:
 
 
 def _version(stored: bytes) -> tuple[str, str]:
-    metadata = msgspec.json.decode(stored, type=AnyObject).metadata
+    metadata = msgspec.json.decode(stored, type=PartialObjectMetadata).metadata
     return metadata.uid, metadata.resource_version

@@ -4,7 +4,7 @@ import asyncio
 from dataclasses import dataclass
 
 from nfd.api.features import NodeFeatureSpec
-from nfd.daemon.folders import watch_folder
+from nfd.daemon.inotify import watch_directory
 from nfd.kube.client import ApiError, Client
 from nfd.worker import schedule
 from nfd.worker.config import Core
@@ -52,7 +52,7 @@ async def _keep_observing(
                 await outbox.put(spec)
 
     # The watch starts before the first pass, so that no change falls between them.
-    watching = [watch_folder(observer.folder, changed.set)] if observer.folder else []
+    watching = [watch_directory(observer.folder, changed.set)] if observer.folder else []
     await asyncio.gather(*watching, observe())
 
 

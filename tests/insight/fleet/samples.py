@@ -3,8 +3,8 @@
 import json
 
 from nfd.api.names import API_VERSION, FEATURE_PREFIX, NODE_NAME_LABEL
+from nfd.features.objects import decode_node_feature, merge
 from nfd.insight.fleet.machine import Machine
-from nfd.marks.objects import merge, read_feature_object
 
 GPU = {"class": "0302", "vendor": "10de", "device": "2330"}
 NIC = {"class": "0200", "vendor": "15b3", "device": "101b", "sriov_totalvfs": "16"}
@@ -78,7 +78,7 @@ def topology(name, *free_cpus):
 
 
 def machine(name, changes=None, labels=None):
-    return Machine(name, labels or {}, merge([read_feature_object(json.dumps(node_feature(name, changes)).encode())]))
+    return Machine(name, labels or {}, merge([decode_node_feature(json.dumps(node_feature(name, changes)).encode())]))
 
 
 def save(path, objects):

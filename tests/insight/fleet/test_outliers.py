@@ -4,10 +4,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from nfd.features.objects import merge
 from nfd.insight.fleet.machine import Machine
 from nfd.insight.fleet.outliers import find_outliers, grouped
 from nfd.insight.fleet.vote import odd_values
-from nfd.marks.objects import merge
 from tests.insight.fleet.samples import CONSOLE, CPU, DMI, GPU, NIC, link, machine, server
 
 GUEST = {"cpu.model": CPU | {"hypervisor": "kvm"}}

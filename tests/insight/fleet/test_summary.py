@@ -1,6 +1,6 @@
+from nfd.features.objects import merge
 from nfd.insight.fleet.machine import Machine
 from nfd.insight.fleet.summary import Build, Kind, Summary, summarise
-from nfd.marks.objects import merge
 from tests.insight.fleet.samples import CONSOLE, GPU, machine
 
 

@@ -2,7 +2,17 @@
 
 import errno
 
-from nfd.discovery.feature import Attributes, Element, Feature, Flags, Form, Labels, each_element, true_or_absent, where
+from nfd.discovery.feature import (
+    Attributes,
+    ElementDefinition,
+    Feature,
+    Flags,
+    Labels,
+    ValueFormat,
+    each_element,
+    true_or_absent,
+    where,
+)
 from nfd.discovery.probe import Probe
 from nfd.discovery.processor import identity
 from nfd.discovery.processor.identity import CPUS, as_x86, runs_on
@@ -148,10 +158,12 @@ def coprocessor(probe: Probe) -> Attributes:
     return {}
 
 
-def _declared_flags() -> list[Element]:
+def _declared_flags() -> list[ElementDefinition]:
     """What a flag says about itself is the architectures that have it."""
     return [
-        Element(flag, Form.FLAG, ", ".join(name for name, flags in identity.FLAGS.items() if flag in flags))
+        ElementDefinition(
+            flag, ValueFormat.FLAG, ", ".join(name for name, flags in identity.FLAGS.items() if flag in flags)
+        )
         for flag in sorted(set().union(*identity.FLAGS.values()))
     ]
 
@@ -171,7 +183,7 @@ FEATURES = (
         "attribute",
         "The capabilities that have a value. Only on x86.",
         identity.flag_attributes,
-        [Element("AVX10_VERSION", Form.INTEGER, "The version of AVX10, where there is one")],
+        [ElementDefinition("AVX10_VERSION", ValueFormat.INTEGER, "The version of AVX10, where there is one")],
         labels=each_element("cpuid."),
         labels_about={"cpu-cpuid.AVX10_VERSION": "The element"},
     ),
@@ -181,10 +193,16 @@ FEATURES = (
         "Which processor this is.",
         identity.model,
         [
-            Element("vendor_id", Form.CHOICE, "The maker", identity.VENDORS),
-            Element("family", Form.TEXT, "In decimal; on s390x the identification, as the kernel writes it"),
-            Element("id", Form.INTEGER, "The model, in decimal"),
-            Element("hypervisor", Form.TEXT, "`none`, `kvm`, `msvm`, `vmware`, `xenhvm`, `qemu`, `unknown` and others"),
+            ElementDefinition("vendor_id", ValueFormat.CHOICE, "The maker", identity.VENDORS),
+            ElementDefinition(
+                "family", ValueFormat.TEXT, "In decimal; on s390x the identification, as the kernel writes it"
+            ),
+            ElementDefinition("id", ValueFormat.INTEGER, "The model, in decimal"),
+            ElementDefinition(
+                "hypervisor",
+                ValueFormat.TEXT,
+                "`none`, `kvm`, `msvm`, `vmware`, `xenhvm`, `qemu`, `unknown` and others",
+            ),
         ],
         labels=each_element("model."),
         labels_about={"cpu-model.<element>": "Each element"},
@@ -195,8 +213,10 @@ FEATURES = (
         "Sockets and threads, of the CPUs that are online.",
         topology,
         [
-            Element("hardware_multithreading", Form.BOOLEAN, "Whether some core runs more than one thread"),
-            Element("socket_count", Form.INTEGER, "The number of physical packages"),
+            ElementDefinition(
+                "hardware_multithreading", ValueFormat.BOOLEAN, "Whether some core runs more than one thread"
+            ),
+            ElementDefinition("socket_count", ValueFormat.INTEGER, "The number of physical packages"),
         ],
         labels=topology_labels,
         labels_about={
@@ -210,7 +230,7 @@ FEATURES = (
         "attribute",
         "Idle states. Empty unless the driver is intel_idle.",
         cstate,
-        [Element("enabled", Form.BOOLEAN, "Whether `max_cstate` is above 0")],
+        [ElementDefinition("enabled", ValueFormat.BOOLEAN, "Whether `max_cstate` is above 0")],
         labels=each_element("cstate."),
         labels_about={"cpu-cstate.enabled": "The element, `false` too"},
     ),
@@ -220,9 +240,11 @@ FEATURES = (
         "Frequency scaling. Empty unless the driver is intel_pstate.",
         pstate,
         [
-            Element("status", Form.CHOICE, "The driver's mode", ("active", "passive")),
-            Element("turbo", Form.BOOLEAN, "Whether turbo frequencies are allowed"),
-            Element("scaling_governor", Form.TEXT, "In active mode, the governor, if all CPUs have the same"),
+            ElementDefinition("status", ValueFormat.CHOICE, "The driver's mode", ("active", "passive")),
+            ElementDefinition("turbo", ValueFormat.BOOLEAN, "Whether turbo frequencies are allowed"),
+            ElementDefinition(
+                "scaling_governor", ValueFormat.TEXT, "In active mode, the governor, if all CPUs have the same"
+            ),
         ],
         labels=each_element("pstate."),
         labels_about={"cpu-pstate.<element>": "Each element, `false` too"},
@@ -248,7 +270,9 @@ FEATURES = (
             true_or_absent("RDTL3CA", "Allocation of L3 cache"),
             true_or_absent("RDTL2CA", "Allocation of L2 cache"),
             true_or_absent("RDTMBA", "Allocation of memory bandwidth"),
-            Element("RDTL3CA_NUM_CLOSID", Form.INTEGER, "L3 classes besides the default, if resctrl is mounted"),
+            ElementDefinition(
+                "RDTL3CA_NUM_CLOSID", ValueFormat.INTEGER, "L3 classes besides the default, if resctrl is mounted"
+            ),
         ],
     ),
     Feature(
@@ -258,15 +282,17 @@ FEATURES = (
         security,
         [
             true_or_absent("sgx.enabled", "Intel SGX is on and has memory"),
-            Element("sgx.epc", Form.INTEGER, "SGX's memory, in bytes"),
+            ElementDefinition("sgx.epc", ValueFormat.INTEGER, "SGX's memory, in bytes"),
             true_or_absent("tdx.enabled", "KVM can run Intel TDX guests"),
             true_or_absent("tdx.protected", "This machine is a TDX guest"),
-            Element("tdx.total_keys", Form.INTEGER, "How many TDX guests can run"),
+            ElementDefinition("tdx.total_keys", ValueFormat.INTEGER, "How many TDX guests can run"),
             true_or_absent("sev.enabled", "KVM can run AMD SEV guests"),
             true_or_absent("sev.es.enabled", "KVM can run SEV-ES guests"),
             true_or_absent("sev.snp.enabled", "KVM can run SEV-SNP guests"),
-            Element("sev.asids", Form.INTEGER, "How many SEV guests can run"),
-            Element("sev.encrypted_state_ids", Form.INTEGER, "How many SEV-ES and SEV-SNP guests can run"),
+            ElementDefinition("sev.asids", ValueFormat.INTEGER, "How many SEV guests can run"),
+            ElementDefinition(
+                "sev.encrypted_state_ids", ValueFormat.INTEGER, "How many SEV-ES and SEV-SNP guests can run"
+            ),
             true_or_absent("se.enabled", "The host supports IBM Secure Execution (s390x)"),
         ],
         labels=each_element("security.", but=["sgx.epc", *_CAPACITIES]),

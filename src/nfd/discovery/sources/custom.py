@@ -5,18 +5,18 @@ import re
 from collections.abc import Iterator, Sequence
 
 from nfd.api.features import Features
-from nfd.api.names import CONFIG_FOLDER
+from nfd.api.names import CONFIG_DIRECTORY
 from nfd.discovery.custom_rules import Loaded, load_rules
 from nfd.discovery.feature import Labels
 from nfd.discovery.labels import label_problem
 from nfd.discovery.probe import Probe
-from nfd.discovery.reading import Reading
+from nfd.discovery.reading import FeatureResult
 from nfd.formats import yaml
 from nfd.formats.binding import describe
 from nfd.formats.errors import InputError, printable, quote
 from nfd.rules.feature import Scope, lookup_in
 
-FOLDER = f"{CONFIG_FOLDER}/custom.d"
+FOLDER = f"{CONFIG_DIRECTORY}/custom.d"
 MAX_FILE_BYTES = 2**20
 
 _DOCUMENT_START = re.compile(rb"---(\s|$)")
@@ -36,7 +36,7 @@ class Custom:
     def __init__(self, configured: Sequence[yaml.Tree]) -> None:
         self._fixed = [_load_file(_BUILT_IN.encode(), "built in"), load_rules(configured, strict=False)]
 
-    def read(self, probe: Probe, features: Features) -> Reading:
+    def read(self, probe: Probe, features: Features) -> FeatureResult:
         labels: Labels = {}
         scope = Scope(lookup_in(features))
         for loaded in [*self._fixed, *_files(probe, FOLDER, descend=True)]:
@@ -47,7 +47,7 @@ class Custom:
                 probe.mistakes += [f"{place}: rule {quote(rule.source.name)}: {each}" for each in problems if each]
                 labels |= outcome.labels
         valid = {name: value for name, value in labels.items() if not label_problem(name, value)}
-        return Reading("custom", None, None, valid, tuple(probe.failures), tuple(probe.mistakes))
+        return FeatureResult("custom", None, None, valid, tuple(probe.failures), tuple(probe.mistakes))
 
 
 def _files(probe: Probe, folder: str, *, descend: bool) -> Iterator[Loaded]:

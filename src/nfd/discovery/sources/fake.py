@@ -1,6 +1,6 @@
 """Features that come from the configuration alone, for tests. Off unless it is named."""
 
-from nfd.discovery.feature import Element, Feature, Form
+from nfd.discovery.feature import ElementDefinition, Feature, ValueFormat
 
 FEATURES = (
     Feature(
@@ -8,20 +8,20 @@ FEATURES = (
         "flag",
         "Made-up flags, for tests.",
         lambda probe: set(probe.settings.fake.flag_features),
-        unlisted=Element("<name>", Form.FLAG, "Each of `flagFeatures`"),
+        unlisted=ElementDefinition("<name>", ValueFormat.FLAG, "Each of `flagFeatures`"),
     ),
     Feature(
         "fake.attribute",
         "attribute",
         "Made-up attributes, for tests.",
         lambda probe: probe.settings.fake.attribute_features,
-        unlisted=Element("<name>", Form.TEXT, "Each of `attributeFeatures`"),
+        unlisted=ElementDefinition("<name>", ValueFormat.TEXT, "Each of `attributeFeatures`"),
     ),
     Feature(
         "fake.instance",
         "instance",
         "Made-up instances, for tests.",
         lambda probe: probe.settings.fake.instance_features,
-        unlisted=Element("<name>", Form.TEXT, "Each attribute in `instanceFeatures`"),
+        unlisted=ElementDefinition("<name>", ValueFormat.TEXT, "Each attribute in `instanceFeatures`"),
     ),
 )

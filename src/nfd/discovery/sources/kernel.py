@@ -7,7 +7,16 @@ import re
 import zlib
 from typing import NamedTuple
 
-from nfd.discovery.feature import Attributes, Element, Feature, Flags, Form, Labels, each_element, where
+from nfd.discovery.feature import (
+    Attributes,
+    ElementDefinition,
+    Feature,
+    Flags,
+    Labels,
+    ValueFormat,
+    each_element,
+    where,
+)
 from nfd.discovery.probe import Probe
 from nfd.discovery.text import boolean, decode, trim
 from nfd.host.files import MAX_FILE_BYTES, given
@@ -114,7 +123,7 @@ def kvm(probe: Probe) -> Attributes:
 _WELL_KNOWN_OPTIONS = """BPF BPF_JIT BPF_SYSCALL CGROUP_BPF DEBUG_INFO_BTF HUGETLBFS HZ INTEL_IOMMU KVM KVM_AMD
 KVM_INTEL LSM NO_HZ NO_HZ_FULL NO_HZ_IDLE NUMA PREEMPT PREEMPT_DYNAMIC PREEMPT_RT VFIO VFIO_PCI X86 X86_SGX"""
 _WELL_KNOWN_MODULES = "amdgpu i915 ib_uverbs kvm kvm_amd kvm_intel mlx5_core nouveau nvidia rdma_ucm vfio_pci"
-_MODULES = [Element(name, Form.FLAG) for name in _WELL_KNOWN_MODULES.split()]
+_MODULES = [ElementDefinition(name, ValueFormat.FLAG) for name in _WELL_KNOWN_MODULES.split()]
 
 FEATURES = (
     Feature(
@@ -123,10 +132,12 @@ FEATURES = (
         "The release of the running kernel.",
         version,
         [
-            Element("full", Form.TEXT, "With `_` for each character that a label cannot hold: `6.12.48_deb13-amd64`"),
-            Element("major", Form.INTEGER, "The first number"),
-            Element("minor", Form.INTEGER, "The second number", may_be_empty=True),
-            Element("revision", Form.INTEGER, "The third number", may_be_empty=True),
+            ElementDefinition(
+                "full", ValueFormat.TEXT, "With `_` for each character that a label cannot hold: `6.12.48_deb13-amd64`"
+            ),
+            ElementDefinition("major", ValueFormat.INTEGER, "The first number"),
+            ElementDefinition("minor", ValueFormat.INTEGER, "The second number", may_be_empty=True),
+            ElementDefinition("revision", ValueFormat.INTEGER, "The third number", may_be_empty=True),
         ],
         labels=each_element("version."),
         labels_about={"kernel-version.<element>": "Each element"},
@@ -136,8 +147,10 @@ FEATURES = (
         "attribute",
         "The options that the kernel was built with. One that is not set is left out.",
         config,
-        [Element(name, Form.TEXT) for name in _WELL_KNOWN_OPTIONS.split()],
-        Element("<option>", Form.TEXT, "Named without `CONFIG_`; the value is `y`, `m`, a number or unquoted text"),
+        [ElementDefinition(name, ValueFormat.TEXT) for name in _WELL_KNOWN_OPTIONS.split()],
+        ElementDefinition(
+            "<option>", ValueFormat.TEXT, "Named without `CONFIG_`; the value is `y`, `m`, a number or unquoted text"
+        ),
         labels=config_labels,
         labels_about={"kernel-config.<option>": "For each of `configOpts`: `true` for `y` and `m`, else the value"},
     ),
@@ -147,7 +160,7 @@ FEATURES = (
         "The modules that are loaded.",
         loaded_modules,
         _MODULES,
-        Element("<module>", Form.FLAG, "As in `/proc/modules`, which has `_` for `-`"),
+        ElementDefinition("<module>", ValueFormat.FLAG, "As in `/proc/modules`, which has `_` for `-`"),
     ),
     Feature(
         "kernel.enabledmodule",
@@ -155,14 +168,16 @@ FEATURES = (
         "The modules that are loaded or built in.",
         enabled_modules,
         _MODULES,
-        Element("<module>", Form.FLAG, "One that is built in is named like its file, so it may have a `-`"),
+        ElementDefinition(
+            "<module>", ValueFormat.FLAG, "One that is built in is named like its file, so it may have a `-`"
+        ),
     ),
     Feature(
         "kernel.selinux",
         "attribute",
         "SELinux.",
         selinux,
-        [Element("enabled", Form.BOOLEAN, "Whether it is enforcing")],
+        [ElementDefinition("enabled", ValueFormat.BOOLEAN, "Whether it is enforcing")],
         labels=lambda _, found: where({"selinux.enabled": found["enabled"] == "true"}),
         labels_about={"kernel-selinux.enabled": "If it is enforcing"},
     ),
@@ -171,6 +186,6 @@ FEATURES = (
         "attribute",
         "Hardware virtualisation.",
         kvm,
-        [Element("enabled", Form.BOOLEAN, "Whether the kernel offers `/dev/kvm`")],
+        [ElementDefinition("enabled", ValueFormat.BOOLEAN, "Whether the kernel offers `/dev/kvm`")],
     ),
 )

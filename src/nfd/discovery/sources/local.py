@@ -5,14 +5,14 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from nfd.api.names import CONFIG_FOLDER
-from nfd.discovery.feature import Attributes, Element, Feature, Form
+from nfd.api.names import CONFIG_DIRECTORY
+from nfd.discovery.feature import Attributes, ElementDefinition, Feature, ValueFormat
 from nfd.discovery.labels import label_problem
 from nfd.discovery.probe import Probe
 from nfd.discovery.text import decode, trim
 from nfd.formats.errors import nearest, printable, quote
 
-FOLDER = f"{CONFIG_FOLDER}/features.d"
+FOLDER = f"{CONFIG_DIRECTORY}/features.d"
 MAX_FILE_BYTES = 65536
 
 _MISTAKES_TOLD = 10
@@ -98,14 +98,14 @@ FEATURES = (
         "attribute",
         "The lines of the files in `features.d`, but for those after `# +no-feature`.",
         lambda probe: _merged(probe, lambda file: file.features),
-        unlisted=Element("<name>", Form.TEXT, "The value after `=`, or `true`"),
+        unlisted=ElementDefinition("<name>", ValueFormat.TEXT, "The value after `=`, or `true`"),
     ),
     Feature(
         "local.label",
         "attribute",
         "The lines of the files in `features.d`, but for those after `# +no-label`.",
         lambda probe: _merged(probe, lambda file: file.labels),
-        unlisted=Element("<name>", Form.TEXT, "The value after `=`, or `true`"),
+        unlisted=ElementDefinition("<name>", ValueFormat.TEXT, "The value after `=`, or `true`"),
         # What is no label has been reported already, with its line.
         labels=lambda _, found: {name: value for name, value in found.items() if not label_problem(name, value)},
         labels_about={"<name>": "Each element, under its own name"},

@@ -3,9 +3,9 @@
 import errno
 import re
 
-from nfd.discovery.feature import Attributes, Element, Feature, Form, Instances, Labels, where
+from nfd.discovery.feature import Attributes, ElementDefinition, Feature, Instances, Labels, ValueFormat, where
 from nfd.discovery.probe import Probe
-from nfd.discovery.text import boolean, is_positive, trim, valid
+from nfd.discovery.text import boolean, is_positive, trim, valid_utf8
 
 _HUGE_PAGES = "sys/kernel/mm/hugepages"
 _NVDIMMS = "sys/bus/nd/devices"
@@ -41,7 +41,7 @@ def _page_size(number: int) -> str:
 def non_volatile(probe: Probe) -> Instances:
     normal = errno.ENOENT, errno.ENXIO  # The second is from a namespace that is not set up.
     return [
-        {"name": valid(name)} | probe.readable(f"{_NVDIMMS}/{name}", ("devtype", "mode"), normal)
+        {"name": valid_utf8(name)} | probe.readable(f"{_NVDIMMS}/{name}", ("devtype", "mode"), normal)
         for name in probe.optional_entries(_NVDIMMS)
     ]
 
@@ -57,8 +57,8 @@ FEATURES = (
         "NUMA nodes.",
         numa,
         [
-            Element("node_count", Form.INTEGER, "How many there are"),
-            Element("is_numa", Form.BOOLEAN, "Whether there is more than one"),
+            ElementDefinition("node_count", ValueFormat.INTEGER, "How many there are"),
+            ElementDefinition("is_numa", ValueFormat.BOOLEAN, "Whether there is more than one"),
         ],
         labels=lambda _, found: where({"numa": found["is_numa"] == "true"}),
         labels_about={"memory-numa": "If there is more than one NUMA node"},
@@ -68,7 +68,7 @@ FEATURES = (
         "attribute",
         "Swap.",
         swap,
-        [Element("enabled", Form.BOOLEAN, "Whether some swap space is in use")],
+        [ElementDefinition("enabled", ValueFormat.BOOLEAN, "Whether some swap space is in use")],
         labels=lambda _, found: where({"swap": found["enabled"] == "true"}),
         labels_about={"memory-swap": "If some swap space is in use"},
     ),
@@ -78,10 +78,15 @@ FEATURES = (
         "Huge pages.",
         huge_pages,
         [
-            Element("enabled", Form.BOOLEAN, "Whether any are reserved"),
-            *(Element(f"hugepages-{size}", Form.INTEGER, may_be_empty=True) for size in ("64Ki", "2Mi", "32Mi", "1Gi")),
+            ElementDefinition("enabled", ValueFormat.BOOLEAN, "Whether any are reserved"),
+            *(
+                ElementDefinition(f"hugepages-{size}", ValueFormat.INTEGER, may_be_empty=True)
+                for size in ("64Ki", "2Mi", "32Mi", "1Gi")
+            ),
         ],
-        Element("hugepages-<size>", Form.INTEGER, "How many of that size are reserved", may_be_empty=True),
+        ElementDefinition(
+            "hugepages-<size>", ValueFormat.INTEGER, "How many of that size are reserved", may_be_empty=True
+        ),
     ),
     Feature(
         "memory.nv",
@@ -89,9 +94,9 @@ FEATURES = (
         "Non-volatile memory: each bus, DIMM, region and namespace.",
         non_volatile,
         [
-            Element("name", Form.TEXT, "Such as `nmem0` or `namespace0.0`"),
-            Element("devtype", Form.TEXT, "Such as `nvdimm`, `nd_pmem` or `nd_dax`"),
-            Element("mode", Form.TEXT, "Such as `raw`, `memory` or `dax`"),
+            ElementDefinition("name", ValueFormat.TEXT, "Such as `nmem0` or `namespace0.0`"),
+            ElementDefinition("devtype", ValueFormat.TEXT, "Such as `nvdimm`, `nd_pmem` or `nd_dax`"),
+            ElementDefinition("mode", ValueFormat.TEXT, "Such as `raw`, `memory` or `dax`"),
         ],
         labels=non_volatile_labels,
         labels_about={"memory-nv.present": "If there is any instance", "memory-nv.dax": "If a `devtype` is `nd_dax`"},

@@ -2,9 +2,9 @@
 
 import errno
 
-from nfd.discovery.feature import Attributes, Element, Feature, Form, Instances, Labels, where
+from nfd.discovery.feature import Attributes, ElementDefinition, Feature, Instances, Labels, ValueFormat, where
 from nfd.discovery.probe import Probe
-from nfd.discovery.text import is_positive, valid
+from nfd.discovery.text import is_positive, valid_utf8
 
 _INTERFACES = "sys/class/net"
 # A link that is down has no speed (EINVAL), and a pod's interface may go while it is being read (ENODEV).
@@ -23,7 +23,7 @@ def _has_device(probe: Probe, name: str) -> bool:
 
 
 def _link(probe: Probe, name: str) -> Attributes:
-    return {"name": valid(name)} | probe.readable(f"{_INTERFACES}/{name}", ("operstate", "speed", "mtu"), _NORMAL)
+    return {"name": valid_utf8(name)} | probe.readable(f"{_INTERFACES}/{name}", ("operstate", "speed", "mtu"), _NORMAL)
 
 
 def devices(probe: Probe) -> Instances:
@@ -44,10 +44,10 @@ def labels(probe: Probe, found: Instances) -> Labels:
 
 _STATES = "up", "down", "unknown", "dormant", "lowerlayerdown", "notpresent", "testing"
 _LINK = [
-    Element("name", Form.TEXT, "The interface's name"),
-    Element("operstate", Form.CHOICE, "The state of the link", _STATES),
-    Element("speed", Form.INTEGER, "In Mb/s; `-1` or left out when it is not known"),
-    Element("mtu", Form.INTEGER, "In bytes"),
+    ElementDefinition("name", ValueFormat.TEXT, "The interface's name"),
+    ElementDefinition("operstate", ValueFormat.CHOICE, "The state of the link", _STATES),
+    ElementDefinition("speed", ValueFormat.INTEGER, "In Mb/s; `-1` or left out when it is not known"),
+    ElementDefinition("mtu", ValueFormat.INTEGER, "In bytes"),
 ]
 
 FEATURES = (
@@ -58,8 +58,8 @@ FEATURES = (
         devices,
         [
             *_LINK,
-            Element("sriov_numvfs", Form.INTEGER, "How many virtual functions are set up"),
-            Element("sriov_totalvfs", Form.INTEGER, "How many virtual functions there can be"),
+            ElementDefinition("sriov_numvfs", ValueFormat.INTEGER, "How many virtual functions are set up"),
+            ElementDefinition("sriov_totalvfs", ValueFormat.INTEGER, "How many virtual functions there can be"),
         ],
         labels=labels,
         labels_about={

@@ -1,6 +1,6 @@
 """PCI devices: sys/bus/pci/devices."""
 
-from nfd.discovery.feature import Element, Feature, Form, Instances, Labels, where
+from nfd.discovery.feature import ElementDefinition, Feature, Instances, Labels, ValueFormat, where
 from nfd.discovery.probe import Probe
 from nfd.discovery.sources.bus import labelled_devices
 from nfd.discovery.text import trim
@@ -35,14 +35,18 @@ FEATURES = (
         "Each PCI function, in the order of the addresses.",
         devices,
         [
-            Element("class", Form.HEX4, "Class and subclass: `0300` is a VGA controller, `0302` a 3D controller"),
-            Element("vendor", Form.HEX4, "`10de` is NVIDIA, `1002` AMD, `8086` Intel, `15b3` Mellanox"),
-            Element("device", Form.HEX4, "The vendor's number for the product"),
-            Element("subsystem_vendor", Form.HEX4, "The maker of the card"),
-            Element("subsystem_device", Form.HEX4, "The maker's number for the card"),
-            Element("sriov_totalvfs", Form.INTEGER, "How many virtual functions there can be"),
-            Element("iommu_group/type", Form.TEXT, "Such as `DMA`, `DMA-FQ` or `identity`"),
-            Element("iommu/intel-iommu/version", Form.TEXT, "Such as `6:0`"),
+            ElementDefinition(
+                "class", ValueFormat.HEX4, "Class and subclass: `0300` is a VGA controller, `0302` a 3D controller"
+            ),
+            ElementDefinition(
+                "vendor", ValueFormat.HEX4, "`10de` is NVIDIA, `1002` AMD, `8086` Intel, `15b3` Mellanox"
+            ),
+            ElementDefinition("device", ValueFormat.HEX4, "The vendor's number for the product"),
+            ElementDefinition("subsystem_vendor", ValueFormat.HEX4, "The maker of the card"),
+            ElementDefinition("subsystem_device", ValueFormat.HEX4, "The maker's number for the card"),
+            ElementDefinition("sriov_totalvfs", ValueFormat.INTEGER, "How many virtual functions there can be"),
+            ElementDefinition("iommu_group/type", ValueFormat.TEXT, "Such as `DMA`, `DMA-FQ` or `identity`"),
+            ElementDefinition("iommu/intel-iommu/version", ValueFormat.TEXT, "Such as `6:0`"),
         ],
         labels=labels,
         labels_about={

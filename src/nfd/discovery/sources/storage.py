@@ -1,13 +1,14 @@
 """Block devices: sys/block."""
 
-from nfd.discovery.feature import Element, Feature, Form, Instances, Labels, where
+from nfd.discovery.feature import ElementDefinition, Feature, Instances, Labels, ValueFormat, where
 from nfd.discovery.probe import Probe
-from nfd.discovery.text import valid
+from nfd.discovery.text import valid_utf8
 
 
 def block_devices(probe: Probe) -> Instances:
     return [
-        {"name": valid(name)} | probe.readable(f"sys/block/{name}/queue", ("dax", "rotational", "nr_zones", "zoned"))
+        {"name": valid_utf8(name)}
+        | probe.readable(f"sys/block/{name}/queue", ("dax", "rotational", "nr_zones", "zoned"))
         for name in probe.entries("sys/block")
     ]
 
@@ -23,11 +24,11 @@ FEATURES = (
         "Each block device, loop and device-mapper ones too.",
         block_devices,
         [
-            Element("name", Form.TEXT, "Such as `nvme0n1`"),
-            Element("dax", Form.CHOICE, "Whether it can be mapped without the page cache", ("0", "1")),
-            Element("rotational", Form.CHOICE, "Whether it spins", ("0", "1")),
-            Element("nr_zones", Form.INTEGER, "How many zones it has"),
-            Element("zoned", Form.CHOICE, "Its zone model", ("none", "host-aware", "host-managed")),
+            ElementDefinition("name", ValueFormat.TEXT, "Such as `nvme0n1`"),
+            ElementDefinition("dax", ValueFormat.CHOICE, "Whether it can be mapped without the page cache", ("0", "1")),
+            ElementDefinition("rotational", ValueFormat.CHOICE, "Whether it spins", ("0", "1")),
+            ElementDefinition("nr_zones", ValueFormat.INTEGER, "How many zones it has"),
+            ElementDefinition("zoned", ValueFormat.CHOICE, "Its zone model", ("none", "host-aware", "host-managed")),
         ],
         labels=labels,
         labels_about={"storage-nonrotationaldisk": "If some `rotational` is `0`"},

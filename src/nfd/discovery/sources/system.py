@@ -2,9 +2,9 @@
 
 import re
 
-from nfd.discovery.feature import Attributes, Element, Feature, Form, Labels
+from nfd.discovery.feature import Attributes, ElementDefinition, Feature, Labels, ValueFormat
 from nfd.discovery.probe import Probe
-from nfd.discovery.text import valid
+from nfd.discovery.text import valid_utf8
 
 _DMI = {
     "bios_date": "The firmware's date, as MM/DD/YYYY",
@@ -44,8 +44,8 @@ FEATURES = (
         "system.name",
         "attribute",
         "What the node is called.",
-        lambda probe: {"nodename": valid(probe.host.node_name)},
-        [Element("nodename", Form.TEXT, "`$NODE_NAME`, never the host name")],
+        lambda probe: {"nodename": valid_utf8(probe.host.node_name)},
+        [ElementDefinition("nodename", ValueFormat.TEXT, "`$NODE_NAME`, never the host name")],
     ),
     Feature(
         "system.osrelease",
@@ -53,13 +53,16 @@ FEATURES = (
         "The operating system, from `/etc/os-release`.",
         os_release,
         [
-            Element("ID", Form.TEXT, "Such as `ubuntu` or `rhel`"),
-            Element("VERSION_ID", Form.TEXT, "Such as `22.04`"),
-            Element("VERSION_ID.major", Form.INTEGER, "Its first number"),
-            Element("VERSION_ID.minor", Form.INTEGER, "Its second number, as written: `04`"),
-            *(Element(name, Form.TEXT) for name in ("ID_LIKE", "NAME", "PRETTY_NAME", "VARIANT_ID", "VERSION")),
+            ElementDefinition("ID", ValueFormat.TEXT, "Such as `ubuntu` or `rhel`"),
+            ElementDefinition("VERSION_ID", ValueFormat.TEXT, "Such as `22.04`"),
+            ElementDefinition("VERSION_ID.major", ValueFormat.INTEGER, "Its first number"),
+            ElementDefinition("VERSION_ID.minor", ValueFormat.INTEGER, "Its second number, as written: `04`"),
+            *(
+                ElementDefinition(name, ValueFormat.TEXT)
+                for name in ("ID_LIKE", "NAME", "PRETTY_NAME", "VARIANT_ID", "VERSION")
+            ),
         ],
-        Element("<variable>", Form.TEXT, "Each other variable of the file, without its quotes"),
+        ElementDefinition("<variable>", ValueFormat.TEXT, "Each other variable of the file, without its quotes"),
         labels=os_release_labels,
         labels_about={f"system-os_release.{name}": "The element" for name in _LABELLED},
     ),
@@ -68,6 +71,6 @@ FEATURES = (
         "attribute",
         "What the firmware says of the machine. Absent where there is no DMI.",
         lambda probe: probe.readable("sys/devices/virtual/dmi/id", _DMI) or None,
-        [Element(name, Form.TEXT, about) for name, about in _DMI.items()],
+        [ElementDefinition(name, ValueFormat.TEXT, about) for name, about in _DMI.items()],
     ),
 )

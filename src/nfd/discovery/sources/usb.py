@@ -2,7 +2,7 @@
 
 import errno
 
-from nfd.discovery.feature import Element, Feature, Form, Instances, Labels
+from nfd.discovery.feature import ElementDefinition, Feature, Instances, Labels, ValueFormat
 from nfd.discovery.probe import MISSING, Probe, Unreadable
 from nfd.discovery.sources.bus import labelled_devices
 
@@ -52,10 +52,10 @@ FEATURES = (
         "Each USB device; or each of its interfaces, if only those have a class.",
         devices,
         [
-            Element("class", Form.HEX2, "`0e` is video, `ef` miscellaneous, `ff` the vendor's own"),
-            Element("vendor", Form.HEX4, "The maker"),
-            Element("device", Form.HEX4, "The maker's number for the product"),
-            Element("serial", Form.TEXT, "The serial number, where there is one"),
+            ElementDefinition("class", ValueFormat.HEX2, "`0e` is video, `ef` miscellaneous, `ff` the vendor's own"),
+            ElementDefinition("vendor", ValueFormat.HEX4, "The maker"),
+            ElementDefinition("device", ValueFormat.HEX4, "The maker's number for the product"),
+            ElementDefinition("serial", ValueFormat.TEXT, "The serial number, where there is one"),
         ],
         labels=labels,
         labels_about={

@@ -6,14 +6,14 @@ from fractions import Fraction
 import msgspec
 
 from nfd.api.topology import NodeResourceTopology, Zone
+from nfd.engine.config import MasterSettings
+from nfd.engine.desired import requested_labels
 from nfd.formats.errors import FormatError, InputError
 from nfd.formats.quantity import parse_quantity
 from nfd.insight.fleet.machine import Machine
 from nfd.insight.fleet.outliers import Outlier, find_outliers, grouped
 from nfd.insight.fleet.summary import Build, Summary, build_of, summarise
 from nfd.insight.sources import TOPOLOGIES, Source, Unavailable
-from nfd.marks.objects import requested_labels
-from nfd.marks.settings import Settings
 
 
 class ZoneUse(msgspec.Struct):
@@ -41,7 +41,7 @@ class Atlas(msgspec.Struct):
     """By section: why it shows less than it might."""
 
 
-def read_atlas(source: Source, machines: Sequence[Machine], settings: Settings) -> Atlas:
+def read_atlas(source: Source, machines: Sequence[Machine], settings: MasterSettings) -> Atlas:
     notes = {}
     try:
         topologies = source.objects(TOPOLOGIES, NodeResourceTopology)
@@ -63,7 +63,7 @@ def read_atlas(source: Source, machines: Sequence[Machine], settings: Settings) 
     return Atlas(summarise(machines), grouped(find_outliers(machines)), nodes, list(places), notes)
 
 
-def _requested(machine: Machine, settings: Settings) -> dict[str, str]:
+def _requested(machine: Machine, settings: MasterSettings) -> dict[str, str]:
     return {key: value for each in machine.features.objects for key, value in requested_labels(each, settings).items()}
 
 

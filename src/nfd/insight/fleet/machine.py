@@ -4,8 +4,8 @@ import functools
 from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass
 
+from nfd.features.objects import MergedFeatures
 from nfd.formats.errors import FormatError, quote
-from nfd.marks.objects import NodeFeatures
 from nfd.rules.feature import Element, Feature
 
 UNKNOWN = "unknown"
@@ -19,7 +19,7 @@ _NO_PRODUCT = {"", "to be filled by o.e.m.", "system product name", "default str
 class Machine:
     name: str
     labels: Mapping[str, str]
-    features: NodeFeatures
+    features: MergedFeatures
     tracked: Set[str] = frozenset()
     """The keys of the labels that NFD has set."""
 

@@ -3,13 +3,13 @@
 import sys
 from collections.abc import Iterable
 
-from nfd.api.meta import Metadata
+from nfd.api.meta import ObjectMeta
 from nfd.api.names import NODE_NAME_LABEL
+from nfd.engine.ownership import owned_keys
 from nfd.formats.errors import UserError, quote
 from nfd.insight.fleet.machine import Machine
 from nfd.insight.master_view import MasterView
 from nfd.insight.sources import NODE_FEATURES, NODES, Absent, Source
-from nfd.marks.tracking import tracked_keys
 
 
 def read_machines(source: Source, view: MasterView, selector: str) -> list[Machine]:
@@ -20,19 +20,19 @@ def read_machines(source: Source, view: MasterView, selector: str) -> list[Machi
         if selector:
             raise
         names = {each.labels.get(NODE_NAME_LABEL, "") for each in source.metadata(NODE_FEATURES)}
-        machines = _machines(map(Metadata, sorted(names - {""})), view)
+        machines = _machines(map(ObjectMeta, sorted(names - {""})), view)
     if selector and not machines:
         raise UserError(f"no Node matches {quote(selector)} in {source.name}")
     return machines
 
 
-def _machines(nodes: Iterable[Metadata], view: MasterView) -> list[Machine]:
+def _machines(nodes: Iterable[ObjectMeta], view: MasterView) -> list[Machine]:
     return [
         Machine(
             node.name,
             {sys.intern(key): sys.intern(value) for key, value in node.labels.items()},  # Most are on every node.
-            view.features.live(node.name),
-            tracked_keys(node.annotations, view.settings.instance)["label"],
+            view.features.merged(node.name),
+            owned_keys(node.annotations, view.settings.instance)["label"],
         )
         for node in nodes
     ]

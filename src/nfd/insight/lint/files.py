@@ -10,6 +10,7 @@ from nfd.api.files import object_trees
 from nfd.api.meta import Schema
 from nfd.api.names import API_VERSION, GROUP
 from nfd.api.rules import GroupRule, Rule
+from nfd.engine.config import MasterSettings
 from nfd.formats import yaml
 from nfd.formats.binding import bind
 from nfd.formats.errors import InputError, UserError, quote
@@ -21,7 +22,6 @@ from nfd.insight.lint.references import References
 from nfd.insight.lint.shape import check_shape
 from nfd.insight.lint.templates import check_templates
 from nfd.insight.lint.terms import check_term
-from nfd.marks.settings import Settings
 from nfd.rules.rule import CompiledRule
 
 _REQUIRED = Schema(required=True)
@@ -69,7 +69,7 @@ class Report:
     """By file, for showing the lines: a pipe cannot be read twice."""
 
 
-def lint_files(paths: Iterable[str], settings: Settings) -> Report:
+def lint_files(paths: Iterable[str], settings: MasterSettings) -> Report:
     report = Report(contents={path: yaml.read_file(path) for path in paths})
     trees = [tree for path, content in report.contents.items() for tree in object_trees(content, path)]
     objects = [(kind, tree) for tree in trees if (kind := _kind_of(tree))]
@@ -133,7 +133,9 @@ def _repeated_objects(objects: Iterable[tuple[str, Tree]]) -> Iterator[Mistake]:
                 yield Mistake(name, f"this object replaces the one of the same name in line {first.line}", "rename one")
 
 
-def _check_rule(tree: Tree, kind: type[GroupRule], settings: Settings) -> tuple[CompiledRule | None, list[Mistake]]:
+def _check_rule(
+    tree: Tree, kind: type[GroupRule], settings: MasterSettings
+) -> tuple[CompiledRule | None, list[Mistake]]:
     mistakes = list(check_shape(tree, kind, "the rule"))
     try:
         rule = CompiledRule(bind(tree, kind))

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable
 
 from nfd.api.names import RULE_MATCHED
-from nfd.discovery.catalog import FEATURES, Entry
+from nfd.discovery.catalog import FEATURES, FeatureDefinition
 from nfd.formats.errors import nearest, quote
 from nfd.formats.yaml import Tree
 from nfd.insight.lint.finding import Mistake, write
@@ -33,7 +33,7 @@ def check_feature_name(name: str, tree: Tree) -> Mistake | None:
     return None
 
 
-def check_element_name(entry: Entry, name: str, tree: Tree) -> Mistake | None:
+def check_element_name(entry: FeatureDefinition, name: str, tree: Tree) -> Mistake | None:
     if name in entry.elements:
         return None
     if entry.unlisted is None:
@@ -51,7 +51,7 @@ def _is_slip(written: str, known: str) -> bool:
     return sorted(written) == sorted(known) or similarity > 0.8
 
 
-def _as_reported(entry: Entry, name: str) -> str:
+def _as_reported(entry: FeatureDefinition, name: str) -> str:
     match entry.name:
         case "kernel.config":
             return (name.upper() if name.islower() else name).removeprefix("CONFIG_")

@@ -5,23 +5,22 @@ from collections.abc import Iterator
 
 from nfd.api.names import FEATURE_PREFIX
 from nfd.api.rules import Rule
-from nfd.discovery.catalog import FEATURES, Form
+from nfd.discovery.catalog import FEATURES, ValueFormat
+from nfd.engine.config import MasterConfig, MasterSettings
+from nfd.engine.outputs import OutputKind, prefixed, taint_key
+from nfd.engine.validation import TAINT_EFFECTS, RejectionReason, disabled_by, validate_output
 from nfd.formats.errors import nearest, quote
 from nfd.formats.yaml import Tree
 from nfd.insight.lint.finding import Mistake, at, entries, write
 from nfd.insight.lint.names import check_element_name, check_feature_name
 from nfd.insight.outcome import NOUNS
-from nfd.marks.filters import TAINT_EFFECTS, Refusal, disabled_by, refusal_of
-from nfd.marks.kinds import Kind, taint_key
-from nfd.marks.objects import prefixed
-from nfd.marks.settings import Config, Settings
 
-PERMISSIVE = Settings(Config(enable_taints=True))
+PERMISSIVE = MasterSettings(MasterConfig(enable_taints=True))
 """For a master of which nothing is known."""
 
 
-def check_outputs(rule: Rule, tree: Tree, settings: Settings) -> Iterator[Mistake]:
-    written: dict[Kind, dict[str, str]] = {
+def check_outputs(rule: Rule, tree: Tree, settings: MasterSettings) -> Iterator[Mistake]:
+    written: dict[OutputKind, dict[str, str]] = {
         "label": rule.labels,
         "annotation": rule.annotations,
         "extendedResource": rule.extended_resources,
@@ -45,14 +44,14 @@ def check_outputs(rule: Rule, tree: Tree, settings: Settings) -> Iterator[Mistak
             yield dropped("taint", taint.key, taint.effect if refusal.part == "effect" else taint.value, refusal, place)
 
 
-def refusal_for(kind: Kind, key: str, value: str, settings: Settings) -> Refusal | None:
+def refusal_for(kind: OutputKind, key: str, value: str, settings: MasterSettings) -> RejectionReason | None:
     """Of a key as the rule writes it."""
     (full_key,) = [key] if kind == "taint" else prefixed({key: value}, settings)
     cause = disabled_by(kind, settings)
-    return refusal_of(kind, full_key, value, settings) or (Refusal("policy", cause) if cause else None)
+    return validate_output(kind, full_key, value, settings) or (RejectionReason("policy", cause) if cause else None)
 
 
-def dropped(kind: Kind, key: str, value: str, refusal: Refusal, place: Tree) -> Mistake:
+def dropped(kind: OutputKind, key: str, value: str, refusal: RejectionReason, place: Tree) -> Mistake:
     namespace, slash, name = key.rpartition("/")
     suggestion = None
     match refusal.part:
@@ -81,6 +80,6 @@ def _check_reference(value: str, place: Tree) -> Iterator[Mistake]:
         yield from filter(None, [check_feature_name(feature, place)])
     elif mistake := check_element_name(entry, name, place):
         yield mistake
-    elif "attribute" not in entry.kinds or ((element := entry.element(name)) and element.form is Form.FLAG):
+    elif "attribute" not in entry.kinds or ((element := entry.element(name)) and element.form is ValueFormat.FLAG):
         message = f"only attributes can be read with @, and {name} of {feature} is none"
         yield Mistake(place, message, "match the feature, and print the value with labelsTemplate")

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Union, get_args, get_origin
 import msgspec
 
 from nfd.api.meta import Schema
-from nfd.api.rules import Expression
+from nfd.api.rules import MatchExpression
 from nfd.formats.binding import describe, fields_of
 from nfd.formats.errors import nearest, quote
 from nfd.formats.yaml import Mapping, Scalar, Sequence, Tree
@@ -36,7 +36,7 @@ def check_shape(tree: Tree, kind: Any, name: str) -> Iterator[Mistake]:
             if key.text != key.written:
                 yield from _unquoted(key, "which becomes the key")
             if value.is_null:
-                filled = "{op: Exists}" if arguments[1] is Expression else '"true"'
+                filled = "{op: Exists}" if arguments[1] is MatchExpression else '"true"'
                 yield Mistake(key, f"{quote(key.text)} has no value, so it is dropped", f"write {key.text}: {filled}")
             yield from check_shape(value, arguments[1], quote(key.text))
     elif isinstance(kind, msgspec.StructMeta) and isinstance(tree, Mapping):
@@ -84,10 +84,10 @@ def _fields(tree: Mapping, kind: type, name: str) -> Iterator[Mistake]:
 def _reshaped(tree: Tree, kind: Any) -> str | None:
     items = tree.items if isinstance(tree, Sequence) else [tree]
     as_list = f"[{', '.join(quote(each.written) for each in items if isinstance(each, Scalar))}]"
-    if kind is Expression:
+    if kind is MatchExpression:
         return f"write {{op: In, value: {as_list}}}; {_SHORT_FORM}"
     if get_origin(kind) is list:
         return f"write {as_list}" if kind == list[str] else 'start each item with "- "'
-    if kind == dict[str, Expression]:
+    if kind == dict[str, MatchExpression]:
         return "write each as NAME: {op: In, value: [...]}, without a dash"
     return "put it in quotes" if kind is str else None

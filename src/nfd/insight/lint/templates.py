@@ -4,19 +4,19 @@ from collections.abc import Iterable, Iterator
 
 from nfd.api.rules import Rule
 from nfd.discovery.catalog import FEATURES
+from nfd.engine.config import MasterSettings
 from nfd.formats.errors import nearest, quote
 from nfd.formats.yaml import Scalar, Tree
 from nfd.insight.lint.finding import Mistake, at, write
 from nfd.insight.lint.names import check_element_name
 from nfd.insight.lint.outputs import dropped, refusal_for
 from nfd.insight.rule_keys import ANY_TEXT, output_lines
-from nfd.marks.settings import Settings
 from nfd.rules.rule import CompiledRule
 from nfd.rules.template import TemplateError, compile_template, syntax
 from nfd.rules.template.parser import parse
 
 
-def check_templates(rule: CompiledRule, tree: Tree, settings: Settings) -> Iterator[Mistake]:
+def check_templates(rule: CompiledRule, tree: Tree, settings: MasterSettings) -> Iterator[Mistake]:
     labels_template = rule.source.labels_template if isinstance(rule.source, Rule) else ""
     for field, source in (("labelsTemplate", labels_template), ("varsTemplate", rule.source.vars_template)):
         place = at(tree, field)

@@ -3,13 +3,13 @@
 import re
 from collections.abc import Iterator
 
-from nfd.api.rules import OPERATORS, Expression
-from nfd.discovery.catalog import FEATURES, Element, Entry, Form
+from nfd.api.rules import OPERATORS, MatchExpression
+from nfd.discovery.catalog import FEATURES, ElementDefinition, FeatureDefinition, ValueFormat
 from nfd.formats.errors import nearest, quote
 from nfd.formats.yaml import Tree
 from nfd.insight.lint.finding import Mistake, at, entries, write
 from nfd.insight.lint.names import check_element_name, check_feature_name
-from nfd.rules.expression import Test
+from nfd.rules.expression import CompiledExpression
 from nfd.rules.term import CompiledTerm
 
 _COMPARISONS = ("Gt", "Ge", "Lt", "Le", "GtLt", "GeLe")
@@ -22,7 +22,7 @@ _OTHER_WORDS = {
     "notexists": "DoesNotExist",
 }
 _OTHER_WORDS |= {"gte": "Ge", "lte": "Le", "regexp": "InRegexp", "regex": "InRegexp"}
-_DIGITS = {Form.HEX2: 2, Form.HEX4: 4}
+_DIGITS = {ValueFormat.HEX2: 2, ValueFormat.HEX4: 4}
 _VERSIONS = {("kernel.version", "full"), ("system.osrelease", "VERSION_ID")}
 _OPTION_VALUES = {"true": "y", "yes": "y", "Y": "y", "M": "m"}
 _AS_ABSENT = "write {op: DoesNotExist}"
@@ -47,7 +47,7 @@ def check_term(term: CompiledTerm, tree: Tree) -> Iterator[Mistake]:
             yield from _check_fit(entry, name, element, test.expression, place)
 
 
-def _broken(test: Test, place: Tree) -> Mistake:
+def _broken(test: CompiledExpression, place: Tree) -> Mistake:
     expression, problem = test.expression, str(test.problem)
     op, values = expression.op, expression.value
     if op and op not in OPERATORS:
@@ -58,12 +58,12 @@ def _broken(test: Test, place: Tree) -> Mistake:
     if (
         op in _COMPARISONS
         and any("." in each for each in values)
-        and not Test(Expression(op, values, "version")).problem
+        and not CompiledExpression(MatchExpression(op, values, "version")).problem
     ):
         return Mistake(at(place, "value", 0), problem, "add type: version")
-    if op in _COMPARISONS and not Test(Expression(op, values[::-1], expression.type)).problem:
+    if op in _COMPARISONS and not CompiledExpression(MatchExpression(op, values[::-1], expression.type)).problem:
         return Mistake(at(place, "value"), problem, write(*values[::-1]))
-    if not Test(Expression(op)).problem:
+    if not CompiledExpression(MatchExpression(op)).problem:
         return Mistake(at(place, "value"), problem, "remove value, or write op: In")
     for index, pattern in enumerate(values) if op == "InRegexp" else ():
         if quote(pattern) in problem:
@@ -72,17 +72,19 @@ def _broken(test: Test, place: Tree) -> Mistake:
     return Mistake(at(place, "value"), problem)
 
 
-def _check_fit(entry: Entry, name: str, element: Element, expression: Expression, place: Tree) -> Iterator[Mistake]:
+def _check_fit(
+    entry: FeatureDefinition, name: str, element: ElementDefinition, expression: MatchExpression, place: Tree
+) -> Iterator[Mistake]:
     op, subject = expression.op, f"{name} of {entry.name}"
     is_option = entry.name == "kernel.config"
     if op in ("", "Exists", "DoesNotExist"):
         return
-    if element.form is Form.FLAG:
+    if element.form is ValueFormat.FLAG:
         fix = _AS_ABSENT if op in ("IsFalse", "NotIn") or expression.value == ["false"] else "write {op: Exists}"
         yield Mistake(at(place, "op"), f"{subject} is a flag, which has no value, so {op} never holds", fix)
     elif op in ("IsTrue", "IsFalse"):
         if is_option or not element.can_be(op[2:].lower()):
-            can_be_absent = op == "IsFalse" and (is_option or element.form is Form.BOOLEAN)
+            can_be_absent = op == "IsFalse" and (is_option or element.form is ValueFormat.BOOLEAN)
             near = '"y", "m"' if is_option else f'"{int(op == "IsTrue")}"' if element.can_be("1") else "..."
             fix = _AS_ABSENT if can_be_absent else f"write {{op: In, value: [{near}]}}"
             yield Mistake(at(place, "op"), f"{subject} is never {op[2:].lower()}, so {op} never holds", fix)
@@ -91,7 +93,9 @@ def _check_fit(entry: Entry, name: str, element: Element, expression: Expression
             is_certain = entry.name == "kernel.version"
             message = f"{subject} is a version, so {op} fails on it" + ("" if is_certain else " wherever it has a dot")
             yield Mistake(at(place, "op"), message, "add type: version", "error" if is_certain else "warning")
-        elif element.form in _DIGITS or element.form is Form.BOOLEAN or not all(map(str.isdigit, element.choices)):
+        elif (
+            element.form in _DIGITS or element.form is ValueFormat.BOOLEAN or not all(map(str.isdigit, element.choices))
+        ):
             message = f"{subject} is {_form(element)}, so {op} fails on it"
             yield Mistake(at(place, "op"), message, "use In or InRegexp")
     else:
@@ -112,10 +116,14 @@ def _check_fit(entry: Entry, name: str, element: Element, expression: Expression
                 yield Mistake(tree, f"{subject} is {_form(element)}, and never {quote(value)}", _meant(element, value))
 
 
-def _form(element: Element) -> str:
+def _form(element: ElementDefinition) -> str:
     if element.choices == ("true",):
         return "true or left out"
-    words = {Form.BOOLEAN: "true or false", Form.INTEGER: "an integer", Form.CHOICE: "one of a fixed list"}
+    words = {
+        ValueFormat.BOOLEAN: "true or false",
+        ValueFormat.INTEGER: "an integer",
+        ValueFormat.CHOICE: "one of a fixed list",
+    }
     return words.get(element.form, element.form.description)
 
 
@@ -123,10 +131,10 @@ def _as_hex(text: str) -> str:
     return text.lower().replace("0x", "")
 
 
-def _meant(element: Element, value: str) -> str | None:
+def _meant(element: ElementDefinition, value: str) -> str | None:
     if element.choices == ("true",) and value.lower() == "false":
         return _AS_ABSENT
-    if element.form is Form.CHOICE:
+    if element.form is ValueFormat.CHOICE:
         within = next((each for each in element.choices if each.lower() in value.lower()), None)
         return write(within or nearest(value, element.choices)) or f"there are {', '.join(element.choices)}"
     parts = [_as_hex(part.strip()) for part in value.split(",")]

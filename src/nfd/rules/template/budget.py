@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from contextvars import ContextVar
 from typing import Any
 
-from nfd.rules.allowance import MAX_STEPS
+from nfd.rules.budget import MAX_STEPS
 from nfd.rules.template.errors import Failure
 
 MAX_SOURCE = 65_536

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from nfd.rules.allowance import Allowance
+from nfd.rules.budget import RuleBudget
 from nfd.rules.template import budget
 from nfd.rules.template.errors import TemplateError
 from nfd.rules.template.parser import parse
@@ -17,9 +17,9 @@ class Template:
     def __init__(self, main: Statement) -> None:
         self._main = main
 
-    def render(self, data: Data, allowance: Allowance | None = None) -> str:
+    def render(self, data: Data, allowance: RuleBudget | None = None) -> str:
         """`data` is the elements by domain and feature, in plain lists and dicts. It is never changed."""
-        allowance, run = allowance or Allowance(), Run()
+        allowance, run = allowance or RuleBudget(), Run()
         run.steps = allowance.steps
         if run.steps < 0:
             raise TemplateError(1, budget.OUT_OF_STEPS)

@@ -7,7 +7,7 @@ from weakref import WeakKeyDictionary
 
 from nfd.formats.errors import FormatError
 from nfd.formats.regexp import Regexp, compilation_steps, compile_regexp
-from nfd.rules.allowance import MAX_STEPS
+from nfd.rules.budget import MAX_STEPS
 from nfd.rules.template.budget import Budget, check_length, current, join, spend
 from nfd.rules.template.errors import Failure
 from nfd.rules.template.sprig.table import Table, with_prefix

@@ -1,0 +1,57 @@
+"""The annotations that say which of a Node's marks are ours. They are NFD's format, and the only record of it."""
+
+import functools
+from collections.abc import Mapping
+
+from nfd.api.names import FEATURE_PREFIX, TRACKING_NAMESPACE
+from nfd.engine.outputs import OUTPUT_KINDS, OutputKeys, OutputKind
+
+_NAMES: dict[OutputKind, str] = {
+    "label": "feature-labels",
+    "annotation": "feature-annotations",
+    "extendedResource": "extended-resources",
+    "taint": "taints",
+}
+
+
+def namespace_of(instance: str) -> str:
+    return f"{instance}.{TRACKING_NAMESPACE}" if instance else TRACKING_NAMESPACE
+
+
+def annotation_of(kind: OutputKind, instance: str) -> str:
+    return f"{namespace_of(instance)}/{_NAMES[kind]}"
+
+
+def leftovers_of(instance: str) -> list[str]:
+    """Annotations of old NFD releases."""
+    return [f"{namespace_of(instance)}/{program}.version" for program in ("master", "worker")]
+
+
+def owned_keys(annotations: Mapping[str, str], instance: str) -> OutputKeys:
+    return {kind: parse(kind, annotations.get(annotation_of(kind, instance), "")) for kind in OUTPUT_KINDS}
+
+
+@functools.lru_cache(maxsize=128)
+def parse(kind: OutputKind, text: str) -> frozenset[str]:
+    """An unreadable entry gives a key that no mark has, so it does no harm."""
+    return frozenset(key_of_entry(kind, entry) for entry in text.split(",") if entry)
+
+
+def key_of_entry(kind: OutputKind, entry: str) -> str:
+    if kind == "taint":
+        pair, _, effect = entry.rpartition(":")
+        return f"{pair.partition('=')[0]}:{effect}"
+    return entry.removeprefix("/") if "/" in entry else FEATURE_PREFIX + entry
+
+
+def entry_of(kind: OutputKind, key: str, value: str) -> str:
+    if kind == "taint":
+        name, _, effect = key.rpartition(":")
+        return f"{name}={value}:{effect}" if value else key
+    # A bare key is written as /key. NFD finds no mark of that name, so going back to it is safe.
+    return key.removeprefix(FEATURE_PREFIX) if "/" in key else f"/{key}"
+
+
+def text_of(kind: OutputKind, marks: Mapping[str, str]) -> str:
+    entries = [entry_of(kind, key, value) for key, value in marks.items()]
+    return ",".join(entries if kind == "taint" else sorted(entries))

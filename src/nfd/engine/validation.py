@@ -1,0 +1,149 @@
+"""Which marks may go on a Node. Whatever the API server would refuse is refused here, where it costs only itself."""
+
+import functools
+import math
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import Literal
+
+from nfd.api.names import FEATURE_NAMESPACE, PROFILE_NAMESPACE
+from nfd.engine.config import MasterSettings
+from nfd.engine.outputs import OutputKind
+from nfd.formats.errors import FormatError, quote
+from nfd.formats.names import is_under, label_value_problem, qualified_name_problem
+from nfd.formats.quantity import parse_quantity
+from nfd.formats.regexp import compile_regexp
+from nfd.rules.feature import Lookup
+
+MAX_ANNOTATION_BYTES = 1024
+TAINT_EFFECTS = ("NoSchedule", "PreferNoSchedule", "NoExecute")
+
+_LONGEST_CACHED = 400
+
+
+@dataclass(frozen=True)
+class RejectionReason:
+    part: Literal["key", "namespace", "unprefixed", "value", "length", "effect", "reference", "policy", "room"]
+    """What is at fault. "policy" is the master's settings, and "room" the size of the Node's annotations."""
+    cause: str
+
+
+def disabled_by(kind: OutputKind, settings: MasterSettings) -> str | None:
+    """The setting that switches a whole kind off, if one does."""
+    config = settings.config
+    match kind:
+        case "label" if config.restrictions.disable_labels:
+            return "restrictions.disableLabels is set"
+        case "annotation" if config.restrictions.disable_annotations:
+            return "restrictions.disableAnnotations is set"
+        case "extendedResource" if config.restrictions.disable_extended_resources:
+            return "restrictions.disableExtendedResources is set"
+        case "taint" if not config.enable_taints:
+            return "enableTaints is not set"
+    return None
+
+
+def resolve(value: str, lookup: Lookup) -> str:
+    """The attribute that `@domain.feature.element` names. Raises FormatError."""
+    parts = value.removeprefix("@").split(".", 2)
+    if len(parts) < 3:
+        raise FormatError(f"value {value} is not in the form of '@domain.feature.element'")
+    name, element = f"{parts[0]}.{parts[1]}", parts[2]
+    feature = lookup(name)
+    if feature is None or feature.attributes is None:
+        raise FormatError(f"feature {name} not found")
+    if element not in feature.attributes:
+        raise FormatError(f"element {element} not found on feature {name}")
+    return feature.attributes[element]
+
+
+def validate_output(kind: OutputKind, key: str, value: str, settings: MasterSettings) -> RejectionReason | None:
+    """Why that mark, with its full key and resolved value, may not be set."""
+    check = _cached_refusal if len(key) + len(value) <= _LONGEST_CACHED else _refusal
+    return check(kind, key, value, settings)
+
+
+def _refusal(kind: OutputKind, key: str, value: str, settings: MasterSettings) -> RejectionReason | None:
+    match kind:
+        case "label":
+            return _label(key, value, settings)
+        case "annotation":
+            return _key(key) or _reserved(key) or _annotation_value(value)
+        case "extendedResource":
+            return _key(key) or _reserved(key) or _resource(key, value)
+        case "taint":
+            return _taint(key, value)
+
+
+_cached_refusal = functools.lru_cache(maxsize=8192)(_refusal)
+
+
+def _key(key: str) -> RejectionReason | None:
+    problem = qualified_name_problem(key)
+    return RejectionReason("key", problem) if problem else None
+
+
+def _reserved(key: str, *also_allowed: str) -> RejectionReason | None:
+    namespace = key.rpartition("/")[0]
+    allowed = (FEATURE_NAMESPACE, *also_allowed)
+    if is_under(namespace, "kubernetes.io") and not any(is_under(namespace, each) for each in allowed):
+        return RejectionReason("namespace", f"the namespace {namespace} is reserved for Kubernetes")
+    return None
+
+
+def _label_value(value: str) -> RejectionReason | None:
+    problem = label_value_problem(value)
+    return RejectionReason("value", f"the value {problem}") if problem else None
+
+
+def _label(key: str, value: str, settings: MasterSettings) -> RejectionReason | None:
+    config = settings.config
+    namespace, slash, name = key.rpartition("/")
+    if refusal := _key(key):
+        return refusal
+    if not slash or namespace not in config.extra_label_ns:
+        if refusal := _reserved(key, PROFILE_NAMESPACE):
+            return refusal
+        for denied in config.deny_label_ns:
+            if denied == namespace or (denied.startswith("*") and namespace.endswith(denied.lstrip("*"))):
+                return RejectionReason("policy", f"denyLabelNs has {quote(denied)}")
+    if config.label_white_list and not compile_regexp(config.label_white_list).search(name):
+        return RejectionReason("policy", f"labelWhiteList {quote(config.label_white_list)} does not match the name")
+    return _label_value(value)
+
+
+def _annotation_value(value: str) -> RejectionReason | None:
+    size = len(value.encode())
+    too_long = RejectionReason("length", f"the value has {size} bytes, and may have {MAX_ANNOTATION_BYTES}")
+    return too_long if size > MAX_ANNOTATION_BYTES else None
+
+
+def is_core_resource(key: str) -> bool:
+    return key in ("cpu", "memory", "pods", "ephemeral-storage") or (key.startswith("hugepages-") and "/" not in key)
+
+
+def stored_quantity(text: str) -> Fraction:
+    """A Node's resources are rounded up to thousandths. Raises FormatError."""
+    return Fraction(math.ceil(parse_quantity(text) * 1000), 1000)
+
+
+def _resource(key: str, value: str) -> RejectionReason | None:
+    if is_core_resource(key):
+        return RejectionReason("key", "the kubelet owns this resource")
+    try:
+        if parse_quantity(value) < 0:
+            return RejectionReason("value", "the quantity is negative")
+        if stored_quantity(value).denominator != 1 and "kubernetes.io/" not in key:
+            return RejectionReason("value", "the quantity must be a whole number under a vendor's name")
+    except FormatError as error:
+        return RejectionReason("value", str(error))
+    return None
+
+
+def _taint(key_and_effect: str, value: str) -> RejectionReason | None:
+    key, _, effect = key_and_effect.rpartition(":")
+    if "/" not in key:
+        return RejectionReason("unprefixed", "a taint's key needs a namespace, and none is added")
+    if effect not in TAINT_EFFECTS:
+        return _reserved(key) or RejectionReason("effect", f"the effect must be one of {', '.join(TAINT_EFFECTS)}")
+    return _reserved(key) or _key(key) or _label_value(value)

@@ -1,0 +1,1 @@
+"""NodeFeature objects as the master caches them: interned feature sets, an index by node, and merging."""

@@ -1,0 +1,101 @@
+"""NodeFeature objects, trimmed to what decides marks, and their merging for one node."""
+
+import sys
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+import msgspec
+
+from nfd.api.meta import ObjectMeta
+from nfd.api.names import NODE_NAME_LABEL
+from nfd.features.interning import InternedSet, InternedSets, SetKind, feature_of, intern
+from nfd.rules.feature import Feature
+
+_NO_LABELS = msgspec.Raw(b"{}")
+
+
+class _RawFeatures(msgspec.Struct):
+    flags: dict[str, msgspec.Raw] | None = None
+    attributes: dict[str, msgspec.Raw] | None = None
+    instances: dict[str, msgspec.Raw] | None = None
+
+
+class _RawSpec(msgspec.Struct):
+    features: _RawFeatures | None = None
+    labels: msgspec.Raw = _NO_LABELS
+
+
+class _RawObject(msgspec.Struct):
+    metadata: ObjectMeta
+    spec: _RawSpec = msgspec.field(default_factory=_RawSpec)
+
+
+_decode = msgspec.json.Decoder(_RawObject).decode
+
+
+@dataclass(frozen=True, slots=True)
+class CachedNodeFeature:
+    namespace: str
+    name: str
+    resource_version: str
+    node: str
+    """Empty if the object names no node, and then it is ignored."""
+    is_pod_owned: bool
+    """A Pod or DaemonSet owns it, so it can be deleted without anybody meaning to."""
+    features: Mapping[str, InternedSets]
+    labels: InternedSet
+
+    @property
+    def key(self) -> str:
+        return f"{self.namespace}/{self.name}"
+
+    def is_from_worker(self, nfd_namespace: str) -> bool:
+        return self.namespace == nfd_namespace and self.name == self.node
+
+
+def decode_node_feature(raw: bytes | msgspec.Raw) -> CachedNodeFeature:
+    """From the object's JSON, of which nothing is kept alive. Raises msgspec.DecodeError."""
+    found = _decode(raw)
+    metadata, sets = found.metadata, found.spec.features or _RawFeatures()
+    features: dict[str, InternedSets] = {}
+    shapes: tuple[SetKind, ...] = ("flags", "attributes", "instances")
+    for shape in shapes:
+        for name, content in (getattr(sets, shape) or {}).items():
+            features[sys.intern(name)] = (*features.get(name, ()), intern(shape, content))
+    return CachedNodeFeature(
+        metadata.namespace,
+        metadata.name,
+        metadata.resource_version,
+        metadata.labels.get(NODE_NAME_LABEL, ""),
+        any(owner.kind in ("Pod", "DaemonSet") for owner in metadata.owner_references),
+        features,
+        intern("labels", found.spec.labels),
+    )
+
+
+@dataclass(frozen=True, slots=True)
+class MergedFeatures:
+    """A node's objects, merged."""
+
+    objects: Sequence[CachedNodeFeature]
+    """In the order of merging: a later one wins."""
+    parts: Mapping[str, InternedSets]
+
+    def lookup(self, name: str) -> Feature | None:
+        parts = self.parts.get(name)
+        return feature_of(parts) if parts else None
+
+
+def in_merge_order(objects: Iterable[CachedNodeFeature], nfd_namespace: str) -> list[CachedNodeFeature]:
+    return sorted(objects, key=lambda each: (each.namespace != nfd_namespace, each.name, each.namespace))
+
+
+def merge(objects: Sequence[CachedNodeFeature]) -> MergedFeatures:
+    """The objects must be in merge order."""
+    if len(objects) == 1:
+        return MergedFeatures(objects, objects[0].features)
+    parts: dict[str, InternedSets] = {}
+    for each in objects:
+        for name, more in each.features.items():
+            parts[name] = parts.get(name, ()) + more
+    return MergedFeatures(objects, parts)
