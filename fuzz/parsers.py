@@ -20,9 +20,9 @@ with atheris.instrument_imports(include=["nfd"]):
     from nfd.formats.duration import format_duration, parse_duration
     from nfd.formats.errors import FormatError
     from nfd.formats.quantity import format_decimal, parse_quantity
+    from nfd.rules.expression import parse_integer, parse_version
     from nfd.rules.template import TemplateError, budget, compile_template
     from nfd.rules.template.functions import FUNCTIONS, signature
-    from nfd.rules.values import parse_integer, parse_version
 
 DATA = {"pci": {"device": [{"vendor": "10de", "class": "0300"}, {"vendor": "é"}]}, "cpu": {"cpuid": [{"Name": "AVX"}]}}
 PRISTINE = copy.deepcopy(DATA)

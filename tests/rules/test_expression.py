@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from nfd.api.rules import MatchExpression
 from nfd.formats.errors import FormatError
-from nfd.rules import expression, values
+from nfd.rules import expression
 
 
 def verdicts(text, found, type=""):
@@ -61,12 +61,12 @@ def test_types():
 @pytest.mark.parametrize("text", ["", " 1", "1\n", "1_000", "0x10", "5.0", "١", str(2**63), "9" * 5000])
 def test_not_an_integer(text):
     with pytest.raises(FormatError):
-        values.parse_integer(text)
+        expression.parse_integer(text)
 
 
 @given(st.integers(-(2**63), 2**63 - 1), st.integers(1, 40))
 def test_integers_are_decimal_whatever_their_padding(number, width):
-    assert values.parse_integer(f"{number:0{width}d}") == number
+    assert expression.parse_integer(f"{number:0{width}d}") == number
 
 
 KERNELS = {
@@ -80,10 +80,10 @@ KERNELS = {
 
 @pytest.mark.parametrize(("text", "version"), KERNELS.items())
 def test_the_kernels_of_all_distributions_are_versions(text, version):
-    assert values.parse_version(text) == version
+    assert expression.parse_version(text) == version
 
 
 @pytest.mark.parametrize("text", ["", "v", "V1", "1rc1", "5.15rc1", "6.1.75rc1", " 1", str(2**64)])
 def test_not_a_version(text):
     with pytest.raises(FormatError):
-        values.parse_version(text)
+        expression.parse_version(text)

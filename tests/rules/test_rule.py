@@ -10,7 +10,7 @@ from nfd.formats import yaml
 from nfd.formats.binding import bind
 from nfd.rules.feature import Feature, Scope
 from nfd.rules.rule import CompiledRule
-from nfd.rules.trace import status_of
+from nfd.rules.trace import trace_rule
 
 NODE = {
     "cpu.cpuid": Feature(flags={"AVX", "SSE"}, attributes={"AVX10": "2"}),
@@ -151,7 +151,7 @@ def test_the_template_engine_is_imported_only_for_a_template():
 
 
 def test_the_full_status_judges_each_entry_for_itself():
-    status = status_of(
+    status = trace_rule(
         rule(f"""
 matchFeatures:
   - {FAILS}
@@ -165,7 +165,7 @@ matchFeatures:
 """),
         NODE.get,
     )
-    assert [[(check.held, check.state, check.found) for check in term.checks] for term in status.terms] == [
+    assert [[(check.passed, check.state, check.found) for check in term.checks] for term in status.terms] == [
         [(False, "values", ("debian",))],
         [(True, "values", ("ID", "major"))],
         [(True, "flag", ()), (False, "values", ("2",)), (False, "skipped", ())],
@@ -174,7 +174,7 @@ matchFeatures:
         [(False, "values", ("debian",))],
     ]
     assert [term.matched for term in status.terms] == [False, True, False, False, False, False]
-    assert (status.outcome.error, status.error) == (None, 'os.release: ID: "debian" is not an integer')
+    assert (status.result.error, status.error) == (None, 'os.release: ID: "debian" is not an integer')
 
 
 EXPRESSIONS = st.builds(
@@ -192,11 +192,11 @@ TERMS = st.lists(
 
 @given(TERMS, st.lists(TERMS, max_size=2))
 def test_the_full_status_agrees_with_the_verdict(terms, branches):
-    status = status_of(
+    status = trace_rule(
         CompiledRule(Rule(match_features=terms, match_any=[MatchAnyElem(each) for each in branches])), NODE.get
     )
     any_branch = not branches or any(all(term.matched for term in branch) for branch in status.branches)
-    if status.outcome.error is None:
-        assert status.outcome.matched == (any_branch and all(term.matched for term in status.terms))
+    if status.result.error is None:
+        assert status.result.matched == (any_branch and all(term.matched for term in status.terms))
     else:
         assert any(term.error for each in (status.terms, *status.branches) for term in each)

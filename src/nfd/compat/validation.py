@@ -11,7 +11,7 @@ from nfd.compat.spec import Spec
 from nfd.formats.errors import UserError, quote
 from nfd.rules.feature import Scope, lookup_in
 from nfd.rules.rule import CompiledRule
-from nfd.rules.trace import TermStatus, status_of
+from nfd.rules.trace import TermTrace, trace_rule
 
 
 class ExpressionResult(msgspec.Struct, rename="camel"):
@@ -56,22 +56,22 @@ def validate(spec: Spec, features: Features, tags: Collection[str] = ()) -> list
 
 
 def _run(rule: GroupRule, scope: Scope) -> CompatRuleResult:
-    status = status_of(CompiledRule(rule), scope.lookup)
+    status = trace_rule(CompiledRule(rule), scope.lookup)
     if status.error:
         raise UserError(f"rule {quote(rule.name)}: {status.error}")
-    scope.record(status.outcome.labels, status.outcome.vars)
+    scope.record(status.result.labels, status.result.vars)
     branches = [BranchResult(_entries(branch) or None) for branch in status.branches]
-    return CompatRuleResult(rule.name, status.outcome.matched, _entries(status.terms), branches)
+    return CompatRuleResult(rule.name, status.result.matched, _entries(status.terms), branches)
 
 
-def _entries(terms: list[TermStatus]) -> list[ExpressionResult]:
+def _entries(terms: list[TermTrace]) -> list[ExpressionResult]:
     entries = [
         ExpressionResult(
             term.feature,
             check.element or "",
-            _as_written(check.wanted),
+            _as_written(check.expression),
             "matchName" if check.element is None else "matchExpression",
-            check.held,
+            check.passed,
         )
         for term in terms
         for check in term.checks

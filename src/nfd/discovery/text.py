@@ -2,7 +2,7 @@
 
 import re
 
-from nfd.formats.text import SPACES
+from nfd.formats.scalars import SPACES
 
 _STRAY_BYTE = re.compile("[\ud800-\udfff]")
 _INTEGER = re.compile(r"[-+]?[0-9]{1,19}")

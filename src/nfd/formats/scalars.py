@@ -7,6 +7,9 @@ from decimal import Decimal
 
 Value = None | bool | int | float | str
 
+# Go's white space. Python's also has U+001C to U+001F.
+SPACES = "\t\n\v\f\r \x85\xa0\u1680\u2028\u2029\u202f\u205f\u3000" + "".join(map(chr, range(0x2000, 0x200B)))
+
 
 def _spellings(words: str, value: Value) -> dict[str, Value]:
     return {form: value for word in words.split() for form in (word, word.title(), word.upper())}

@@ -10,7 +10,7 @@ from nfd.formats.errors import quote
 from nfd.rules.feature import Feature, Lookup
 from nfd.rules.rule import RuleResult
 from nfd.rules.term import CompiledTerm
-from nfd.rules.trace import Check, TermStatus, term_status
+from nfd.rules.trace import Check, TermTrace, trace_term
 
 _MOST_VALUES = 4
 _WISHES = {
@@ -80,26 +80,26 @@ def compare_terms(terms: Sequence[CompiledTerm], lookup: Lookup) -> list[Compari
 
 
 def _compare(term: CompiledTerm, feature: Feature | None) -> list[Comparison]:
-    status = term_status(term, feature)
+    status = trace_term(term, feature)
     if not status.checks:
         found = "present" if status.matched else "no instance" if status.exists else "no such feature"
         return [Comparison(term.spelling, "", "present", found, status.matched)]
     if feature and feature.instances and not status.error and any(each.state != "skipped" for each in status.checks):
         status = _on_closest_instances(term, feature, status)
     return [
-        Comparison(term.spelling, _element(check), _wish(check.wanted), _found(term, check), check.held)
+        Comparison(term.spelling, _element(check), _wish(check.expression), _found(term, check), check.passed)
         for check in status.checks
     ]
 
 
-def _on_closest_instances(term: CompiledTerm, feature: Feature, whole: TermStatus) -> TermStatus:
+def _on_closest_instances(term: CompiledTerm, feature: Feature, whole: TermTrace) -> TermTrace:
     """One instance must pass all expressions, so values of different ones would mislead. Those that come closest."""
     alike: dict[tuple[bool, ...], list[dict[str, str]]] = {}
     for instance in feature.instances or ():
-        checks = term_status(term, Feature(instances=[instance])).checks
-        alike.setdefault(tuple(check.held for check in checks), []).append(dict(instance))
+        checks = trace_term(term, Feature(instances=[instance])).checks
+        alike.setdefault(tuple(check.passed for check in checks), []).append(dict(instance))
     # Of two that miss by as much, the rarer is the likelier subject: one GPU among a hundred bridges.
-    closest = term_status(term, Feature(instances=alike[max(alike, key=lambda held: (sum(held), -len(alike[held])))]))
+    closest = trace_term(term, Feature(instances=alike[max(alike, key=lambda held: (sum(held), -len(alike[held])))]))
     return closest if closest.matched == whole.matched else whole
 
 
@@ -117,11 +117,11 @@ def _wish(expression: MatchExpression) -> str:
 def _found(term: CompiledTerm, check: Check) -> str:
     if check.state != "values":
         words = {"no feature": "no such feature", "absent": "nothing", "flag": "a flag", "skipped": "(not tested)"}
-        if check.state == "flag" and check.wanted.op in ("Exists", "DoesNotExist"):
+        if check.state == "flag" and check.expression.op in ("Exists", "DoesNotExist"):
             return "it"
         return "nothing" if term.feature == RULE_MATCHED else words[check.state]
     values: Sequence[str] = check.found
-    if check.element is None and check.held and term.name_test:
+    if check.element is None and check.passed and term.name_test:
         values = list(filter(term.name_test.on_value, values))
     return _some([_shown(value) for value in values], ", ")
 

@@ -1,6 +1,7 @@
 """The operators. A faulty expression still compiles: its error is raised only when evaluation gets that far."""
 
 import operator
+import re
 from collections.abc import Callable
 from typing import Any, NoReturn
 
@@ -8,7 +9,6 @@ from nfd.api.rules import OPERATORS, MatchExpression
 from nfd.formats.errors import FormatError, quote
 from nfd.formats.regexp import compilation_steps, compile_regexp
 from nfd.rules.budget import RuleBudget
-from nfd.rules.values import parse_integer, parse_version
 
 # What an operator that ignores values says of a name that is present, and of one that is absent.
 _PRESENCE = {"": (True, True), "Exists": (True, False), "DoesNotExist": (False, True)}
@@ -22,8 +22,35 @@ _COMPARISONS = {
     "GtLt": [operator.gt, operator.lt],
     "GeLe": [operator.ge, operator.le],
 }
-_TYPES: dict[str, Callable[[str], Any]] = {"": parse_integer, "version": parse_version}
 _PATTERN_COST = 4
+_INTEGER = re.compile(r"([+-]?)([0-9]+)")
+# Whatever follows the numbers is a distribution's own business: 5.14.0-427.13.1.el9_4.x86_64, 6.1.75+.
+# A number is never given back to that rest, or 6.1.75rc1 would pass for 6.1.0.
+_VERSION = re.compile(r"v?([0-9]+)(?>(?:\.([0-9]+))?(?:\.([0-9]+))?)(?:[-+._].*)?", re.DOTALL)
+
+
+def parse_integer(text: str) -> int:
+    if found := _INTEGER.fullmatch(text):
+        number = _natural(found[2]) * (-1 if found[1] == "-" else 1)
+        if -(2**63) <= number < 2**63:
+            return number
+    raise FormatError(f"{quote(text)} is not an integer")
+
+
+def parse_version(text: str) -> tuple[int, int, int]:
+    if found := _VERSION.fullmatch(text):
+        major, minor, patch = map(_natural, found.groups(""))
+        if max(major, minor, patch) < 2**64:
+            return major, minor, patch
+    raise FormatError(f"{quote(text)} is not a version")
+
+
+def _natural(digits: str) -> int:
+    """Exact within 64 bits. Longer numbers, which are refused anyway, are not converted whole."""
+    return int(digits.lstrip("0")[:21] or "0")
+
+
+_TYPES: dict[str, Callable[[str], Any]] = {"": parse_integer, "version": parse_version}
 
 
 class CompiledExpression:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from nfd.formats.errors import FormatError, quote
-from nfd.formats.text import SPACES
+from nfd.formats.scalars import SPACES
 from nfd.rules.budget import RuleBudget
 from nfd.rules.template import Template, TemplateError, compile_template
 

@@ -63,13 +63,13 @@ class CompiledTerm:
             return None
         elements: list[Element] = []
         for name, test in tests:
-            if not (held := held_in_sets(feature, name, test)):
+            if not (held := match_flag_or_attribute(feature, name, test)):
                 return None
             elements += held
         return elements
 
     def _satisfies(self, instance: Element, tests: list[tuple[str, CompiledExpression]]) -> bool:
-        return all(holds_on(instance, name, test) for name, test in tests)
+        return all(match_attribute(instance, name, test) for name, test in tests)
 
     def all_tests(self) -> Iterator[tuple[str | None, CompiledExpression]]:
         """Each with its element's name, which is None for matchName."""
@@ -78,19 +78,19 @@ class CompiledTerm:
             yield None, self.name_test
 
 
-def holds_on(attributes: Element, name: str, test: CompiledExpression) -> bool:
+def match_attribute(attributes: Element, name: str, test: CompiledExpression) -> bool:
     try:
         return test.on_attribute(attributes.get(name))
     except FormatError as error:
         raise FormatError(f"{name}: {error}") from None
 
 
-def held_in_sets(feature: Feature, name: str, test: CompiledExpression) -> list[Element]:
+def match_flag_or_attribute(feature: Feature, name: str, test: CompiledExpression) -> list[Element]:
     """An element for each of the flags and the attributes in which the test holds. None at all means that it fails."""
     held: list[Element] = []
     if feature.flags is not None and test.on_flag(name in feature.flags):
         held.append({"Name": name})
-    if feature.attributes is not None and holds_on(feature.attributes, name, test):
+    if feature.attributes is not None and match_attribute(feature.attributes, name, test):
         held.append({"Name": name, "Value": feature.attributes.get(name, "")})
     sets = (feature.flags is not None) + (feature.attributes is not None)
     return [] if test.expression.op == "DoesNotExist" and len(held) < sets else held

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from nfd.formats.errors import nearest, quote
-from nfd.formats.text import SPACES
+from nfd.formats.scalars import SPACES
 from nfd.rules.template import literals, syntax
 from nfd.rules.template.budget import MAX_NESTING, TOO_NESTED
 from nfd.rules.template.errors import Failure, TemplateError

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Callable
 
-from nfd.formats.text import SPACES
+from nfd.formats.scalars import SPACES
 from nfd.rules.template.budget import spend
 from nfd.rules.template.sprig.table import Table
 from nfd.rules.template.values import valid_text

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterator
 
-from nfd.formats.text import SPACES
+from nfd.formats.scalars import SPACES
 from nfd.rules.template.budget import BYTES_PER_STEP, check_length, join, spend
 from nfd.rules.template.errors import Failure
 from nfd.rules.template.printf import go_quote
