@@ -8,7 +8,6 @@ import asyncio
 import itertools
 import json
 import os
-import ssl
 import subprocess
 import sys
 import time
@@ -26,7 +25,6 @@ from lab.merge_patch import merge_patch
 from nfd.api import names
 from nfd.engine.config import MasterSettings
 from nfd.engine.groups import Group
-from nfd.kube import fast
 from nfd.kube.client import Client
 from nfd.master.main import tune_collector
 from nfd.master.master import Master
@@ -154,7 +152,6 @@ CASES: dict[str, tuple[dict[str, Any], Callable[[Replay], Awaitable[None]]]] = {
 async def _run(case: str) -> dict[str, Any]:
     fleet, scenario = CASES[case]
     replay = Replay(**fleet)
-    fast.transport(ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT))  # Unused, but the real master has it in memory.
     tune_collector()
 
     async def lead() -> None:

@@ -11,6 +11,8 @@ import pytest
 
 from tests.compat.images import Content, digest_of
 
+INDEX = {"Content-Type": "application/vnd.oci.image.index.v1+json"}
+
 
 class Stub(Content):
     def __init__(self, tls=None):
@@ -50,7 +52,7 @@ class Stub(Content):
         if store == "referrers" and name in self.referrers:
             start, entries = int(query) if query.isdigit() else 0, self.referrers[name]
             link = {"Link": f'<{path}?{start + 2}>; rel="next"'} if entries[start + 2 :] else {}
-            return 200, link, json.dumps({"manifests": entries[start : start + 2]}).encode()
+            return 200, INDEX | link, json.dumps({"manifests": entries[start : start + 2]}).encode()
         content = {"blobs": self.blobs, "manifests": self.manifests}.get(store, {}).get(name)
         return (404, {}, b"") if content is None else (200, {"Docker-Content-Digest": digest_of(content)}, content)
 

@@ -7,6 +7,7 @@ from nfd.compat import artifact, registry
 from nfd.compat.errors import RegistryError
 from nfd.compat.reference import parse_platform, parse_reference
 from nfd.compat.registry import Credentials
+from tests.compat.conftest import INDEX
 from tests.compat.images import digest_of
 
 NOBODY, USER, TOKEN = Credentials(), Credentials("user", "secret"), Credentials(token="given")
@@ -108,17 +109,17 @@ async def test_what_is_missing_is_named(stub):
     ("part", "answer", "cause"),
     [
         ("referrers", (403, {}, b'{"errors": [{"message": "no\\u001b"}]}'), r'403 Forbidden: "no\u001b"'),
-        ("referrers", (200, {}, b"<html>"), "unexpected reply"),
-        ("referrers", (200, {}, b'{"manifests": 1}'), "unexpected reply"),
-        ("referrers", (200, {"Link": '<?again>; rel="next"'}, b"{}"), "more than 3 pages"),
-        ("referrers", (200, {"Link": '<http://127.0.0.1:port/>; rel="next"'}, b"{}"), "invalid URL"),
+        ("referrers", (200, INDEX, b"<html>"), "unexpected reply"),
+        ("referrers", (200, INDEX, b'{"manifests": 1}'), "unexpected reply"),
+        ("referrers", (200, INDEX | {"Link": '<?again>; rel="next"'}, b"{}"), "more than 3 pages"),
+        ("referrers", (200, INDEX | {"Link": '<http://127.0.0.1:port/>; rel="next"'}, b"{}"), "invalid URL"),
         ("manifests/v1", (200, {"Docker-Content-Digest": "sha256:../../x"}, b""), "invalid digest"),
         ("manifests/sha256:", (200, {}, b"{}"), "does not match its digest"),
         ("blobs", (200, {}, b"another spec"), "does not match its digest"),
         ("blobs", (200, {}, b" " * (4 * 2**20 + 1)), "larger than 4 MiB"),
         ("blobs", (200, {"Content-Length": 9}, b"spec"), "blobs/sha256:"),
         ("blobs", (307, {"Location": "/blobs"}, b""), "more than 10 redirects"),
-        ("blobs", (307, {"Location": "http://127.0.0.1:99999/"}, b""), "invalid port"),
+        ("blobs", (307, {"Location": "http://127.0.0.1:99999/"}, b""), "invalid URL"),
         ("blobs", (401, {"WWW-Authenticate": "Negotiate"}, b""), 'scheme "Negotiate"'),
         ("blobs", (401, {"WWW-Authenticate": "Bearer"}, b""), "token service"),
     ],
@@ -128,6 +129,21 @@ async def test_a_bad_reply_is_an_error(published, monkeypatch, part, answer, cau
     monkeypatch.setattr(artifact, "MAX_PAGES", 3)
     published.intercept = on(part, answer)
     assert cause in await failure(published)
+
+
+@pytest.mark.parametrize("answer", [(404, {}, b""), (200, {"Content-Type": "text/html"}, b"<html>"), (200, {}, b"{}")])
+async def test_without_the_referrers_api_the_spec_is_found_by_tag(stub, answer):
+    stub.attach_by_tag(stub.image("v1"), stub.artifact(b"spec"))
+    stub.intercept = on("referrers", answer)
+    assert await fetch(stub) == b"spec"
+
+
+async def test_a_signed_redirect_is_followed_unchanged(published, elsewhere):
+    elsewhere.blobs = published.blobs
+    signed = f"/blobs/{digest_of(b'spec')}?signature=a%2Fb%3d~%7E"
+    published.intercept = on("blobs", (307, {"Location": f"http://{elsewhere.host}{signed}"}, b""))
+    assert await fetch(published) == b"spec"
+    assert elsewhere.requests[0].path == signed
 
 
 async def test_https_is_the_default(published):
@@ -193,7 +209,7 @@ async def test_credentials_stay_with_the_registry(stub, elsewhere):
     def send_elsewhere(request):
         there = f"http://{elsewhere.host}{request.path}"
         if "referrers" in request.path:
-            return 200, {"Link": f'<{there}>; rel="next"'}, b"{}"
+            return 200, INDEX | {"Link": f'<{there}>; rel="next"'}, b"{}"
         return (307, {"Location": there}, b"") if "blobs" in request.path else None
 
     stub.intercept = lambda request: demand(BASIC, "Basic")(request) or send_elsewhere(request)
@@ -209,6 +225,10 @@ async def test_a_secure_registry_cannot_have_the_password_sent_in_the_clear(secu
     assert not elsewhere.requests
 
 
-async def test_a_faulty_environment_is_named(stub, monkeypatch):
-    monkeypatch.setenv("HTTPS_PROXY", "gopher://127.0.0.1")
-    assert "proxy" in await failure(stub)
+async def test_the_environments_proxy_is_used_and_named(published, monkeypatch):
+    monkeypatch.setenv("HTTP_PROXY", published.host)
+    published.host = "registry.test"
+    assert await fetch(published) == b"spec"
+    assert published.requests[0].path == "http://registry.test/v2/team/app/manifests/v1"
+    monkeypatch.setenv("HTTP_PROXY", "gopher://127.0.0.1")
+    assert "HTTP_PROXY is not the URL of an http, https or socks5 proxy" in await failure(published)

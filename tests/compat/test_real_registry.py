@@ -7,8 +7,8 @@ import shutil
 import ssl
 import subprocess
 import time
+import urllib.request
 
-import httpx2
 import pytest
 
 from nfd.compat.artifact import fetch_spec
@@ -59,19 +59,19 @@ def push(host, certificate):
     )
     content.attach_by_tag(amd64, newer, older)
     content.attach_by_tag(content.index("multi", arm64, amd64), content.artifact(b"of the index"))
-    with httpx2.Client(
-        base_url=f"https://{host}/v2/app/",
-        auth=(USER.username, USER.password),
-        verify=ssl.create_default_context(cafile=certificate),
-        trust_env=False,
-        timeout=60,
-    ) as client:
-        for digest, blob in content.blobs.items():
-            upload = client.post("blobs/uploads/").raise_for_status().headers["Location"]
-            client.put(f"{upload}&digest={digest}", content=blob).raise_for_status()
-        for name, manifest in content.manifests.items():
-            headers = {"Content-Type": json.loads(manifest)["mediaType"]}
-            client.put(f"manifests/{name}", content=manifest, headers=headers).raise_for_status()
+    tls = urllib.request.HTTPSHandler(context=ssl.create_default_context(cafile=certificate))
+    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}), tls)
+
+    def send(method, url, body=b"", content_type="application/octet-stream"):
+        headers = {"Authorization": USER.basic, "Content-Type": content_type}
+        with opener.open(urllib.request.Request(url, body, headers, method=method), timeout=60) as reply:
+            return reply.headers
+
+    for digest, blob in content.blobs.items():
+        upload = send("POST", f"https://{host}/v2/app/blobs/uploads/")["Location"]
+        send("PUT", f"{upload}&digest={digest}", blob)
+    for name, manifest in content.manifests.items():
+        send("PUT", f"https://{host}/v2/app/manifests/{name}", manifest, json.loads(manifest)["mediaType"])
 
 
 @pytest.fixture
@@ -112,5 +112,5 @@ async def test_failure(fetch, version, credentials, cause):
 
 async def test_an_unknown_certificate_is_refused(fetch, monkeypatch):
     monkeypatch.delenv("SSL_CERT_FILE")
-    with pytest.raises(RegistryError, match="CERTIFICATE_VERIFY_FAILED"):
+    with pytest.raises(RegistryError, match="the TLS certificate is not trusted"):
         await fetch(":single")

@@ -49,21 +49,27 @@ def test_a_lasting_problem_is_logged_twice(logged):
     assert logged() == ['"began" n=1', '"ended" n=1']
 
 
-def test_the_port_answers_and_sigterm_ends_the_work():
-    listener, replies = serve.listen(0), []
+def test_the_port_answers_and_sigterm_ends_the_work(capfd):
+    listener, ready, replies = serve.listen(0), asyncio.Event(), []
+
+    async def ask(request):
+        reader, writer = await asyncio.open_connection("127.0.0.1", listener.getsockname()[1])
+        writer.write(request + b" HTTP/1.0\r\n\r\n")
+        replies.append(await reader.read())
+        writer.close()
 
     async def work():
-        for request in (b"nonsense", b"POST /healthz?x HTTP/1.1", b"GET /metrics HTTP/1.1", b"GET / HTTP/1.1"):
-            reader, writer = await asyncio.open_connection("127.0.0.1", listener.getsockname()[1])
-            writer.write(request + b"\r\n\r\n")
-            replies.append(await reader.read())
-            writer.close()
+        for request in (b"nonsense", b"POST /healthz?x", b"GET /metrics", b"GET /", b"GET /readyz"):
+            await ask(request)
+        ready.set()
+        await ask(b"GET /readyz")
         os.kill(os.getpid(), signal.SIGTERM)
         await asyncio.Future()
 
-    serve.run(work, listener, serve.new_registry("demo"))
-    assert [reply[9:12] for reply in replies] == [b"", b"200", b"200", b"404"]
+    serve.run(work, listener, serve.new_registry("demo"), ready)
+    assert [reply[9:12] for reply in replies] == [b"400", b"200", b"200", b"404", b"503", b"200"]
     assert replies[1].endswith(b"\r\n\r\n") and b"demo_build_info{version=" in replies[2]
+    assert "Traceback" not in capfd.readouterr().err
 
 
 def test_a_port_in_use_is_an_error():

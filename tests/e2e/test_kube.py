@@ -1,8 +1,7 @@
-"""The client and the store against a real API server, with each of the two transports."""
+"""The client and the store against a real API server."""
 
 import asyncio
 import json
-import sys
 
 import pytest
 
@@ -10,14 +9,13 @@ from lab.cluster import NAMESPACE, grant
 from lab.control_plane import wait_for
 from nfd.api.names import NAMESPACES, NODES
 from nfd.kube import client as client_module
-from nfd.kube import config, fast, informer
+from nfd.kube import config, informer
 from nfd.kube.client import ApiError, Client
 from nfd.master.records import read_node
 
 
-@pytest.fixture(params=[None, fast.transport], ids=["httpx", "aiohttp"])
-def connect(request):
-    return lambda kubeconfig: Client(config.load_in_cluster_or_file(str(kubeconfig)), request.param)
+def connect(kubeconfig):
+    return Client(config.load_in_cluster_or_file(str(kubeconfig)))
 
 
 def edited_kubeconfig(cluster, tmp_path, user=None, **cluster_fields):
@@ -28,7 +26,7 @@ def edited_kubeconfig(cluster, tmp_path, user=None, **cluster_fields):
     return tmp_path / "config"
 
 
-async def test_a_watch_that_goes_silent_is_replaced_and_misses_nothing(rig, proxy, connect, monkeypatch):
+async def test_a_watch_that_goes_silent_is_replaced_and_misses_nothing(rig, proxy, monkeypatch):
     monkeypatch.setattr(informer, "IDLE_SECONDS", 2)
     arrived, failures = asyncio.Queue(), []
     async with connect(proxy.kubeconfig()) as client:
@@ -43,7 +41,7 @@ async def test_a_watch_that_goes_silent_is_replaced_and_misses_nothing(rig, prox
     assert sum("watch=true" in target for _, target in proxy.seen) == len(proxy.seen) - 1 >= 2
 
 
-async def test_429_is_waited_out_as_long_as_the_server_asks(proxy, connect, monkeypatch):
+async def test_429_is_waited_out_as_long_as_the_server_asks(proxy, monkeypatch):
     waits, sleep = [], asyncio.sleep
     monkeypatch.setattr(client_module.asyncio, "sleep", lambda seconds: waits.append(seconds) or sleep(0))
     async with connect(proxy.kubeconfig()) as client:
@@ -55,7 +53,7 @@ async def test_429_is_waited_out_as_long_as_the_server_asks(proxy, connect, monk
             await client.request("GET", NODES)
 
 
-async def test_a_rotated_token_is_read_again(cluster, connect, tmp_path):
+async def test_a_rotated_token_is_read_again(cluster, tmp_path):
     def issue(name):
         cluster.account(name, [grant("", "nodes", "list")])
         (tmp_path / "token").write_text(cluster.tokens[name])
@@ -73,21 +71,7 @@ async def test_a_rotated_token_is_read_again(cluster, connect, tmp_path):
         assert b"NodeList" in await client.request("GET", NODES)
 
 
-async def test_a_credential_plugin_of_version_1(cluster, connect, tmp_path):
-    def with_plugin(status):
-        script = "import os; assert 'ExecCredential' in os.environ['KUBERNETES_EXEC_INFO']"
-        script += f"; print({json.dumps({'status': status})!r})"
-        plugin = {"apiVersion": "client.authentication.k8s.io/v1", "command": sys.executable, "args": ["-c", script]}
-        return connect(edited_kubeconfig(cluster, tmp_path, {"exec": plugin}))
-
-    async with with_plugin({"token": cluster.tokens["admin"]}) as client:
-        assert b"NodeList" in await client.request("GET", NODES)
-    async with with_plugin({"clientCertificateData": "x"}) as client:
-        with pytest.raises(ApiError, match="client certificates from it are not supported"):
-            await client.request("GET", NODES)
-
-
-async def test_the_tls_server_name_is_the_one_that_is_verified(cluster, connect, tmp_path):
+async def test_the_tls_server_name_is_the_one_that_is_verified(cluster, tmp_path):
     async with connect(edited_kubeconfig(cluster, tmp_path, **{"tls-server-name": "localhost"})) as client:
         assert await client.get(f"{NODES}/missing") is None
     async with connect(edited_kubeconfig(cluster, tmp_path, **{"tls-server-name": "wrong.example"})) as client:

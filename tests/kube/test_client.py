@@ -4,12 +4,11 @@ import asyncio
 
 import pytest
 
-from nfd.kube import config, fast
+from nfd.kube import config
 from nfd.kube.client import ApiError, Client
 from tests.kube.test_config import kubeconfig_for
 
 
-@pytest.mark.parametrize("transport", [None, fast.transport])
 @pytest.mark.parametrize(
     "reply",
     [
@@ -19,7 +18,9 @@ from tests.kube.test_config import kubeconfig_for
         b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\nzz\r\n",
     ],
 )
-def test_a_broken_reply_counts_as_no_answer(tmp_path, transport, reply):
+def test_a_broken_reply_counts_as_no_answer(tmp_path, monkeypatch, reply):
+    monkeypatch.setattr("nfd.kube.client.RETRY_SECONDS", 0)
+
     async def answer(reader, writer):
         await reader.readuntil(b"\r\n\r\n")
         writer.write(reply)
@@ -28,7 +29,7 @@ def test_a_broken_reply_counts_as_no_answer(tmp_path, transport, reply):
     async def ask():
         async with await asyncio.start_server(answer, "127.0.0.1") as server:
             path = kubeconfig_for(tmp_path, f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}")
-            async with Client(config.load_in_cluster_or_file(path), transport) as client:
+            async with Client(config.load_in_cluster_or_file(path)) as client:
                 await client.get("/version")
 
     with pytest.raises(ApiError, match="cannot reach") as raised:

@@ -36,15 +36,15 @@ def test_kubeconfig_lists_merge_as_kubectl_merges_them(tmp_path, monkeypatch):
     second = write(
         tmp_path / "b/config",
         **{"current-context": "y"},
-        contexts=[context("x"), context("y")],
+        contexts=[context("x"), {"name": "y", "context": {"cluster": "c"}}],
         clusters=[{"name": "c", "cluster": cluster}],
         users=[{"name": "u", "user": {"token": "second"}}],
     )
     monkeypatch.setenv("KUBECONFIG", f"{first}:{tmp_path}/missing:{second}")
     target = config.load_kubeconfig()
-    assert (target.config.context_name, target.config.user.token, target.tls_server_name) == ("x", "first", "api")
-    assert target.config.cluster.certificate_auth == f"{tmp_path}/b/ca.crt"
-    assert config.load_kubeconfig(context="y").config.context_name == "y"
+    assert (target.user.token, target.cluster.tls_server_name) == ("first", "api")
+    assert target.cluster.certificate_authority == f"{tmp_path}/b/ca.crt"
+    assert config.load_kubeconfig(context="y").user.token == ""
     with pytest.raises(UserError, match="cannot use its server or credentials"):
         Client(target)
 
@@ -86,7 +86,7 @@ def test_a_daemon_uses_its_pods_account_and_never_the_users_config(tmp_path, mon
         config.load_in_cluster_or_file("")
     (tmp_path / "token").write_text("t")
     (tmp_path / "namespace").write_text("file\n")
-    assert (config.load_in_cluster_or_file("").config.cluster.server, config.own_namespace()) == (
+    assert (config.load_in_cluster_or_file("").cluster.server, config.own_namespace()) == (
         "https://[::1]:1",
         "file",
     )

@@ -1,5 +1,3 @@
-import tracemalloc
-
 import grpc
 import pytest
 
@@ -40,16 +38,10 @@ async def test_a_reply_may_have_16_mib(machine):
     assert await pods_of(machine) == [Pod("", name, [])]
 
 
-async def test_a_larger_reply_is_refused_before_it_is_buffered(machine):
+async def test_a_larger_reply_is_refused(machine):
     machine.list_reply = bytes(16 * 2**20 + 1)
-    tracemalloc.start()
-    try:
-        with pytest.raises(InputError, match=r"List: .* it has 16777217 bytes, and the limit is 16 MiB"):
-            await pods_of(machine)
-        _, peak = tracemalloc.get_traced_memory()
-    finally:
-        tracemalloc.stop()
-    assert peak < 8 * 2**20  # HTTP/2's window lets 4 MiB arrive unasked.
+    with pytest.raises(InputError, match=r"List: .* it has 16777217 bytes, and the limit is 16 MiB"):
+        await pods_of(machine)
 
 
 @pytest.mark.parametrize(

@@ -13,6 +13,7 @@ from nfd.compat.errors import NotFound, RegistryError
 from nfd.compat.reference import DIGEST, Platform, Reference
 from nfd.compat.registry import Credentials, Reply, Repository
 from nfd.formats.errors import quote
+from nfd.kube.transport import TransportError
 
 ARTIFACT_TYPE = "application/vnd.nfd.image-compatibility.v1alpha1"
 CREATED = "org.opencontainers.image.created"
@@ -70,7 +71,7 @@ async def fetch_spec(
             return await _attached_spec(source, await _resolve(source, image, platform))
     except TimeoutError:
         cause = f"the registry took more than {DEADLINE_SECONDS:g} s"
-    except RegistryError as error:
+    except (RegistryError, TransportError) as error:
         cause = str(error)
     raise RegistryError(f"failed to fetch compatibility spec: {cause}")
 
@@ -116,9 +117,10 @@ async def _attached_spec(source: Repository, digest: str) -> bytes:
 
 
 async def _referrers(source: Repository, digest: str) -> list[_Descriptor]:
-    try:
+    page = None
+    with contextlib.suppress(NotFound):
         page = await source.request("GET", f"referrers/{digest}?{urlencode({'artifactType': ARTIFACT_TYPE})}", _INDEX)
-    except NotFound:
+    if not page or page.response.content_type != _INDEX:  # Some registries answer any unknown path with a web page.
         # On a registry without the referrers API, clients keep the same index under a tag.
         try:
             page = await source.request("GET", f"manifests/{digest.replace(':', '-')}", _MANIFESTS)

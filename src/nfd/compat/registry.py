@@ -4,28 +4,32 @@ Credentials go to the registry and to the token service that the registry itself
 """
 
 import asyncio
-import base64
 import contextlib
 import re
 from dataclasses import dataclass, field
+from http.client import responses
 from typing import TypeVar
+from urllib.parse import urlencode
 
-import httpx2
 import msgspec
+from yarl import URL
 
-from nfd import VERSION
 from nfd.compat.errors import NotFound, RegistryError
 from nfd.compat.reference import Reference
-from nfd.formats.errors import quote
+from nfd.formats.errors import printable, quote
+from nfd.kube import transport
+from nfd.kube.auth import basic_authorization
+from nfd.kube.tls import TlsConfig
+from nfd.kube.transport import MAX_REDIRECTS, Headers, TransportError
 
 T = TypeVar("T")
 
 MAX_BYTES = 4 * 2**20
-MAX_REDIRECTS = 10
 RETRY_DELAYS = (0.25, 0.5, 1.0, 2.0, 3.0)
 SILENCE_SECONDS = 15.0
 
 _PARAMETER = re.compile(r'\b(\w++)\s*=\s*(?:"((?:[^"\\]|\\.)*+)"|([^\s,]*))')
+_NEXT_LINK = re.compile(r'<([^<>]*+)>[^<]*?\brel="?next\b')
 _TOKEN = re.compile("[!-~]+")
 
 
@@ -37,34 +41,37 @@ class Credentials:
 
     @property
     def basic(self) -> str | None:
-        pair = f"{self.username}:{self.password}".encode(errors="surrogateescape")
-        return "Basic " + base64.b64encode(pair).decode() if self.username and self.password else None
+        return basic_authorization(self.username, self.password) if self.username and self.password else None
 
 
 @dataclass(frozen=True)
 class Reply:
-    response: httpx2.Response
+    response: transport.Response
     body: bytes
 
     def header(self, name: str) -> str:
-        return str(self.response.headers.get(name, ""))
+        return self.response.headers.get(name, "")
 
     @property
     def next_page(self) -> str | None:
-        link = self.response.links.get("next")
-        return str(self.response.url.join(link["url"])) if link else None
+        link = _NEXT_LINK.search(", ".join(self.response.headers.getall("Link", ())))
+        return str(transport.resolve(self.response.url, link[1])) if link else None
+
+    @property
+    def request_line(self) -> str:
+        return _request_line(self.response.method, self.response.url)
 
     def decode(self, kind: type[T]) -> T:
         try:
             return msgspec.json.decode(self.body, type=kind)
         except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
-            raise RegistryError(f"{_describe(self.response.request)}: unexpected reply: {error}") from None
+            raise RegistryError(f"{self.request_line}: unexpected reply: {error}") from None
 
     def or_raise(self) -> "Reply":
-        status = self.response.status_code
+        status = self.response.status
         if status == 200:
             return self
-        message = f"{_describe(self.response.request)}: {status} {httpx2.codes.get_reason_phrase(status)}"
+        message = f"{self.request_line}: {status} {responses.get(status, '')}"
         with contextlib.suppress(RegistryError):
             message += "".join(f": {quote(each.message, 300)}" for each in self.decode(_Refusal).errors[:3])
         raise NotFound(message) if status == 404 else RegistryError(message)
@@ -84,39 +91,34 @@ class _Grant(msgspec.Struct):
 
 
 class Repository:
-    """An asynchronous context manager. Its failures are RegistryError."""
+    """An asynchronous context manager. It raises RegistryError, or TransportError for an invalid URL."""
 
     def __init__(self, image: Reference, credentials: Credentials, *, plain_http: bool) -> None:
-        self._root = f"{'http' if plain_http else 'https'}://{image.host}/v2/{image.repository}/"
+        self._root = transport.resolve(
+            URL(), f"{'http' if plain_http else 'https'}://{image.host}/v2/{image.repository}/"
+        )
         self._scope = f"repository:{image.repository}:pull"
         self._credentials = credentials
         self._authorization: str | None = None
+        self._transport, self._tls = transport.Transport(), TlsConfig().context()
 
     async def __aenter__(self) -> "Repository":
-        headers = {"User-Agent": f"pynfd/{VERSION}", "Accept-Encoding": "identity"}
-        try:
-            self._client = httpx2.AsyncClient(headers=headers, timeout=SILENCE_SECONDS)
-        except (OSError, ValueError, ImportError, httpx2.InvalidURL) as error:
-            raise RegistryError(f"cannot use the environment's SSL_CERT_FILE or proxy: {error}") from None
         return self
 
-    async def __aexit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
-        await self._client.aclose()
-        # URLs come from the user, from links, from redirects and from challenges.
-        if isinstance(error, httpx2.InvalidURL | UnicodeError):
-            raise RegistryError(f"invalid URL: {error}") from None
+    async def __aexit__(self, *_: object) -> None:
+        await self._transport.__aexit__()
 
     async def request(self, method: str, path: str, accept: str = "*/*") -> Reply:
         """`path` is below the repository, or a whole URL."""
-        url = httpx2.URL(self._root).join(path)
+        url = transport.resolve(self._root, path)
         reply = await self._send(method, url, self._authorization if self._is_own(url) else None, accept)
-        if reply.response.status_code == 401 and self._is_own(url) and self._is_own(reply.response.url):
+        if reply.response.status == 401 and self._is_own(url) and self._is_own(reply.response.url):
             self._authorization = await self._answer(reply)
             reply = await self._send(method, url, self._authorization, accept)
         return reply.or_raise()
 
-    def _is_own(self, url: httpx2.URL) -> bool:
-        return url.origin == httpx2.URL(self._root).origin
+    def _is_own(self, url: URL) -> bool:
+        return transport.origin(url) == transport.origin(self._root)
 
     async def _answer(self, refusal: Reply) -> str:
         scheme, _, rest = refusal.header("WWW-Authenticate").partition(" ")
@@ -135,57 +137,51 @@ class Repository:
         return f"Bearer {token}"
 
     async def _fetch_token(self, challenge: dict[str, str]) -> str:
-        realm = httpx2.URL(challenge.get("realm", ""))
-        if realm.scheme not in ("https", httpx2.URL(self._root).scheme):
-            raise RegistryError(f"the registry's token service, {quote(str(realm))}, is not an https URL")
+        realm = challenge.get("realm", "")
+        if not realm.lower().startswith(("https://", f"{self._root.scheme}://")):
+            raise RegistryError(f"the registry's token service, {quote(realm)}, is not an https URL")
         query = {"scope": challenge.get("scope", "").split() or [self._scope], "service": challenge.get("service")}
-        url = realm.copy_merge_params({name: value for name, value in query.items() if value})
+        encoded = urlencode({name: value for name, value in query.items() if value}, doseq=True, errors="replace")
+        url = transport.resolve(self._root, f"{realm}{'&' if '?' in realm else '?'}{encoded}")
         try:
             grant = (await self._send("GET", url, self._credentials.basic)).or_raise().decode(_Grant)
         except NotFound as error:
             raise RegistryError(str(error)) from None  # It says nothing about the image.
         return grant.access_token or grant.token or ""
 
-    async def _send(self, method: str, url: httpx2.URL, authorization: str | None, accept: str = "*/*") -> Reply:
-        headers = {"Accept": accept} | ({"Authorization": authorization} if authorization else {})
-        request = self._client.build_request(method, url, headers=headers)
+    async def _send(self, method: str, url: URL, authorization: str | None, accept: str = "*/*") -> Reply:
+        """Follows redirects. The credentials are dropped at the first that leaves the origin."""
         for _ in range(1 + MAX_REDIRECTS):
+            headers = [("Accept", accept), ("Authorization", authorization)] if authorization else [("Accept", accept)]
             try:
-                reply = await self._with_retries(request)
-            except httpx2.HTTPError as error:
-                hint = "; if it speaks HTTP, add --plain-http" * bool(
-                    re.search("WRONG_VERSION|RECORD_LAYER", str(error))
-                )
-                raise RegistryError(f"{_describe(request)}: {str(error) or type(error).__name__}{hint}") from None
-            if not reply.response.next_request:
+                reply = await self._with_retries(method, url, headers)
+            except TransportError as error:
+                is_plain = re.search("WRONG_VERSION|RECORD_LAYER", str(error))
+                hint = "; if it speaks HTTP, add --plain-http" if is_plain else ""
+                raise RegistryError(f"{_request_line(method, url)}: {error}{hint}") from None
+            if not (target := transport.redirect_target(reply.response)):
                 return reply
-            request = reply.response.next_request  # Without the credentials, if it leaves the origin.
-        raise RegistryError(f"{_describe(request)}: more than {MAX_REDIRECTS} redirects")
+            if transport.origin(target) != transport.origin(url):
+                authorization = None
+            url = target
+        raise RegistryError(f"{_request_line(method, url)}: more than {MAX_REDIRECTS} redirects")
 
-    async def _with_retries(self, request: httpx2.Request) -> Reply:
+    async def _with_retries(self, method: str, url: URL, headers: Headers) -> Reply:
         for delay in RETRY_DELAYS:
-            with contextlib.suppress(httpx2.TimeoutException):
-                reply = await self._once(request)
-                if reply.response.status_code not in (408, 429) and not reply.response.is_server_error:
+            with contextlib.suppress(transport.TimedOut):
+                reply = await self._once(method, url, headers)
+                if reply.response.status not in (408, 429) and reply.response.status < 500:
                     return reply
                 if re.fullmatch("[0-9]{1,9}", asked := reply.header("Retry-After")):
                     delay = max(delay, min(int(asked), RETRY_DELAYS[-1]))
             await asyncio.sleep(delay)
-        return await self._once(request)
+        return await self._once(method, url, headers)
 
-    async def _once(self, request: httpx2.Request) -> Reply:
-        if not 0 <= (request.url.port or 0) <= 65535:
-            raise RegistryError(f"{_describe(request)}: invalid port")
-        body = bytearray()
-        async with contextlib.aclosing(await self._client.send(request, stream=True)) as response:
-            async for chunk in response.aiter_raw():
-                body += chunk
-                if len(body) > MAX_BYTES:
-                    raise RegistryError(f"{_describe(request)}: the reply is larger than {MAX_BYTES >> 20} MiB")
-        return Reply(response, bytes(body))
+    async def _once(self, method: str, url: URL, headers: Headers) -> Reply:
+        async with self._transport.open(method, url, headers, self._tls, SILENCE_SECONDS) as response:
+            return Reply(response, await transport.read_body(response, MAX_BYTES))
 
 
-def _describe(request: httpx2.Request) -> str:
-    """Without the query: after a redirect to a storage service, that holds a signature."""
-    url = request.url
-    return f"{request.method} {url.scheme}://{url.netloc.decode()}{url.raw_path.decode().partition('?')[0][:300]}"
+def _request_line(method: str, url: URL) -> str:
+    """Returns the method and URL without the query, which holds a signature after a redirect to a storage service."""
+    return printable(f"{method} {url.origin()}{url.raw_path[:300]}")

@@ -1,23 +1,23 @@
-"""A daemon's life: /healthz and /metrics from the first moment, and a clean end on SIGTERM.
+"""Runs a daemon: it serves /healthz, /readyz and /metrics from the start, and stops cleanly on SIGTERM.
 
-The port is answered from the event loop, so a loop that is stuck fails its probe.
+The port is served from the event loop, so a loop that is stuck fails its probe.
 """
 
 import asyncio
-import contextlib
-import functools
+import logging
 import signal
 import socket
 import time
 from collections.abc import Awaitable, Callable
 
+from aiohttp import web
 from prometheus_client import CollectorRegistry, Gauge, disable_created_metrics, generate_latest
 
 from nfd import VERSION
 from nfd.daemon import log
 from nfd.formats.errors import UserError
 
-_REQUEST_SECONDS = 10
+_IDLE_SECONDS = 10
 _METRICS_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 
 
@@ -43,41 +43,35 @@ def run(
     work: Callable[[], Awaitable[None]],
     listener: socket.socket | None = None,
     registry: CollectorRegistry | None = None,
+    ready: asyncio.Event | None = None,
 ) -> None:
-    """Until `work` returns, or SIGTERM or SIGINT cancels it."""
-    asyncio.run(_run(work, listener, registry or CollectorRegistry()))
+    """Runs `work` until it returns, or SIGTERM or SIGINT cancels it. /readyz answers 503 until `ready` is set."""
 
+    async def respond(request: web.BaseRequest) -> web.Response:
+        match request.path:
+            case "/healthz":
+                return web.Response()
+            case "/readyz":
+                return web.Response() if ready and ready.is_set() else web.Response(status=503, text="not ready\n")
+            case "/metrics" if registry:
+                return web.Response(body=generate_latest(registry), headers={"Content-Type": _METRICS_TYPE})
+        return web.Response(status=404, text="404 page not found\n")
 
-async def _run(
-    work: Callable[[], Awaitable[None]], listener: socket.socket | None, registry: CollectorRegistry
-) -> None:
-    server = listener and await asyncio.start_server(functools.partial(_answer, registry), sock=listener)
-    task = asyncio.ensure_future(work())
-    for number in (signal.SIGTERM, signal.SIGINT):
-        asyncio.get_running_loop().add_signal_handler(number, task.cancel)
-    try:
-        await task
-    except asyncio.CancelledError:
-        log.info("stopped by a signal")
-    finally:
-        if server:
-            server.close()
+    async def serve_and_work() -> None:
+        loop = asyncio.get_running_loop()
+        # aiohttp would log a traceback for each malformed request, such as a port scanner's.
+        silent = logging.Logger("http", logging.CRITICAL)
+        http = web.Server(respond, access_log=None, logger=silent, keepalive_timeout=_IDLE_SECONDS)
+        server = await loop.create_server(http, sock=listener) if listener else None
+        task = asyncio.ensure_future(work())
+        for number in (signal.SIGTERM, signal.SIGINT):
+            loop.add_signal_handler(number, task.cancel)
+        try:
+            await task
+        except asyncio.CancelledError:
+            log.info("stopped by a signal")
+        finally:
+            if server:
+                server.close()
 
-
-async def _answer(registry: CollectorRegistry, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-    gone = (OSError, ValueError, asyncio.IncompleteReadError, asyncio.LimitOverrunError, asyncio.CancelledError)
-    with contextlib.closing(writer), contextlib.suppress(*gone):
-        async with asyncio.timeout(_REQUEST_SECONDS):
-            method, target, _ = (await reader.readuntil(b"\r\n\r\n")).split(b" ", 2)
-            status, content_type, body = _page(target.partition(b"?")[0], registry)
-            head = f"HTTP/1.1 {status}\r\nContent-Type: {content_type}\r\nContent-Length: {len(body)}\r\n"
-            writer.write(f"{head}Connection: close\r\n\r\n".encode() + (b"" if method == b"HEAD" else body))
-            await writer.drain()
-
-
-def _page(path: bytes, registry: CollectorRegistry) -> tuple[str, str, bytes]:
-    if path == b"/healthz":
-        return "200 OK", "text/plain", b""
-    if path == b"/metrics":
-        return "200 OK", _METRICS_TYPE, generate_latest(registry)
-    return "404 Not Found", "text/plain", b"404 page not found\n"
+    asyncio.run(serve_and_work())

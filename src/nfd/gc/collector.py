@@ -48,7 +48,7 @@ class Collector:
         # By kind, the deleted Nodes whose objects are to go. None stands for a sweep of all orphans.
         self._due: dict[str, set[str] | None] = {}
 
-    async def run(self) -> None:
+    async def run(self, ready: asyncio.Event) -> None:
         nodes = Informer(
             self._client,
             names.NODES,
@@ -61,6 +61,7 @@ class Collector:
         async with asyncio.TaskGroup() as tasks:
             tasks.create_task(nodes.run())
             await nodes.listed.wait()
+            ready.set()
             tasks.create_task(self._queue.run(self._collect, len(_COLLECTIONS), self._report))
             while True:
                 for kind in _COLLECTIONS:

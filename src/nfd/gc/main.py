@@ -1,5 +1,6 @@
 """The program nfd-gc."""
 
+import asyncio
 from typing import Any
 
 from nfd import VERSION
@@ -20,16 +21,17 @@ def _interval(text: str) -> float:
 @flags.command("nfd-gc")
 @flags.flag("gc-interval", _interval, "Time between sweeps.", default="1h", metavar="DURATION")
 @flags.flag("list-size", values.integer, "Objects in each page of a list.", default="200", metavar="N")
-@flags.flag("port", values.port, "Port of /healthz and /metrics.", default="8080", metavar="N")
+@flags.flag("port", values.port, "Port of /healthz, /readyz and /metrics.", default="8080", metavar="N")
 @flags.flag("kubeconfig", str, "Without it, the pod's service account is used.", default="", metavar="FILE")
 def main(gc_interval: float, list_size: int, port: int, kubeconfig: str, **_: Any) -> None:
     """Deletes the NodeFeatures and NodeResourceTopologies of Nodes that are gone."""
     client = Client(config.load_in_cluster_or_file(kubeconfig))
     registry = serve.new_registry("nfd_gc")
+    ready = asyncio.Event()
     log.info("starting nfd-gc", version=VERSION)
 
     async def collect() -> None:
         async with client:
-            await Collector(client, registry, gc_interval, list_size).run()
+            await Collector(client, registry, gc_interval, list_size).run(ready)
 
-    serve.run(collect, serve.listen(port), registry)
+    serve.run(collect, serve.listen(port), registry, ready)

@@ -1,37 +1,46 @@
-"""Requests to the API server. Replies are raw bytes, so that callers decode only what they read."""
+"""Sends requests to the API server. Replies are raw bytes, so that callers decode only what they read."""
 
 import asyncio
 import contextlib
-import io
+import itertools
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Mapping
 from typing import Self
 
-import httpx2
+import aiohttp
 import msgspec
-from lightkube.core.exceptions import ConfigError
+from yarl import URL
 
-from nfd.formats.errors import UserError, printable
+from nfd.formats.errors import FormatError, InputError, UserError, printable
+from nfd.kube import transport
+from nfd.kube.auth import Authenticator, Credentials, impersonation_headers
 from nfd.kube.config import RestConfig
-from nfd.kube.transport import TransportFactory, http_client
+from nfd.kube.proxy import parse_proxy
+from nfd.kube.tls import TlsConfig, read_pem
+from nfd.kube.transport import Headers, Response, Transport
 
 JSON = "application/json"
 MERGE_PATCH = "application/merge-patch+json"
 APPLY_PATCH = "application/apply-patch+yaml"
 
 REQUEST_SECONDS = 70  # The API server gives up after 60.
-_CONNECT_SECONDS = 10
-_THROTTLED_RETRIES = 5
+MAX_RETRIES = 10
+RETRY_SECONDS = 1.0
 _LONGEST_RETRY_AFTER = 60
+_MAX_ERROR_BYTES = 4 << 20
 
 Params = Mapping[str, str | int]
 
 
 class ApiError(UserError):
-    """A refusal, or with status 0 no answer at all."""
+    """A request failed. Status 0 means that there was no valid answer."""
 
     def __init__(self, status: int, message: str, retry_after: float = 0) -> None:
         super().__init__(printable(f"{message[:1000]} (HTTP {status})" if status else message))
         self.status, self.retry_after = status, retry_after
+
+
+class _Retriable(ApiError):
+    """A failure after which client-go sends the request again."""
 
 
 class Status(msgspec.Struct):
@@ -47,24 +56,41 @@ class _ListMetadata(msgspec.Struct, rename={"resource_version": "resourceVersion
 class Page(msgspec.Struct):
     metadata: _ListMetadata
     items: list[msgspec.Raw] | None = None
-    """Views that keep the whole page alive: copy what is kept."""
+    """Each item is a view that keeps the whole page in memory, so copy what you keep."""
 
 
 def metadata_only(kind: str) -> str:
+    """Returns the Accept header that asks for objects without their spec and status."""
     return f"{JSON};as={kind};g=meta.k8s.io;v=v1"
 
 
 class Client:
-    def __init__(self, target: RestConfig, transport: TransportFactory | None = None) -> None:
-        self.server = target.config.cluster.server
-        self._http = http_client(target, transport)
-        self._extensions = {"sni_hostname": target.tls_server_name} if target.tls_server_name else {}
+    """A connection to one API server. Leaving it as a context manager closes it."""
+
+    def __init__(self, config: RestConfig) -> None:
+        cluster = config.cluster
+        try:
+            url = _server_url(config)
+            proxy = parse_proxy(cluster.proxy_url, "proxy-url") if cluster.proxy_url else None
+            ca = read_pem("certificate-authority", cluster.certificate_authority, cluster.certificate_authority_data)
+            if cluster.certificate_authority and not ca:
+                raise FormatError(f"the certificate authority {cluster.certificate_authority} is empty")
+            self._auth = Authenticator(config, TlsConfig(ca, cluster.tls_server_name, cluster.insecure_skip_tls_verify))
+            self._impersonation = impersonation_headers(config.user)
+        except UserError as error:
+            raise InputError(config.source, f"cannot use its server or credentials: {error}") from None
+        self.server = str(url).rstrip("/")
+        self._origin = transport.origin(url)
+        self._encoding = "gzip" if config.gzip else "identity"
+        self._transport = Transport(lambda _: proxy) if proxy else Transport()
+        self._transport.proxy_for(url)  # An invalid HTTPS_PROXY is an error at start.
 
     async def __aenter__(self) -> Self:
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        await self._http.aclose()
+        await self._auth.close()
+        await self._transport.__aexit__()
 
     async def request(
         self,
@@ -76,25 +102,24 @@ class Client:
         content_type: str = JSON,
         accept: str = JSON,
     ) -> bytes:
-        """The reply's body, or ApiError. A `body` that is not bytes is sent as JSON. 429 is waited out a few times."""
+        """Returns the reply's body, or raises ApiError. A `body` that is not bytes is sent as JSON.
+
+        Like client-go, it retries a 429, a 5xx with Retry-After, and a GET whose connection was reset.
+        """
         content = body if body is None or isinstance(body, bytes) else msgspec.json.encode(body)
-        headers = {"Accept": accept, "Content-Type": content_type}
-        retries = _THROTTLED_RETRIES
+        headers = [("Accept", accept), ("Content-Type", content_type)]
+        retries = itertools.count()
         while True:
             try:
                 async with self._open(method, path, params, headers, content, REQUEST_SECONDS) as response:
-                    reply = io.BytesIO()  # Joining the chunks would hold a large page twice.
-                    async for chunk in response.aiter_bytes():
-                        reply.write(chunk)
-                    return reply.getvalue()
-            except ApiError as error:
-                if error.status != 429 or not retries:
+                    return await transport.read_body(response)
+            except _Retriable as error:
+                if next(retries) == MAX_RETRIES:
                     raise
-                retries -= 1
-                await asyncio.sleep(error.retry_after or 1)
+                await asyncio.sleep(error.retry_after or RETRY_SECONDS)
 
     async def get(self, path: str) -> bytes | None:
-        """None if there is no such object."""
+        """Returns the object, or None if it does not exist."""
         try:
             return await self.request("GET", path)
         except ApiError as error:
@@ -108,7 +133,7 @@ class Client:
     async def pages(
         self, path: str, size: int, *, params: Params | None = None, only_metadata: bool = False
     ) -> AsyncIterator[Page]:
-        """One consistent, current list. A size of 0 means one page."""
+        """Yields the pages of one consistent, current list. A size of 0 means one page."""
         accept = metadata_only("PartialObjectMetadataList") if only_metadata else JSON
         query = {**(params or {}), **({"limit": size} if size > 0 else {})}
         while True:
@@ -125,13 +150,13 @@ class Client:
     async def stream_lines(
         self, path: str, params: Params, accept: str, idle_seconds: float, opened: Callable[[], None]
     ) -> AsyncGenerator[bytes, None]:
-        """The lines of a watch, until the server ends it or it has been silent for `idle_seconds`."""
-        async with self._open("GET", path, params, {"Accept": accept}, None, idle_seconds) as response:
+        """Yields the lines of a watch, until the server ends it or it has been silent for `idle_seconds`."""
+        async with self._open("GET", path, params, [("Accept", accept)], None, idle_seconds) as response:
             opened()
             pending: list[bytes] = []
-            with contextlib.suppress(httpx2.ReadTimeout):
-                # Not aiter_lines: it also splits at U+0085, which the server sends unescaped.
-                async for chunk in response.aiter_bytes():
+            with contextlib.suppress(aiohttp.SocketTimeoutError):
+                # aiohttp's readline refuses a line as long as a large NodeFeature.
+                async for chunk in response.content.iter_any():
                     *ends, rest = chunk.split(b"\n")
                     for end in ends:
                         yield b"".join([*pending, end])
@@ -140,40 +165,81 @@ class Client:
 
     @contextlib.asynccontextmanager
     async def _open(
-        self,
-        method: str,
-        path: str,
-        params: Params | None,
-        headers: Mapping[str, str],
-        content: bytes | None,
-        seconds: float,
-    ) -> AsyncIterator[httpx2.Response]:
-        timeout = httpx2.Timeout(seconds, connect=_CONNECT_SECONDS)
+        self, method: str, path: str, params: Params | None, headers: Headers, body: bytes | None, seconds: float
+    ) -> AsyncIterator[Response]:
+        """Yields a successful response. It follows redirects, and tries renewed credentials once after a 401."""
+        url = URL(self.server + path).extend_query(params or {})
+        may_renew = True
         try:
-            async with self._http.stream(
-                method,
-                self.server.rstrip("/") + path,  # httpx2 would parse a relative one three times.
-                params=params,
-                headers=headers,
-                content=content,
-                timeout=timeout,
-                extensions=self._extensions,
-            ) as response:
-                if not response.is_success:
-                    await response.aread()
-                    raise _refusal(response)
-                yield response
-        except ApiError:
-            raise
-        except (httpx2.HTTPError, httpx2.InvalidURL, OSError, ConfigError, UserError) as error:
-            raise ApiError(0, f"cannot reach {self.server}: {str(error) or type(error).__name__}") from None
+            for _ in range(1 + transport.MAX_REDIRECTS):
+                credentials, identity = await self._identity(url)
+                all_headers = [*headers, *identity, ("Accept-Encoding", self._encoding)]
+                async with self._transport.open(method, url, all_headers, credentials.tls, seconds, body) as response:
+                    if 200 <= response.status < 300:
+                        yield response
+                        return
+                    content = await transport.read_body(response, _MAX_ERROR_BYTES)
+                # After 301 to 303, Go would turn a write into a GET, which would then look like a successful write.
+                if (target := transport.redirect_target(response)) and (method == "GET" or response.status >= 307):
+                    url = target
+                elif response.status == 401 and may_renew and await self._renew(credentials):
+                    may_renew = False
+                else:
+                    raise _api_error(response, content, self._transport.via(url))
+            raise transport.TransportError(f"more than {transport.MAX_REDIRECTS} redirects")
+        except transport.TransportError as error:
+            is_retriable = method == "GET" and isinstance(error, transport.ConnectionReset)
+            raise (_Retriable if is_retriable else ApiError)(0, f"cannot reach {self.server}: {error}") from None
+
+    async def _identity(self, url: URL) -> tuple[Credentials, Headers]:
+        """Returns the credentials for a URL, and the headers that say who the user is."""
+        if transport.origin(url) != self._origin:
+            return self._auth.anonymous, []
+        if url.scheme != "https":  # Like kubectl, which sends no credentials in the clear.
+            return self._auth.anonymous, self._impersonation
+        credentials = await self._credentials()
+        if not credentials.authorization:
+            return credentials, self._impersonation
+        return credentials, [("Authorization", credentials.authorization), *self._impersonation]
+
+    async def _renew(self, rejected: Credentials) -> bool:
+        """Reports whether there are now other credentials than those that the server rejected."""
+        if rejected is self._auth.anonymous:
+            return False
+        self._auth.invalidate(rejected)
+        return await self._credentials() != rejected
+
+    async def _credentials(self) -> Credentials:
+        try:
+            return await self._auth.credentials()
+        except UserError as error:
+            raise ApiError(0, f"cannot get credentials for {self.server}: {error}") from None
 
 
-def _refusal(response: httpx2.Response) -> ApiError:
+def _server_url(config: RestConfig) -> URL:
+    """Returns the server's URL with its path prefix. Without a scheme, any TLS setting means https."""
+    cluster, server = config.cluster, config.cluster.server
+    if "://" not in server:
+        has_ca = cluster.certificate_authority or cluster.certificate_authority_data
+        is_tls = has_ca or cluster.insecure_skip_tls_verify or config.user.has_certificate
+        server = f"https://{server}" if is_tls else f"http://{server}"
     try:
-        message = msgspec.json.decode(response.content, type=Status).message
-    except msgspec.DecodeError:
-        message = response.text.strip()
+        url = URL(server)
+        if url.scheme in ("http", "https") and url.host and url.port:
+            return url.with_user(None).with_query(None).with_fragment(None)
+        cause = "expected http or https, and a host"
+    except ValueError as error:
+        cause = printable(str(error))
+    raise FormatError(f"the server is not a valid URL: {cause}")
+
+
+def _api_error(response: Response, content: bytes, via_proxy: str) -> ApiError:
+    try:
+        message = msgspec.json.decode(content, type=Status).message or response.reason or ""
+    except (msgspec.DecodeError, UnicodeError, RecursionError):  # It may be the proxy's own answer.
+        message = (content.decode(errors="replace").strip()[:500] or response.reason or "") + via_proxy
     wait = response.headers.get("Retry-After", "")
-    retry_after = min(int(wait), _LONGEST_RETRY_AFTER) if wait.isdecimal() else 0
-    return ApiError(response.status_code, message or response.reason_phrase, retry_after)
+    has_wait = wait.isdecimal() and len(wait) < 10
+    is_retriable = response.status == 429 or (response.status >= 500 and has_wait)
+    retry_after = min(int(wait), _LONGEST_RETRY_AFTER) if has_wait else 0
+    return (_Retriable if is_retriable else ApiError)(response.status, message, retry_after)

@@ -1,33 +1,32 @@
-"""A page of the local kubelet's HTTPS port."""
+"""Reads a page from the HTTPS port of the local kubelet."""
 
 import asyncio
 
-import httpx2
+from yarl import URL
 
 from nfd.formats.errors import InputError, quote
+from nfd.kube.tls import TlsConfig
+from nfd.kube.transport import Transport, TransportError, read_body
 
 REQUEST_SECONDS = 10
 MAX_REPLY_BYTES = 2**20
 
 
 async def get_from_kubelet(uri: str, token: str) -> bytes:
-    """Unverified, because kubelets sign their own certificates, and never through a proxy."""
-    content = bytearray()
+    """Returns the page. Kubelets sign their own certificates, so none is verified. No proxy or redirect is followed."""
+    headers, tls = [("Authorization", f"Bearer {token}")], TlsConfig(insecure=True).context()
     try:
         async with (
             asyncio.timeout(REQUEST_SECONDS),
-            httpx2.AsyncClient(verify=False, trust_env=False, timeout=None) as http,
-            http.stream("GET", uri, headers={"Authorization": f"Bearer {token}"}) as response,
+            Transport(lambda _: None) as transport,
+            transport.open("GET", URL(uri), headers, tls, REQUEST_SECONDS) as response,
         ):
-            async for chunk in response.aiter_bytes():
-                content += chunk
-                if len(content) > MAX_REPLY_BYTES:
-                    raise InputError(uri, f"the reply is larger than {MAX_REPLY_BYTES // 2**20} MiB")
+            content = await read_body(response, MAX_REPLY_BYTES)
     except TimeoutError:
         raise InputError(uri, f"no reply within {REQUEST_SECONDS} s") from None
-    except (httpx2.HTTPError, httpx2.InvalidURL, OSError) as error:
-        raise InputError(uri, f"cannot reach the kubelet: {str(error) or type(error).__name__}") from None
-    if not response.is_success:
-        reason = quote(content.decode(errors="replace").strip() or response.reason_phrase, 300)
-        raise InputError(uri, f"the kubelet answers {reason} (HTTP {response.status_code})")
-    return bytes(content)
+    except (TransportError, ValueError) as error:
+        raise InputError(uri, f"cannot reach the kubelet: {error}") from None
+    if response.status != 200:
+        reason = quote(content.decode(errors="replace").strip() or response.reason or "", 300)
+        raise InputError(uri, f"the kubelet answered {reason} (HTTP {response.status})")
+    return content

@@ -13,7 +13,7 @@ from nfd.daemon.config import read_layers
 from nfd.engine.config import MasterSettings
 from nfd.engine.flags import master_command, settings_from
 from nfd.formats.errors import UserError
-from nfd.kube import config, fast
+from nfd.kube import config
 from nfd.kube.client import ApiError, Client
 from nfd.kube.leaderelection import LeaderElectionConfig, LeaderElector
 from nfd.master.master import Master
@@ -26,7 +26,7 @@ def main(**given: Any) -> None:
     """Turns NodeFeatures and NodeFeatureRules into the labels, annotations, taints and extended resources of Nodes."""
     settings = settings_from(given, read_layers(given["config"], given["options"]), config.own_namespace())
     klog.configure(given["logging_flags"], settings.config.klog)
-    client = Client(config.load_in_cluster_or_file(given["kubeconfig"]), fast.transport)
+    client = Client(config.load_in_cluster_or_file(given["kubeconfig"]))
     log.info("starting nfd-master", version=VERSION, namespace=settings.namespace, instance=settings.instance)
     if given["prune"]:
         serve.run(lambda: _prune(client, settings))
@@ -36,8 +36,10 @@ def main(**given: Any) -> None:
     election = _election(client, settings) if given["enable_leader_election"] else None
     metrics = Metrics()
     tune_collector()
+    ready = asyncio.Event()
+    listener = serve.listen(given["port"])
     serve.run(
-        lambda: _run(client, Master(client, settings, metrics), election), serve.listen(given["port"]), metrics.registry
+        lambda: _run(client, Master(client, settings, metrics), election, ready), listener, metrics.registry, ready
     )
 
 
@@ -55,7 +57,7 @@ async def _prune(client: Client, settings: MasterSettings) -> None:
             raise UserError("a signal came before all Nodes were pruned") from None
 
 
-async def _run(client: Client, master: Master, election: LeaderElector | None) -> None:
+async def _run(client: Client, master: Master, election: LeaderElector | None, ready: asyncio.Event) -> None:
     async def lead() -> None:
         log.info("took the Lease")
         try:
@@ -66,6 +68,7 @@ async def _run(client: Client, master: Master, election: LeaderElector | None) -
     async with client, asyncio.TaskGroup() as tasks:
         tasks.create_task(master.follow())
         await master.has_read_everything()
+        ready.set()
         await (election.run(lead) if election else master.lead())
 
 

@@ -8,6 +8,7 @@ import msgspec
 from nfd.formats import yaml
 from nfd.formats.binding import bind, fields_of
 from nfd.formats.errors import InputError, UserError, quote
+from nfd.kube.auth import read_token
 from nfd.kube.kubelet import get_from_kubelet
 from nfd.topology.kubelet import TopologyManager
 
@@ -49,17 +50,10 @@ class KubeletConfig:
             raise UserError(f"{origin}: the host, port or path of {quote(self.uri)} is malformed")
 
     async def read(self) -> TopologyManager:
-        if self.uri.startswith("https://"):
-            return parse_configz(await get_from_kubelet(self.uri, self._token()), self.uri)
+        if self.uri.startswith("https://"):  # The token rotates, so it is read for each request.
+            return parse_configz(await get_from_kubelet(self.uri, read_token(self._token_file)), self.uri)
         path = unquote(self.uri.removeprefix("file://"))
         return parse_file(yaml.read_file(path), path)
-
-    def _token(self) -> str:
-        """Read for each request, since it rotates."""
-        token = yaml.read_file(self._token_file).strip()
-        if not re.fullmatch(rb"[!-~]+", token):  # Or the HTTP library would quote the secret in its complaint.
-            raise InputError(self._token_file, "expected a bearer token, on one line")
-        return token.decode()
 
 
 def _is_well_formed(uri: str) -> bool:

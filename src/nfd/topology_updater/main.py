@@ -1,5 +1,6 @@
 """The command line of nfd-topology-updater, and the wiring of its parts."""
 
+import asyncio
 import contextlib
 import os
 import socket
@@ -33,7 +34,7 @@ _SOCKET = f"{_STATE_FOLDER}/pod-resources/kubelet.sock"
 @flags.command("nfd-topology-updater")
 @flags.flag("config", str, "The config file.", default=f"{CONFIG_DIRECTORY}/nfd-topology-updater.conf", metavar="FILE")
 @flags.flag("kubeconfig", str, "Without it, the pod's service account is used.", default="", metavar="FILE")
-@flags.flag("port", values.port, "Of /healthz and /metrics.", default="8080", metavar="PORT")
+@flags.flag("port", values.port, "Of /healthz, /readyz and /metrics.", default="8080", metavar="PORT")
 @flags.flag("sleep-interval", parse_duration, "Between scans; 0 for no timer.", default="60s", metavar="DURATION")
 @flags.flag("host-root", str, "Where the host's / is. Default: $NFD_HOST_PREFIX, else /.", metavar="DIR")
 @flags.flag("kubelet-state-dir", str, f"Watched, unless empty. Default: the host's /{_STATE_FOLDER}.", metavar="DIR")
@@ -85,23 +86,24 @@ def main(
     target = None if no_publish else load_in_cluster_or_file(kubeconfig)
     registry = serve.new_registry(_METRICS)
     errors = Counter(f"{_METRICS}_scan_errors", "Scans that could not read an input, or write.", registry=registry)
+    ready = asyncio.Event()
 
     async def work() -> None:
         async with Client(target) if target else contextlib.nullcontext() as client:
             outlet = Publisher(client, own_namespace()) if client else Printer()
-            scan = Scanner(settings, files, kubelet, kubelet_config, outlet, errors, fail_fast=oneshot).scan
+            scan = Scanner(settings, files, kubelet, kubelet_config, outlet, errors, ready, fail_fast=oneshot).scan
             if oneshot:
                 await scan_once(scan)
             else:
                 await scan_for_ever(scan, sleep_interval, Path(state_folder) if state_folder else None)
 
     log.info("nfd-topology-updater starts", version=VERSION, node=node, kubeletConfig=kubelet_config.uri)
-    serve.run(work, _listen(port), registry)
+    serve.run(work, _listen(port), registry, ready)
 
 
 def _listen(port: int) -> socket.socket | None:
     try:
         return serve.listen(port)
     except UserError as error:
-        log.error("going on without /healthz and /metrics", err=error)
+        log.error("going on without /healthz, /readyz and /metrics", err=error)
         return None

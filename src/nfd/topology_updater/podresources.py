@@ -2,11 +2,12 @@
 
 import contextlib
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from google.protobuf.message import DecodeError, Message
-from grpclib.client import Channel, Stream
+from grpclib.client import Channel
 from grpclib.const import Cardinality
+from grpclib.encoding.proto import ProtoCodec
 from grpclib.exceptions import GRPCError, ProtocolError, StreamTerminatedError
 
 from nfd.formats.errors import FormatError, InputError, UserError, printable, quote
@@ -45,11 +46,10 @@ class PodResources:
         try:
             # A connection for each call costs little, and none can outlive the kubelet that it leads to.
             async with (
-                Channel(path=self._path) as channel,
+                Channel(path=self._path, codec=_LimitedCodec()) as channel,
                 channel.request(route, Cardinality.UNARY_UNARY, Message, reply_type, timeout=CALL_SECONDS) as stream,
             ):
                 await stream.send_message(request, end=True)
-                _limit_replies(stream)
                 reply = await stream.recv_message()
             if reply is not None:
                 return reply
@@ -67,16 +67,13 @@ class PodResources:
         raise InputError(self._path, f"{method}: {cause}")
 
 
-def _limit_replies(stream: Stream[Message, M]) -> None:
-    """grpclib has no limit. It asks for a message's bytes by the length in its header, so none is buffered in vain."""
-    receive = stream._stream.recv_data
+class _LimitedCodec(ProtoCodec):
+    """Refuses to decode an oversized reply. grpclib has no limit of its own, and no earlier hook."""
 
-    async def within_limit(size: int) -> bytes:
-        if size > MAX_REPLY_BYTES:
-            raise FormatError(f"it has {size} bytes, and the limit is {MAX_REPLY_BYTES // 2**20} MiB")
-        return await receive(size)
-
-    stream._stream.recv_data = within_limit  # type: ignore[method-assign]
+    def decode(self, data: bytes, message_type: Any) -> Any:
+        if len(data) > MAX_REPLY_BYTES:
+            raise FormatError(f"it has {len(data)} bytes, and the limit is {MAX_REPLY_BYTES // 2**20} MiB")
+        return super().decode(data, message_type)
 
 
 def _resources(message: wire.AllocatableResourcesResponse | wire.ContainerResources) -> Resources:

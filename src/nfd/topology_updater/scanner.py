@@ -1,5 +1,7 @@
 """One scan: read the kubelet and sysfs, account, publish."""
 
+import asyncio
+
 from prometheus_client import Counter
 
 from nfd.daemon import log
@@ -23,11 +25,12 @@ class Scanner:
         config: KubeletConfig,
         outlet: Outlet,
         errors: Counter,
+        ready: asyncio.Event,
         *,
         fail_fast: bool = False,
     ) -> None:
         self._settings, self._files, self._kubelet, self._config = settings, files, kubelet, config
-        self._outlet, self._errors, self._fail_fast = outlet, errors, fail_fast
+        self._outlet, self._errors, self._ready, self._fail_fast = outlet, errors, ready, fail_fast
         self._manager: TopologyManager | None = None
         self._incarnation = kubelet.incarnation()
         self._failures = log.TransitionLogger("the scan failed, so the object stays as it is", "that failure has ended")
@@ -52,6 +55,7 @@ class Scanner:
             self._failures.replace({str(error): {"err": error}})
             return Outcome.FAILED
         self._failures.replace({})
+        self._ready.set()
         self._incarnation = incarnation
         return Outcome.KUBELET_IS_NEW if restarted else Outcome.DONE
 

@@ -1,10 +1,7 @@
 """nfd-worker's command line."""
 
+import asyncio
 from typing import Any
-
-# Installed without byte code, its HTTP/2 tables take 16 MB to compile. Loaded first, that memory is used again;
-# loaded at the first request, it would come on top of everything else.
-import httpcore2  # noqa: F401
 
 from nfd import VERSION
 from nfd.api import names
@@ -25,7 +22,7 @@ _CONFIG = f"{names.CONFIG_DIRECTORY}/nfd-worker.conf"
 @flags.flag("options", str, "Configuration that is laid over the file.", default="", metavar="YAML")
 @flags.flag("kubeconfig", str, "The cluster, if not the pod's own.", default="", metavar="FILE")
 @flags.flag("host-root", str, "A host's root folder or a snapshot, instead of this machine.", metavar="PATH")
-@flags.flag("port", values.port, "For /healthz and /metrics.", default="8080", metavar="PORT")
+@flags.flag("port", values.port, "For /healthz, /readyz and /metrics.", default="8080", metavar="PORT")
 @flags.flag("oneshot", values.boolean, "Discover and publish once, then exit.")
 @flags.flag("no-publish", values.boolean, "Discover, and use no cluster. -v 1 shows the labels.")
 @flags.flag("feature-sources", values.comma_list, "The sources of features, such as all,-usb.", metavar="LIST")
@@ -69,4 +66,5 @@ def main(
     if oneshot:
         serve.run(lambda: run.once(observer, destination, core))
     else:
-        serve.run(lambda: run.for_ever(observer, destination, core), serve.listen(port), registry)
+        ready = asyncio.Event()
+        serve.run(lambda: run.for_ever(observer, destination, core, ready), serve.listen(port), registry, ready)

@@ -1,6 +1,7 @@
 """The worker's parts, put together."""
 
 import asyncio
+import contextlib
 from dataclasses import dataclass
 
 from nfd.api.features import NodeFeatureSpec
@@ -30,26 +31,28 @@ async def once(observer: Observer, destination: Destination | None, core: Core) 
             await (await destination.publisher(core)).publish(spec, schedule.now())
 
 
-async def for_ever(observer: Observer, destination: Destination | None, core: Core) -> None:
-    if not destination:
-        await _keep_observing(observer, core.interval, None)
-        return
-    async with destination.client:
-        publisher = await schedule.persist("look up the owners", lambda: destination.publisher(core), _is_refusal)
-        outbox: schedule.Outbox[NodeFeatureSpec] = schedule.Outbox()
-        await asyncio.gather(_keep_observing(observer, core.interval, outbox), outbox.deliver(publisher.publish))
+async def for_ever(observer: Observer, destination: Destination | None, core: Core, ready: asyncio.Event) -> None:
+    """Sets `ready` after the first publication or, with no destination, after the first discovery."""
+    outbox: schedule.Outbox[NodeFeatureSpec] = schedule.Outbox()
+    async with destination.client if destination else contextlib.nullcontext():
+        publisher = None
+        if destination:
+            publisher = await schedule.persist("look up the owners", lambda: destination.publisher(core), _is_refusal)
+
+        async def publish(spec: NodeFeatureSpec, now: float) -> float | None:
+            due = await publisher.publish(spec, now) if publisher else None
+            ready.set()
+            return due
+
+        await asyncio.gather(_keep_observing(observer, core.interval, outbox), outbox.deliver(publish))
 
 
-async def _keep_observing(
-    observer: Observer, interval: float | None, outbox: schedule.Outbox[NodeFeatureSpec] | None
-) -> None:
+async def _keep_observing(observer: Observer, interval: float | None, outbox: schedule.Outbox[NodeFeatureSpec]) -> None:
     changed = asyncio.Event()
 
     async def observe() -> None:
         async for only_local in schedule.passes(interval, changed, observer.next_hold_end):
-            spec = await observer.observe(only_local=only_local)
-            if outbox:
-                await outbox.put(spec)
+            await outbox.put(await observer.observe(only_local=only_local))
 
     # The watch starts before the first pass, so that no change falls between them.
     watching = [watch_directory(observer.folder, changed.set)] if observer.folder else []
