@@ -268,3 +268,8 @@ def test_the_prune_job_runs_as_the_master_may():
     assert container(job)["env"] == EVERY_VALUE["master"]["extraEnvs"]
     hooks = [each["metadata"]["annotations"] for each in objects if each["metadata"]["name"] == f"{FULL}-prune"]
     assert [each["helm.sh/hook"] for each in hooks] == ["post-delete"] * 4
+
+
+def test_every_daemon_is_ready_only_when_it_can_do_its_work():
+    workloads = of_kind(chart(EVERY_VALUE), "Deployment", "DaemonSet")
+    assert [container(each)["readinessProbe"]["httpGet"]["path"] for each in workloads] == ["/readyz"] * 4

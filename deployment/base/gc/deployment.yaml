@@ -31,7 +31,7 @@ spec:
             httpGet: {path: /healthz, port: http}
             initialDelaySeconds: 10
           readinessProbe:
-            httpGet: {path: /healthz, port: http}
+            httpGet: {path: /readyz, port: http}
             initialDelaySeconds: 5
           resources:
             requests: {cpu: 10m, memory: 128Mi}

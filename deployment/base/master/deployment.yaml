@@ -39,7 +39,7 @@ spec:
           livenessProbe:
             httpGet: {path: /healthz, port: http}
           readinessProbe:
-            httpGet: {path: /healthz, port: http}
+            httpGet: {path: /readyz, port: http}
             failureThreshold: 10
           resources:
             requests: {cpu: 100m, memory: 128Mi}

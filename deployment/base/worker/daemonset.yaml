@@ -30,7 +30,7 @@ spec:
             httpGet: {path: /healthz, port: http}
             initialDelaySeconds: 10
           readinessProbe:
-            httpGet: {path: /healthz, port: http}
+            httpGet: {path: /readyz, port: http}
             initialDelaySeconds: 5
             failureThreshold: 10
           resources:

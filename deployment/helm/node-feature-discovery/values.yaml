@@ -64,7 +64,7 @@ master:
   startupProbe: {failureThreshold: 30}
   livenessProbe: {}
   readinessProbe: {failureThreshold: 10}
-  # The port of /healthz and /metrics.
+  # The port of /healthz, /readyz and /metrics.
   port: 8080
   extraArgs: []
   extraEnvs: []

@@ -1,7 +1,7 @@
 """`nfd discover`."""
 
 import dataclasses
-import os
+import platform
 
 import click
 import msgspec
@@ -44,7 +44,7 @@ def command(
     if output == "text":
         _show(found)
     else:
-        name = valid_utf8(host.node_name or os.uname().nodename.lower())  # As the kubelet would name it.
+        name = valid_utf8(host.node_name or platform.node().lower())  # As the kubelet would name it.
         spec = NodeFeatureSpec(drop_unpublished(found.features, config.core.no_publish_features), found.labels)
         made = NodeFeature(metadata=ObjectMeta(name, labels={NODE_NAME_LABEL: name}), spec=spec)
         ordered = msgspec.to_builtins(made, order="deterministic")

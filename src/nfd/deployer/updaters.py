@@ -49,7 +49,6 @@ def _nfd_pod(settings: DeployerSettings) -> Json:
     volumes.add("kubelet-state-files", "/host-var/lib/kubelet", hostPath={"path": "/var/lib/kubelet"})
     # Optional, because `remove` takes the ConfigMap but leaves a DaemonSet that was there before `deploy`.
     volumes.add(f"{_NFD}-conf", names.CONFIG_DIRECTORY, configMap={"name": f"{_NFD}-conf", "optional": True})
-    health = {"httpGet": {"path": "/healthz", "port": "http"}}
     container = {
         "name": _NFD,
         **settings.image_fields(settings.images.nfd),
@@ -62,8 +61,12 @@ def _nfd_pod(settings: DeployerSettings) -> Json:
             NODE_NAME="spec.nodeName", POD_NAME="metadata.name", POD_UID="metadata.uid", NODE_ADDRESS="status.hostIP"
         ),
         "ports": [{"name": "http", "containerPort": 8080}],
-        "livenessProbe": health | {"initialDelaySeconds": 10},
-        "readinessProbe": health | {"initialDelaySeconds": 5, "failureThreshold": 10},
+        "livenessProbe": {"httpGet": {"path": "/healthz", "port": "http"}, "initialDelaySeconds": 10},
+        "readinessProbe": {
+            "httpGet": {"path": "/readyz", "port": "http"},
+            "initialDelaySeconds": 5,
+            "failureThreshold": 10,
+        },
         "resources": {"requests": {"cpu": "50m", "memory": "40Mi"}, "limits": {"memory": "60Mi"}},
         "securityContext": {
             "allowPrivilegeEscalation": False,

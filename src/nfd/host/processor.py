@@ -4,12 +4,13 @@ import ctypes
 import functools
 import mmap
 import os
+import sys
 from pathlib import Path
 from typing import Annotated, NamedTuple, Protocol
 
 import msgspec
 
-from nfd.formats.errors import InputError, printable
+from nfd.formats.errors import InputError, UserError, printable
 from nfd.formats.yaml import read_file
 from nfd.host.files import failure
 
@@ -78,6 +79,7 @@ def read_dump(path: str | Path) -> Dump:
 _ARCHITECTURES = {"x86_64": "amd64", "aarch64": "arm64", "armv6l": "arm", "armv7l": "arm", "armv8l": "arm"}
 _AT_HWCAP, _AT_HWCAP2 = 16, 26
 _OSXSAVE = 1 << 27
+_SYS_MEMFD_CREATE, _MFD_CLOEXEC = 319, 1  # On x86-64, the only architecture where this code runs.
 
 # void (u32 leaf, u32 subleaf, u32 out[4]): push rbx; r8 = out; eax, ecx = leaf, subleaf; cpuid; store; pop rbx
 _CPUID = bytes.fromhex("53 4989d0 89f8 89f1 0fa2 418900 41895804 41894808 4189500c 5b c3")
@@ -89,6 +91,8 @@ class LiveProcessor:
     """Asks each question once: the cores of a hybrid processor answer differently, and labels must not follow."""
 
     def __init__(self) -> None:
+        if sys.platform != "linux":
+            raise UserError("discovery needs Linux; on this system, give --host-root a file made by `nfd snapshot`")
         machine = os.uname().machine
         self.architecture = _ARCHITECTURES.get(machine, machine)
         self._answers: dict[tuple[int, int], Registers] = {}
@@ -113,7 +117,7 @@ class LiveProcessor:
 def _executable(code: bytes) -> int:
     """The address of that code. A memory file is never writable and executable at once, as sandboxes demand."""
     try:
-        with os.fdopen(os.memfd_create("cpuid"), "wb", buffering=0) as page:
+        with os.fdopen(_memory_file(), "wb", buffering=0) as page:
             page.write(code)
             return _map(len(code), mmap.PROT_READ | mmap.PROT_EXEC, mmap.MAP_PRIVATE, page.fileno())
     except OSError:  # vm.memfd_noexec or SELinux may forbid that, and still allow this.
@@ -121,6 +125,14 @@ def _executable(code: bytes) -> int:
         address = _map(len(code), anything, mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS, -1)
         ctypes.memmove(address, code, len(code))
         return address
+
+
+def _memory_file() -> int:
+    """Calls memfd_create(2). Pythons built against an old glibc, such as conda-forge's, lack os.memfd_create."""
+    descriptor: int = ctypes.CDLL(None, use_errno=True).syscall(_SYS_MEMFD_CREATE, b"cpuid", _MFD_CLOEXEC)
+    if descriptor == -1:
+        raise failure(ctypes.get_errno(), "CPUID")
+    return descriptor
 
 
 def _map(size: int, protection: int, flags: int, descriptor: int) -> int:

@@ -58,10 +58,16 @@ template:
         ports:
           - {name: http, containerPort: {{ $port }}}
         {{- if eq .role "master" }}
-        startupProbe: {{- include "pynfd.probe" (omit (.values.startupProbe | default dict) "successThreshold") | nindent 10 }}
+        startupProbe:
+          httpGet: {path: /healthz, port: http}
+          {{- include "pynfd.probeTiming" (omit (.values.startupProbe | default dict) "successThreshold") | indent 10 }}
         {{- end }}
-        livenessProbe: {{- include "pynfd.probe" (omit (.values.livenessProbe | default dict) "successThreshold") | nindent 10 }}
-        readinessProbe: {{- include "pynfd.probe" .values.readinessProbe | nindent 10 }}
+        livenessProbe:
+          httpGet: {path: /healthz, port: http}
+          {{- include "pynfd.probeTiming" (omit (.values.livenessProbe | default dict) "successThreshold") | indent 10 }}
+        readinessProbe:
+          httpGet: {path: /readyz, port: http}
+          {{- include "pynfd.probeTiming" .values.readinessProbe | indent 10 }}
     {{- if $configured }}
         volumeMounts:
           {{- range .mounts }}
@@ -101,8 +107,7 @@ resources: {{- toYaml . | nindent 2 }}
 {{- end }}
 {{- end }}
 
-{{- define "pynfd.probe" -}}
-httpGet: {path: /healthz, port: http}
+{{- define "pynfd.probeTiming" -}}
 {{- $timing := pick (. | default dict) "initialDelaySeconds" "timeoutSeconds" "periodSeconds" "failureThreshold" "successThreshold" }}
 {{- range $key, $value := $timing }}
 {{- if $value }}
