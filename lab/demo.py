@@ -10,7 +10,7 @@ from pathlib import Path
 from lab.cluster import Cluster, Json
 from lab.control_plane import wait_for
 from nfd.api import names
-from nfd.cli.terminal import console, text
+from nfd.cli.output import console, text
 
 RULES = Path(__file__).resolve().parents[1] / "examples/rules.yaml"
 

@@ -5,8 +5,8 @@ import pytest
 
 from lab.cluster import BIN
 from nfd.api.names import FEATURE_PREFIX as F
+from tests.cli.objects import HAS_GPU, features, rule_object
 from tests.engine.builders import taints, when
-from tests.insight.objects import HAS_GPU, features, rule_object
 
 
 @pytest.fixture

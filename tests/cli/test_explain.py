@@ -3,9 +3,9 @@ import json
 import pytest
 
 from nfd.api.names import FEATURE_PREFIX as F
+from tests.cli.objects import HAS_GPU, config_map, features, master, rule_object
 from tests.engine.builders import when
-from tests.insight.fleet.samples import node
-from tests.insight.objects import HAS_GPU, config_map, features, master, rule_object
+from tests.inventory.samples import node
 
 N1 = [node("n1"), features("n1")]
 

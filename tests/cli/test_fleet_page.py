@@ -9,7 +9,7 @@ import time
 import pytest
 
 from nfd.cli.main import NFD
-from tests.insight.fleet.samples import CONSOLE, DMI, GPU, NIC, node, node_feature, save, topology
+from tests.inventory.samples import CONSOLE, DMI, GPU, NIC, node, node_feature, save, topology
 
 FLAGS = """--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking
     --disable-component-update --disable-sync --remote-debugging-pipe""".split()  # noqa: SIM905

@@ -4,9 +4,9 @@ import pytest
 
 from nfd.api.names import FEATURE_PREFIX as F
 from nfd.cli.main import KUBECTL_NFD
+from tests.cli.objects import HAS_GPU, features, master, pod, rule_object
 from tests.engine.builders import when
-from tests.insight.fleet.samples import node
-from tests.insight.objects import HAS_GPU, features, master, pod, rule_object
+from tests.inventory.samples import node
 
 GPU_RULE = rule_object({"labels": {"gpu": "true"}, **HAS_GPU})
 FLEET = [node("n1", {"rack": "a"}, {"gpu": "true"}), features("n1"), node("n2"), features("n2", {"pci.device": []})]

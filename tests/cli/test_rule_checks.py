@@ -3,8 +3,8 @@
 import pytest
 
 from nfd.cli.main import KUBECTL_NFD
+from tests.cli.objects import features, rule_object
 from tests.engine.builders import taints, when
-from tests.insight.objects import features, rule_object
 
 NULL_EXPRESSION = {"matchFeatures": [{"feature": "kernel.version", "matchExpressions": {"major": None}}]}
 

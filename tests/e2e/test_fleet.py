@@ -11,10 +11,10 @@ from lab.cluster import BIN, NAMESPACE, grant
 from lab.control_plane import free_port
 from lab.programs import program
 from nfd.api import names
-from nfd.insight.live import LiveSource
-from nfd.insight.sources import NODE_FEATURES, NODES, RULES, Absent, Collection
+from nfd.cluster.live import LiveSource
+from nfd.cluster.reader import NODE_FEATURES, NODES, RULES, Absent, Collection
 from nfd.kube.config import load_kubeconfig
-from tests.insight.fleet.samples import GPU, node, node_feature, topology
+from tests.inventory.samples import GPU, node, node_feature, topology
 
 
 @pytest.fixture

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from rich.console import Console
 
-from nfd.cli.terminal import text
+from nfd.cli.output import text
 
 
 def count(number: int, noun: str) -> str:

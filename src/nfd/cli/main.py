@@ -65,7 +65,7 @@ class _Program(click.Group):
         if cmd_name not in self.entries:
             return self.commands.get(cmd_name)
         module, _, attribute = self.entries[cmd_name].target.partition(":")
-        command: click.Command = getattr(importlib.import_module(f"nfd.cli.{module}"), attribute)
+        command: click.Command = getattr(importlib.import_module(f"nfd.cli.commands.{module}"), attribute)
         return command
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 import click
 
-from nfd.insight.master_view import MasterHints
+from nfd.cluster.master_inputs import MasterHints
 
 T = TypeVar("T")
 

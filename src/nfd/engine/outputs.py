@@ -9,6 +9,12 @@ from nfd.engine.config import MasterSettings
 
 OutputKind = Literal["label", "annotation", "extendedResource", "taint"]
 OUTPUT_KINDS: tuple[OutputKind, ...] = ("label", "annotation", "extendedResource", "taint")
+NOUNS: dict[OutputKind, str] = {
+    "label": "label",
+    "annotation": "annotation",
+    "extendedResource": "extended resource",
+    "taint": "taint",
+}
 
 Outputs = Mapping[OutputKind, Mapping[str, str]]
 """Values by kind and key. A kind without marks may be left out."""

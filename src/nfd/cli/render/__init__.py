@@ -1,0 +1,1 @@
+"""Renderers that turn typed results into text or HTML for people."""

@@ -1,0 +1,93 @@
+"""The YAML as the API server sees it, which is stricter than pynfd's own reading of files."""
+
+import types
+from collections.abc import Iterator
+from typing import Annotated, Any, Union, get_args, get_origin
+
+import msgspec
+
+from nfd.api.meta import Schema
+from nfd.api.rules import MatchExpression
+from nfd.formats.binding import describe, fields_of
+from nfd.formats.errors import nearest, quote
+from nfd.formats.yaml import Mapping, Scalar, Sequence, Tree
+from nfd.lint.finding import Mistake, write
+
+_SHORT_FORM = "only the worker's own config has short forms"
+
+
+def check_shape(tree: Tree, kind: Any, name: str) -> Iterator[Mistake]:
+    """`name` is that of the field or entry which holds the tree."""
+    origin, arguments = get_origin(kind), get_args(kind)
+    if origin in (Annotated, Union, types.UnionType):
+        yield from check_shape(tree, arguments[0], name)
+    elif tree.is_null or kind is Tree:
+        return
+    elif kind is str and isinstance(tree, Scalar):
+        yield from _unquoted(tree, "which the API server refuses here")
+    elif origin is list and isinstance(tree, Sequence):
+        for item in tree.items:
+            if item.is_null:
+                yield Mistake(item, f"{name} has an empty item", "remove it")
+            yield from check_shape(item, arguments[0], f"an item of {name}")
+    elif origin is dict and isinstance(tree, Mapping):
+        yield from _repeats(tree)
+        for key, value in tree.pairs:
+            if key.text != key.written:
+                yield from _unquoted(key, "which becomes the key")
+            if value.is_null:
+                filled = "{op: Exists}" if arguments[1] is MatchExpression else '"true"'
+                yield Mistake(key, f"{quote(key.text)} has no value, so it is dropped", f"write {key.text}: {filled}")
+            yield from check_shape(value, arguments[1], quote(key.text))
+    elif isinstance(kind, msgspec.StructMeta) and isinstance(tree, Mapping):
+        yield from _repeats(tree)
+        yield from _fields(tree, kind, name)
+    else:
+        wanted = "text" if kind is str else "a list" if origin is list else "a map"
+        yield Mistake(tree, f"{name} must be {wanted}, but is {describe(tree)}", _reshaped(tree, kind))
+
+
+def _unquoted(scalar: Scalar, consequence: str) -> Iterator[Mistake]:
+    if not isinstance(scalar.value, str):
+        read_as = f"the {'boolean' if isinstance(scalar.value, bool) else 'number'} {scalar.text}"
+        yield Mistake(scalar, f"unquoted {scalar.written} is {read_as}, {consequence}", write(scalar.written))
+
+
+def _repeats(tree: Mapping) -> Iterator[Mistake]:
+    seen: dict[str, Scalar] = {}
+    for key, _ in tree.pairs:
+        if (first := seen.setdefault(key.text, key)) is not key:
+            yield Mistake(
+                key, f"{quote(key.text)} is repeated, so the one in line {first.line} is lost", "keep only one"
+            )
+
+
+def _fields(tree: Mapping, kind: type, name: str) -> Iterator[Mistake]:
+    fields = fields_of(kind)
+    accounted_for = set()
+    for key, value in tree.pairs:
+        if key.text in fields:
+            yield from check_shape(value, fields[key.text][1], key.text)
+            accounted_for |= set() if value.is_null else {key.text}
+        else:
+            accounted_for.add(guess := nearest(key.text, fields) or "")
+            known = f"check its indentation; the fields here are {', '.join(fields)}"
+            yield Mistake(key, f"unknown field {quote(key.text)}", write(guess) or known, leaves_a_gap=True)
+    for field, (_, annotated) in fields.items():
+        is_required = any(isinstance(each, Schema) and each.required for each in get_args(annotated))
+        if is_required and field not in accounted_for:
+            yield Mistake(
+                tree, f"{name} has no {field}, which the API server requires", f"add {field}", leaves_a_gap=True
+            )
+
+
+def _reshaped(tree: Tree, kind: Any) -> str | None:
+    items = tree.items if isinstance(tree, Sequence) else [tree]
+    as_list = f"[{', '.join(quote(each.written) for each in items if isinstance(each, Scalar))}]"
+    if kind is MatchExpression:
+        return f"write {{op: In, value: {as_list}}}; {_SHORT_FORM}"
+    if get_origin(kind) is list:
+        return f"write {as_list}" if kind == list[str] else 'start each item with "- "'
+    if kind == dict[str, MatchExpression]:
+        return "write each as NAME: {op: In, value: [...]}, without a dash"
+    return "put it in quotes" if kind is str else None

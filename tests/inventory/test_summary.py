@@ -1,0 +1,32 @@
+from nfd.features.objects import merge
+from nfd.inventory.machine import Machine
+from nfd.inventory.summary import Build, Kind, Summary, summarise
+from tests.inventory.samples import CONSOLE, GPU, machine
+
+
+def test_summary():
+    small = {
+        "system.dmiid": {"product_name": "C1"},
+        "pci.device": [CONSOLE],
+        "cpu.cpuid": {"AVX", "SHA"},
+        "kernel.version": None,
+        "system.osrelease": {"PRETTY_NAME": "Talos (v1.9)", "ID": "talos"},
+    }
+    machines = [machine("c", small), machine("g1", {"pci.device": [GPU]}), machine("g2"), machine("g3")]
+    common = {"cpu": "2 × Intel family 6 model 143", "numa_zones": "2", "links": "2 × 100000 Mb/s", "disks": "2 × NVMe"}
+    assert summarise([*machines, Machine("new", {}, merge([]))]) == Summary(
+        nodes=5,
+        without_features=["new"],
+        kinds=[
+            Kind("G8", ["g1", "g2", "g3"], Build(vendor="Acme", accelerators="8 × NVIDIA GPU 10de:2330", **common)),
+            Kind("C1", ["c"], Build(vendor="", accelerators="", **common)),
+        ],
+        kernels={"6.8.0-45": 3, "unknown": 1},
+        operating_systems={"ubuntu 24.04": 3, "Talos (v1.9)": 1},
+        shared_cpu_flags=["AVX"],
+        other_cpu_flags={"AVX2": 3, "AVX512F": 3, "SHA": 1},
+    )
+
+
+def test_a_node_that_reports_no_cpu_flags_does_not_empty_the_shared_ones():
+    assert summarise([machine("a"), machine("b", {"cpu.cpuid": None})]).shared_cpu_flags == ["AVX", "AVX2", "AVX512F"]
