@@ -21,7 +21,7 @@ with atheris.instrument_imports(include=["nfd"]):
     from nfd.formats.errors import FormatError
     from nfd.formats.quantity import format_decimal, parse_quantity
     from nfd.rules.expression import parse_integer, parse_version
-    from nfd.rules.template import TemplateError, budget, compile_template
+    from nfd.rules.template import TemplateError, compile_template, runtime
     from nfd.rules.template.functions import FUNCTIONS, signature
 
 DATA = {"pci": {"device": [{"vendor": "10de", "class": "0300"}, {"vendor": "é"}]}, "cpu": {"cpuid": [{"Name": "AVX"}]}}
@@ -61,7 +61,7 @@ def template(text: str) -> None:
         source = atheris.FuzzedDataProvider(text[1:].encode(errors="surrogateescape"))
         text = '{{ $d := dict "a" 1 }}{{ ' + call(source, depth=3) + " }}"
     with contextlib.suppress(TemplateError):
-        assert len(compile_template(text).render(DATA).encode()) <= 3 * budget.MAX_TEXT
+        assert len(compile_template(text).render(DATA).encode()) <= 3 * runtime.MAX_TEXT
     assert DATA == PRISTINE
 
 

@@ -38,7 +38,7 @@ def test_verbatim_text_and_durations():
     assert [read(f"period: {text}").period for text in ("1m30s", "2000000000")] == [90, 2]
 
 
-def test_what_go_passes_over_is_noted():
+def test_what_go_silently_accepts_is_noted():
     notes = []
     read("inner: {isOm: true}\nnames: [0300]\nlabels: {a: x, a: z, b: }", notes=notes)
     assert [(note.kind, note.tree.line, note.path, note.suggestion) for note in notes] == [

@@ -123,7 +123,7 @@ def test_node_affinity_compares_numbers():
     assert [Requirement("n", "Gt", ["2"]).matches({"n": value}) for value in ("10", "2", "x")] == [True, False, False]
 
 
-def test_foreign_text_stays_on_one_line():
+def test_quoted_text_stays_on_one_line():
     assert printable("é\n\x1b[2J\u202e") == r"é\n\x1b[2J\u202e"
     assert quote('a"\n' + "b" * 200, 5) == r'"a\"\nbb..."'
 

@@ -19,18 +19,18 @@ NODE = {
     "net.down": Feature(instances=[{"speed": "100"}, {"speed": ""}]),
     "usb.device": Feature(instances=[]),
 }
-FAILS = "{feature: os.release, matchExpressions: {ID: {op: In, value: [arch]}}}"
-HOLDS = "{feature: os.release, matchExpressions: {ID: {op: Exists}}}"
-ERRS = "{feature: os.release, matchExpressions: {ID: {op: Gt, value: ['1']}}}"
+NO_MATCH = "{feature: os.release, matchExpressions: {ID: {op: In, value: [arch]}}}"
+MATCHES = "{feature: os.release, matchExpressions: {ID: {op: Exists}}}"
+RAISES = "{feature: os.release, matchExpressions: {ID: {op: Gt, value: ['1']}}}"
 
 
 def rule(text):
     return CompiledRule(bind(yaml.parse_one(text, "rule"), Rule))
 
 
-def verdict(text):
-    outcome = rule(text).evaluate(NODE.get)
-    return "error" if outcome.error else outcome.matched
+def evaluate(text):
+    result = rule(text).evaluate(NODE.get)
+    return "error" if result.error else result.matched
 
 
 @pytest.mark.parametrize(
@@ -53,33 +53,33 @@ def verdict(text):
     ],
 )
 def test_terms(term, expected):
-    assert verdict(f"matchFeatures: [{{{term}}}]") == expected
+    assert evaluate(f"matchFeatures: [{{{term}}}]") == expected
 
 
 def test_expressions_run_in_order_of_name_so_a_rule_cannot_flap():
     both = "major: {op: In}", "ID: {op: In, value: [arch]}"
     for order in (both, both[::-1]):
-        assert verdict(f"matchFeatures: [{{feature: os.release, matchExpressions: {{{', '.join(order)}}}}}]") is False
+        assert evaluate(f"matchFeatures: [{{feature: os.release, matchExpressions: {{{', '.join(order)}}}}}]") is False
 
 
 @pytest.mark.parametrize(
     ("text", "expected"),
     [
         ("labelsTemplate: '{{'", True),
-        (f"matchFeatures: [{FAILS}, {ERRS}]", False),
-        (f"matchAny: [{{matchFeatures: [{HOLDS}]}}, {{matchFeatures: [{ERRS}]}}]", True),
-        (f"matchAny: [{{matchFeatures: [{HOLDS}]}}, {{matchFeatures: [{ERRS}]}}]\nvarsTemplate: a=b", "error"),
-        (f"matchAny: [{{matchFeatures: [{FAILS}]}}]\nmatchFeatures: [{ERRS}]", False),
-        (f"matchFeatures: [{FAILS}]\nlabelsTemplate: '{{{{'", False),
-        (f"matchFeatures: [{HOLDS}]\nlabelsTemplate: no equals sign", "error"),
+        (f"matchFeatures: [{NO_MATCH}, {RAISES}]", False),
+        (f"matchAny: [{{matchFeatures: [{MATCHES}]}}, {{matchFeatures: [{RAISES}]}}]", True),
+        (f"matchAny: [{{matchFeatures: [{MATCHES}]}}, {{matchFeatures: [{RAISES}]}}]\nvarsTemplate: a=b", "error"),
+        (f"matchAny: [{{matchFeatures: [{NO_MATCH}]}}]\nmatchFeatures: [{RAISES}]", False),
+        (f"matchFeatures: [{NO_MATCH}]\nlabelsTemplate: '{{{{'", False),
+        (f"matchFeatures: [{MATCHES}]\nlabelsTemplate: no equals sign", "error"),
     ],
 )
 def test_where_evaluation_stops(text, expected):
-    assert verdict(text) == expected
+    assert evaluate(text) == expected
 
 
 def test_templates_see_the_matched_elements_of_each_run_and_static_labels_win():
-    outcome = rule("""
+    result = rule("""
 labels: {a: static}
 labelsTemplate: |
   {{ range .net.device }} {{ .name }}=x=y
@@ -88,7 +88,7 @@ matchAny:
   - matchFeatures: [{feature: net.device, matchExpressions: {speed: {op: Lt, value: ["50"]}}}]
   - matchFeatures: [{feature: net.device, matchExpressions: {speed: {op: DoesNotExist}}}]
 """).evaluate(NODE.get)
-    assert outcome.labels == {"a": "static", "c": "x=y"}
+    assert result.labels == {"a": "static", "c": "x=y"}
 
 
 def test_back_references_exist_once_a_rule_has_ended_without_an_error():
@@ -96,9 +96,9 @@ def test_back_references_exist_once_a_rule_has_ended_without_an_error():
         Scope(NODE.get),
         rule("matchFeatures: [{feature: rule.matched, matchExpressions: {x: {op: DoesNotExist}}}]"),
     )
-    rule(f"vars: {{x: lost}}\nmatchFeatures: [{ERRS}]").run(scope)
+    rule(f"vars: {{x: lost}}\nmatchFeatures: [{RAISES}]").run(scope)
     assert [absent.run(scope).matched, absent.run(scope).matched] == [False, True]
-    rule(f"vars: {{z: lost}}\nmatchAny: [{{matchFeatures: [{FAILS}]}}]").run(scope)
+    rule(f"vars: {{z: lost}}\nmatchAny: [{{matchFeatures: [{NO_MATCH}]}}]").run(scope)
     rule("{labels: {x: label, w: '@a.b.c'}, vars: {x: var}}").run(scope)
     assert scope.matched == {"x": "var", "w": "@a.b.c"}
 
@@ -113,8 +113,8 @@ def test_problems_name_their_place():
 
 def test_a_rule_cannot_do_unbounded_work():
     term = FeatureMatcherTerm("big.set", match_name=MatchExpression("InRegexp", ["x"] * 100))
-    outcome = CompiledRule(Rule(match_features=[term])).evaluate(lambda _: Feature(flags=set(map(str, range(7000)))))
-    assert "more than 1,000,000 tests" in outcome.error
+    result = CompiledRule(Rule(match_features=[term])).evaluate(lambda _: Feature(flags=set(map(str, range(7000)))))
+    assert "more than 1,000,000 tests" in result.error
 
 
 @pytest.mark.parametrize(
@@ -150,22 +150,22 @@ def test_the_template_engine_is_imported_only_for_a_template():
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
 
 
-def test_the_full_status_judges_each_entry_for_itself():
-    status = trace_rule(
+def test_a_trace_evaluates_every_expression():
+    trace = trace_rule(
         rule(f"""
 matchFeatures:
-  - {FAILS}
+  - {NO_MATCH}
   - {{feature: OS.release, matchName: {{op: In, value: [ID]}}}}
   - feature: cpu.cpuid
     matchExpressions: {{AVX10: {{op: DoesNotExist}}, AVX: {{op: Exists}}}}
     matchName: {{op: Exists}}
   - {{feature: net.device, matchExpressions: {{name: {{op: In, value: [a]}}, speed: {{op: In, value: ["100"]}}}}}}
   - {{feature: no.such, matchExpressions: {{ID: {{op: Exists}}}}}}
-  - {ERRS}
+  - {RAISES}
 """),
         NODE.get,
     )
-    assert [[(check.passed, check.state, check.found) for check in term.checks] for term in status.terms] == [
+    assert [[(check.passed, check.state, check.found) for check in term.checks] for term in trace.terms] == [
         [(False, "values", ("debian",))],
         [(True, "values", ("ID", "major"))],
         [(True, "flag", ()), (False, "values", ("2",)), (False, "skipped", ())],
@@ -173,8 +173,8 @@ matchFeatures:
         [(False, "no feature", ())],
         [(False, "values", ("debian",))],
     ]
-    assert [term.matched for term in status.terms] == [False, True, False, False, False, False]
-    assert (status.result.error, status.error) == (None, 'os.release: ID: "debian" is not an integer')
+    assert [term.matched for term in trace.terms] == [False, True, False, False, False, False]
+    assert (trace.result.error, trace.error) == (None, 'os.release: ID: "debian" is not an integer')
 
 
 EXPRESSIONS = st.builds(
@@ -191,12 +191,12 @@ TERMS = st.lists(
 
 
 @given(TERMS, st.lists(TERMS, max_size=2))
-def test_the_full_status_agrees_with_the_verdict(terms, branches):
-    status = trace_rule(
+def test_a_trace_agrees_with_the_result(terms, branches):
+    trace = trace_rule(
         CompiledRule(Rule(match_features=terms, match_any=[MatchAnyElem(each) for each in branches])), NODE.get
     )
-    any_branch = not branches or any(all(term.matched for term in branch) for branch in status.branches)
-    if status.result.error is None:
-        assert status.result.matched == (any_branch and all(term.matched for term in status.terms))
+    any_branch = not branches or any(all(term.matched for term in branch) for branch in trace.branches)
+    if trace.result.error is None:
+        assert trace.result.matched == (any_branch and all(term.matched for term in trace.terms))
     else:
-        assert any(term.error for each in (status.terms, *status.branches) for term in each)
+        assert any(term.error for each in (trace.terms, *trace.branches) for term in each)

@@ -16,8 +16,7 @@ from nfd.engine.ruleset import ActiveRule
 from nfd.engine.validation import RejectionReason, resolve, validate_output
 from nfd.features.objects import CachedNodeFeature, in_merge_order, merge
 from nfd.formats.errors import FormatError, quote
-from nfd.rules.output import OutputTemplate
-from nfd.rules.rule import CompiledRule, RuleProblem
+from nfd.rules.rule import CompiledRule, OutputTemplate, RuleProblem
 
 T = TypeVar("T", NodeFeature, NodeFeatureRule)
 

@@ -1,1 +1,1 @@
-"""The wire types and well-known names. The CRDs are generated from them; behaviour lives elsewhere."""
+"""The API types and well-known names. The CRDs are generated from these types."""

@@ -1,4 +1,4 @@
-"""The CustomResourceDefinitions, generated from the types so that the two cannot drift."""
+"""Generates the CustomResourceDefinitions from the API types, so that the two cannot differ."""
 
 import types
 from typing import Annotated, Any, get_args, get_origin
@@ -16,7 +16,7 @@ _SCALARS = {str: "string", int: "integer"}
 
 
 def nfd_crds() -> list[Json]:
-    """NodeFeature, NodeFeatureRule and NodeFeatureGroup."""
+    """Returns the CRDs of NodeFeature, NodeFeatureRule and NodeFeatureGroup."""
     element = ".spec.features.attributes.{}.elements.{}".format
     features = _version(
         "v1alpha1",
@@ -62,14 +62,14 @@ def all_crds() -> list[Json]:
 
 def _crd(collection: str, kind: str, scope: str, short_name: str | None, versions: list[Json]) -> Json:
     *_, group, _, plural = collection.split("/")
-    spellings: Json = {"kind": kind, "listKind": f"{kind}List", "plural": plural, "singular": kind.lower()}
+    crd_names: Json = {"kind": kind, "listKind": f"{kind}List", "plural": plural, "singular": kind.lower()}
     if short_name:
-        spellings["shortNames"] = [short_name]
+        crd_names["shortNames"] = [short_name]
     return {
         "apiVersion": "apiextensions.k8s.io/v1",
         "kind": "CustomResourceDefinition",
         "metadata": {"name": f"{plural}.{group}"},
-        "spec": {"group": group, "names": spellings, "scope": scope, "versions": versions},
+        "spec": {"group": group, "names": crd_names, "scope": scope, "versions": versions},
     }
 
 
@@ -98,8 +98,9 @@ def _schema(kind: Any) -> Json:
         return {"type": _SCALARS[kind]}
     fields = {} if kind is ObjectMeta else {name: hint for name, (_, hint) in fields_of(kind).items()}
     required = sorted(name for name, hint in fields.items() if _is_required(hint))
-    schema = {"type": "object", "properties": {name: _schema(hint) for name, hint in fields.items()}}
-    return {key: value for key, value in (schema | {"required": required}).items() if value}
+    properties = {name: _schema(hint) for name, hint in fields.items()}
+    schema = {"type": "object", "properties": properties, "required": required}
+    return {key: value for key, value in schema.items() if value}
 
 
 def _is_required(hint: Any) -> bool:

@@ -1,4 +1,4 @@
-"""NodeFeature: what is known about one node."""
+"""The API types of NodeFeature, which holds the features of one node."""
 
 from typing import Annotated
 
@@ -7,7 +7,7 @@ import msgspec
 from nfd.api.meta import ObjectMeta, Schema
 from nfd.api.names import API_VERSION
 
-# Owned as a whole, a set costs one entry in managedFields instead of one for each element.
+# An atomic map has one entry in managedFields instead of one for each element.
 _ATOMIC = {"x-kubernetes-map-type": "atomic"}
 
 

@@ -1,4 +1,4 @@
-"""What all objects share, and the marker with which a field describes itself to the CRD generator."""
+"""The metadata of all objects, and the marker that describes a field to the CRD generator."""
 
 from typing import Any
 
@@ -6,7 +6,7 @@ import msgspec
 
 
 class Schema:
-    """In `Annotated`: a field's description, whether the API server requires it, and further OpenAPI keywords.
+    """An `Annotated` marker with a field's description, whether it is required, and further OpenAPI keywords.
 
     Every field still has a default, because files are read more leniently than the API server reads objects.
     """
@@ -26,7 +26,7 @@ class OwnerReference(msgspec.Struct, rename="camel", omit_defaults=True):
 
 
 class ObjectMeta(msgspec.Struct, rename="camel", omit_defaults=True):
-    """The fields that pynfd reads. To replace a stored object, keep the others (finalizers) some other way."""
+    """The metadata that pynfd reads. Code that replaces an object must preserve the rest, such as finalizers."""
 
     name: str = ""
     namespace: str = ""

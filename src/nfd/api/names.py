@@ -1,4 +1,4 @@
-"""Names that NFD's users, and its other implementations, rely on."""
+"""The well-known names and API paths, which are the same as NFD's."""
 
 GROUP = "nfd.k8s-sigs.io"
 API_VERSION = f"{GROUP}/v1alpha1"
@@ -31,6 +31,6 @@ TOPOLOGIES = f"/apis/{TOPOLOGY_API_VERSION}/noderesourcetopologies"
 
 
 def in_namespace(collection: str, namespace: str) -> str:
-    """The path of one namespace's part of a collection."""
+    """Returns the path of a collection within one namespace."""
     base, _, plural = collection.rpartition("/")
     return f"{base}/namespaces/{namespace}/{plural}"

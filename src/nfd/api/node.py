@@ -1,4 +1,4 @@
-"""The few fields of a Node that marks live in. Decoding skips the rest unbuilt."""
+"""The fields of a Node that the master manages. Decoding skips all others."""
 
 import msgspec
 

@@ -1,4 +1,4 @@
-"""NodeFeatureRule and NodeFeatureGroup."""
+"""The API types of NodeFeatureRule and NodeFeatureGroup."""
 
 from typing import Annotated
 

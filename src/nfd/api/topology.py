@@ -1,4 +1,4 @@
-"""NodeResourceTopology: what each NUMA zone of a node has, and has left."""
+"""The API types of NodeResourceTopology, which holds the resources of each NUMA zone of a node."""
 
 from typing import Annotated
 

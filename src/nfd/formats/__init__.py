@@ -1,1 +1,1 @@
-"""The small formats of Kubernetes and Go. Nothing here knows NFD."""
+"""Parsers for the small formats of Kubernetes and Go. This package is independent of NFD."""

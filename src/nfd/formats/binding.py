@@ -1,7 +1,7 @@
-"""From a YAML tree to a msgspec Struct, by the habits of Go's decoder, with errors that name the line.
+"""Converts a YAML tree to a msgspec Struct as Go's decoder does, with errors that name the line.
 
-Field names match in any case, the last of a repeated key wins, and a number or boolean becomes text where text
-belongs. What Go passes over in silence is reported as a `Note`, for a warning or for `nfd lint`.
+Field names match in any case, the last of a repeated key wins, and a number or boolean in a string field becomes a
+string. What Go silently accepts is reported as a `Note`, for a warning or for `nfd lint`.
 """
 
 import functools
@@ -30,23 +30,23 @@ class Note:
 
 @dataclass(frozen=True)
 class Read:
-    """In `Annotated`: the function that reads this type, null included. It may raise FormatError or InputError."""
+    """An `Annotated` marker whose function decodes the type, null included, or raises FormatError or InputError."""
 
     function: Callable[[Tree], Any]
 
 
 def bind(tree: Tree, kind: type[T], *, base: T | None = None, notes: list[Note] | None = None, path: str = "") -> T:
-    """The tree as a `kind`, laid over `base`: sections and maps key by key, anything else whole.
+    """Returns the tree as a `kind`, merged into `base`: structs and maps key by key, and other values as a whole.
 
-    Null leaves a section or a scalar as it was, empties a list or map, and drops an entry of a map.
+    Null leaves a struct or a scalar unchanged, empties a list or map, and drops an entry of a map.
     """
     return _Binder([] if notes is None else notes).bind(tree, kind, base, path)  # type: ignore[no-any-return]
 
 
 def describe(tree: Tree) -> str:
-    if isinstance(tree, Scalar):
-        return f"the text {quote(tree.written)}" if isinstance(tree.value, str) else tree.written[:100] or "nothing"
-    return "a list" if isinstance(tree, Sequence) else "a map"
+    if not isinstance(tree, Scalar):
+        return "a list" if isinstance(tree, Sequence) else "a map"
+    return f"the text {quote(tree.written)}" if isinstance(tree.value, str) else tree.written[:100] or "nothing"
 
 
 def _read_duration(tree: Tree) -> float:
@@ -59,21 +59,19 @@ def _read_duration(tree: Tree) -> float:
 
 
 def _read_verbatim(tree: Tree) -> str:
-    if not isinstance(tree, Scalar):
-        raise FormatError(f"expected text, found {describe(tree)}")
-    return tree.written
+    return _expect(tree, Scalar, "text").written
 
 
 Duration = Annotated[float, Read(_read_duration)]
-"""Seconds. Written as in Go, or as a bare number of nanoseconds."""
+"""A number of seconds, written as a Go duration or as a bare number of nanoseconds."""
 
 Verbatim = Annotated[str, Read(_read_verbatim)]
-"""Text as it is written: an unquoted 0300 stays 0300."""
+"""A string exactly as it is written: an unquoted 0300 stays 0300."""
 
 
 @functools.cache
 def fields_of(kind: type) -> dict[str, tuple[str, Any]]:
-    """By the name on the wire: the attribute and its type."""
+    """Returns the attribute name and type of each field, by its JSON name."""
     hints = get_type_hints(kind, include_extras=True)
     return {field.encode_name: (field.name, hints[field.name]) for field in msgspec.structs.fields(kind)}
 
@@ -110,8 +108,8 @@ class _Binder:
         return base if tree.is_null else self._struct(_expect(tree, Mapping, "a map"), kind, base, path)
 
     def _scalar(self, tree: Tree, kind: type, base: Any, path: str) -> Any:
-        wanted = {str: "text", bool: "true or false", int: "a whole number"}[kind]
-        scalar = _expect(tree, Scalar, wanted)
+        expected = {str: "text", bool: "true or false", int: "a whole number"}[kind]
+        scalar = _expect(tree, Scalar, expected)
         if type(scalar.value) is kind:
             return scalar.value
         if scalar.value is None:
@@ -120,7 +118,7 @@ class _Binder:
             return self._text(scalar, path)
         if kind is int and isinstance(scalar.value, float) and scalar.value.is_integer():
             return int(scalar.value)
-        raise FormatError(f"expected {wanted}, found {describe(tree)}")
+        raise FormatError(f"expected {expected}, found {describe(tree)}")
 
     def _text(self, scalar: Scalar, path: str) -> str:
         if not isinstance(scalar.value, str):
@@ -149,9 +147,8 @@ class _Binder:
             inner = _join(path, key.text)
             name = next((name for name in fields if name.lower() == key.text.lower()), None)
             if name is None:
-                self._notes.append(
-                    Note("unknown", key, inner, f"unknown key {quote(inner)}", nearest(key.text, fields))
-                )
+                suggestion = nearest(key.text, fields)
+                self._notes.append(Note("unknown", key, inner, f"unknown key {quote(inner)}", suggestion))
                 continue
             attribute, field_kind = fields[name]
             if attribute in values:
@@ -167,7 +164,7 @@ def _join(path: str, name: str) -> str:
     return f"{path}.{name}" if path else name
 
 
-def _expect(tree: Tree, shape: type[T], wanted: str) -> T:
-    if not isinstance(tree, shape):
-        raise FormatError(f"expected {wanted}, found {describe(tree)}")
+def _expect(tree: Tree, tree_type: type[T], expected: str) -> T:
+    if not isinstance(tree, tree_type):
+        raise FormatError(f"expected {expected}, found {describe(tree)}")
     return tree

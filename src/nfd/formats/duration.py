@@ -1,4 +1,4 @@
-"""Go's durations, as seconds."""
+"""Parses and formats Go's durations, as seconds."""
 
 import re
 from decimal import Decimal
@@ -23,8 +23,9 @@ def parse_duration(text: str) -> float:
 
 
 def format_duration(seconds: float) -> str:
-    """As Go prints it: 90 is 1m30s, 3600 is 1h0m0s."""
-    sign, nanoseconds = "-" * (seconds < 0), round(abs(seconds) * 1e9)
+    """Returns the duration as Go prints it: 90 is 1m30s, and 3600 is 1h0m0s."""
+    sign = "-" if seconds < 0 else ""
+    nanoseconds = round(abs(seconds) * 1e9)
     if not nanoseconds:
         return "0s"
     if nanoseconds < 10**9:
@@ -32,7 +33,9 @@ def format_duration(seconds: float) -> str:
         return sign + _in_unit(nanoseconds, unit)
     hours, rest = divmod(nanoseconds, _NANOSECONDS["h"])
     minutes, rest = divmod(rest, _NANOSECONDS["m"])
-    return sign + f"{hours}h" * (hours > 0) + f"{minutes}m" * (hours + minutes > 0) + _in_unit(rest, "s")
+    if hours:
+        return f"{sign}{hours}h{minutes}m{_in_unit(rest, 's')}"
+    return sign + (f"{minutes}m" if minutes else "") + _in_unit(rest, "s")
 
 
 def _in_unit(nanoseconds: int, unit: str) -> str:

@@ -1,4 +1,4 @@
-"""Failures that a person can act on. They are shown as one message, never as a traceback."""
+"""Errors that the user can fix. They are shown as one message, never as a traceback."""
 
 import difflib
 import json
@@ -10,11 +10,11 @@ class UserError(Exception):
 
 
 class FormatError(UserError, ValueError):
-    """A text is not in the format that it should have."""
+    """A string does not have the expected format."""
 
 
 class InputError(UserError):
-    """Something is wrong in a file, or in the flag that stands in for one."""
+    """An input file, or a flag that holds the content of one, is invalid."""
 
     def __init__(self, source: str, cause: str, line: int = 0, column: int = 0) -> None:
         place = ":".join(str(part) for part in (source, line, column) if part)
@@ -23,20 +23,20 @@ class InputError(UserError):
 
 
 def quote(text: str, limit: int = 100) -> str:
-    """Someone else's text, made fit for one line of a message."""
-    quoted = json.dumps(text if len(text) <= limit else text[:limit] + "...", ensure_ascii=False)
-    return printable(quoted)
+    """Returns user-supplied text quoted, shortened and escaped for a one-line message."""
+    shortened = text if len(text) <= limit else text[:limit] + "..."
+    return printable(json.dumps(shortened, ensure_ascii=False))
 
 
 def printable(text: str) -> str:
-    """The text with line breaks and terminal controls spelt out."""
+    """Returns the text with line breaks and control characters escaped."""
     if text.isprintable():
         return text
     return "".join(char if char.isprintable() else char.encode("unicode_escape").decode() for char in text)
 
 
 def nearest(word: str, known: Iterable[str]) -> str | None:
-    """The known word that was most likely meant."""
+    """Returns the known word that is most similar, if any is."""
     by_lower_case = {each.lower(): each for each in known}
     found = difflib.get_close_matches(word[:100].lower(), by_lower_case, n=1)
     return by_lower_case[found[0]] if found else None

@@ -13,9 +13,9 @@ from nfd.formats.errors import InputError
 MAX_VALUE_BYTES = 64 * 2**20
 
 _CHUNK = 4 * 2**20
-_BLANKS = re.compile(rb"[ \t\r\n]*")
+_WHITESPACE = re.compile(rb"[ \t\r\n]*")
 _START = re.compile(rb'(?:\xef\xbb\xbf)?\s*\{\s*"')
-_COMPLAINT = re.compile(r"JSON is malformed: (.*) \(byte (\d+)\)")
+_MALFORMED = re.compile(r"JSON is malformed: (.*) \(byte (\d+)\)")
 _SKIP = msgspec.json.Decoder(msgspec.Raw)
 
 
@@ -25,7 +25,7 @@ class Part:
     offset: int
     size: int
     is_entry: bool
-    """An entry of a document's `items`. The document follows its entries, and its content has `items` emptied."""
+    """True for an entry of `items`. The document itself follows its entries, with `items` emptied."""
 
 
 def looks_like_json(start: bytes) -> bool:
@@ -33,7 +33,7 @@ def looks_like_json(start: bytes) -> bool:
 
 
 def stream(file: IO[bytes], source: str) -> Iterator[Part]:
-    """The parts of a seekable file that holds one JSON object after another."""
+    """Yields the parts of a seekable file that holds one JSON object after another."""
     reader = _Reader(file, source)
     reader.accept(codecs.BOM_UTF8)
     while reader.peek():
@@ -68,14 +68,16 @@ class _Reader:
         return self._dropped + self._position
 
     def peek(self) -> bytes:
-        """Skips blanks. The next byte, or none at the end."""
+        """Skips white space and returns the next byte, or no bytes at the end of the file."""
         while True:
-            self._position = blanks.end() if (blanks := _BLANKS.match(self._buffer, self._position)) else self._position
+            if whitespace := _WHITESPACE.match(self._buffer, self._position):
+                self._position = whitespace.end()
             if len(self._buffer) - self._position > 8 or not self._refill():
                 return self._buffer[self._position : self._position + 1]
 
     def accept(self, token: bytes) -> bool:
-        if found := bool(self.peek()) and self._buffer.startswith(token, self._position):
+        found = bool(self.peek()) and self._buffer.startswith(token, self._position)
+        if found:
             self._position += len(token)
         return found
 
@@ -84,7 +86,7 @@ class _Reader:
             raise self.error(f"expected '{token.decode()}'")
 
     def members(self, opening: bytes, closing: bytes) -> Iterator[None]:
-        """Stops before each member, which the caller reads."""
+        """Yields before each member of an object or array, so that the caller can read it."""
         self.expect(opening)
         if self.accept(closing):
             return
@@ -95,7 +97,7 @@ class _Reader:
                 return self.expect(closing)
 
     def value(self) -> bytes:
-        """msgspec cannot decode a prefix, but it says where a value's "trailing characters" start, at 1 GB/s."""
+        """Reads one value. msgspec cannot decode a prefix, but its error says where trailing characters start."""
         self.peek()
         while True:
             try:
@@ -103,16 +105,16 @@ class _Reader:
             except RecursionError:
                 raise self.error("nested too deeply") from None
             except msgspec.DecodeError as error:
-                complaint = _COMPLAINT.fullmatch(str(error))
-                end = self._position + int(complaint[2]) if complaint else len(self._buffer)
-                # What goes wrong in the last bytes may be a number or an escape that the buffer cuts in two.
+                malformed = _MALFORMED.fullmatch(str(error))
+                end = self._position + int(malformed[2]) if malformed else len(self._buffer)
+                # An error in the last bytes may only mean that the buffer ends inside a number or an escape.
                 if end > len(self._buffer) - 8 and self._refill():
                     continue
-                if complaint and complaint[1] == "trailing characters":
+                if malformed and malformed[1] == "trailing characters":
                     start, self._position = self._position, end - 1
                     return self._buffer[start : self._position].rstrip()
                 self._position = end
-                raise self.error(complaint[1] if complaint else "") from None
+                raise self.error(malformed[1] if malformed else "") from None
             if not self._refill():
                 self._position = len(self._buffer)
                 raise self.error("")

@@ -1,4 +1,4 @@
-"""What Kubernetes takes as a key or a label value. Each check returns what is wrong, or None."""
+"""Validates keys and label values as Kubernetes does. Each `*_problem` function returns the error, or None."""
 
 import re
 
@@ -11,7 +11,7 @@ def qualified_name_problem(key: str) -> str | None:
     if slash and not is_dns_subdomain(namespace):
         return 'the part before "/" must be a lower-case DNS name of at most 253 characters'
     problem = label_value_problem(name) if name else "must not be empty"
-    return problem and f"the name {problem}"
+    return f"the name {problem}" if problem else None
 
 
 def label_value_problem(value: str) -> str | None:

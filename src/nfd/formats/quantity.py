@@ -1,4 +1,4 @@
-"""Kubernetes' resource quantities, as exact numbers."""
+"""Parses and formats Kubernetes' resource quantities, as exact numbers."""
 
 import functools
 import re
@@ -34,7 +34,7 @@ def parse_quantity(text: str) -> Fraction:
 
 
 def format_decimal(number: int) -> str:
-    """The canonical decimal form: 1024 stays, 1000 is 1k."""
+    """Returns the canonical decimal form: 1024 stays 1024, and 1000 is 1k."""
     for suffix in ("", "k", "M", "G", "T", "P"):
         if not number or number % 1000:
             return f"{number}{suffix}"

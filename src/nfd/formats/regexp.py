@@ -1,4 +1,4 @@
-"""Users' regular expressions: RE2, which has Go's syntax and runs in linear time."""
+"""Compiles users' regular expressions with RE2, which has Go's syntax and runs in linear time."""
 
 import re
 from typing import Any
@@ -29,7 +29,7 @@ def compile_regexp(pattern: str) -> Regexp:
 
 
 def compilation_steps(pattern: str) -> int:
-    """A bound from the text alone, because RE2 cannot be stopped once it is at work."""
+    """Returns an upper bound of the work of compiling, from the text alone, because RE2 cannot be interrupted."""
     copies = 1
     for found in _REPEAT.finditer(pattern):
         copies = min(1000, copies * max(1, int(found[2] or found[1])))

@@ -1,4 +1,4 @@
-"""What an unquoted YAML scalar means to Kubernetes, which reads YAML 1.1 through go-yaml v2."""
+"""Resolves unquoted YAML scalars as Kubernetes does, which reads YAML 1.1 through go-yaml v2."""
 
 import math
 import re
@@ -42,14 +42,14 @@ def resolve(text: str) -> Value:
 
 
 def parse_go_integer(text: str) -> int | None:
-    """Decimal, or with 0x, 0o, 0b or, for octal, a bare 0."""
+    """Parses a decimal integer, or one with the prefix 0x, 0o, 0b or, for octal, 0."""
     if len(text) > 100 or not _INTEGER.fullmatch(text):
         return None
     return int(re.sub(r"^([-+]?0)(?=[0-9])", r"\1o", text), 0)
 
 
 def as_text(value: Value) -> str:
-    """What a value becomes where a string belongs: 0300 has become 192 by now, and 1.10 becomes 1.1."""
+    """Returns the value as a string field receives it: 0300 becomes 192, and 1.10 becomes 1.1."""
     if value is None:
         return ""
     if isinstance(value, bool):
@@ -58,12 +58,15 @@ def as_text(value: Value) -> str:
 
 
 def _float32(number: float) -> float:
-    return float(struct.unpack("f", struct.pack("f", number))[0]) if abs(number) < 3.4028235e38 else number * math.inf
+    if abs(number) < 3.4028235e38:
+        return float(struct.unpack("f", struct.pack("f", number))[0])
+    return number * math.inf
 
 
 def _float32_text(number: float) -> str:
     number = _float32(number)
     if not math.isfinite(number):
         return {math.inf: ".inf", -math.inf: "-.inf"}.get(number, ".nan")
-    shortest = next(text for places in range(9) if _float32(float(text := f"{number:.{places}e}")) == number)
+    candidates = (f"{number:.{places}e}" for places in range(9))
+    shortest = next(text for text in candidates if _float32(float(text)) == number)
     return f"{Decimal(shortest):f}" if -4 <= int(shortest.partition("e")[2]) < 6 else shortest

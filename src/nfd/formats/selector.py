@@ -1,4 +1,4 @@
-"""Label selectors, as objects and in the text form of `kubectl -l`."""
+"""Parses and evaluates label selectors, both as objects and in the text form of `kubectl -l`."""
 
 import re
 from collections.abc import Mapping
@@ -25,7 +25,7 @@ class Requirement(msgspec.Struct):
                 return value is not None
             case "DoesNotExist":
                 return value is None
-            case "Gt" | "Lt":  # Node affinity alone has these two.
+            case "Gt" | "Lt":  # Only node affinity has these two.
                 numbers = [int(each) for each in (value or "", *self.values) if re.fullmatch(r"[+-]?[0-9]+", each)]
                 if len(numbers) != 2 or len(self.values) != 1:
                     return False

@@ -1,4 +1,4 @@
-"""YAML and JSON as trees that remember where each part was written.
+"""Parses YAML and JSON into trees that keep the line and column of each value.
 
 The trees are built from libyaml's events, without recursion and within limits, so no file can exhaust the stack
 or, through aliases, the memory.
@@ -39,7 +39,7 @@ class Scalar(Tree):
     written: str
     value: scalars.Value
     is_literal_block: bool = False
-    """Written after "|", so that its lines are those of the file."""
+    """True for a block after "|", whose lines are those of the file."""
 
     @property
     def text(self) -> str:
@@ -54,10 +54,10 @@ class Sequence(Tree):
 @dataclass(slots=True)
 class Mapping(Tree):
     pairs: list[tuple[Scalar, Tree]]
-    """In the order written, repeated keys included; what `<<` brings comes first."""
+    """The pairs in file order, repeated keys included. Those merged by `<<` come first."""
 
     def get(self, name: str) -> Tree | None:
-        """The last value of that field, in whatever case it is written."""
+        """Returns the last value of that field. The name is not case-sensitive."""
         return next((value for key, value in reversed(self.pairs) if key.text.lower() == name.lower()), None)
 
     def text_of(self, name: str) -> str:
@@ -76,7 +76,7 @@ def read_file(path: str | Path) -> bytes:
 
 
 def parse(content: bytes | str, source: str) -> list[Tree]:
-    """The documents that are not empty."""
+    """Returns the documents that are not empty."""
     if isinstance(content, str):
         content = content.encode(errors="surrogateescape")
     try:
@@ -89,7 +89,7 @@ def parse(content: bytes | str, source: str) -> list[Tree]:
 
 
 def stream(file: IO[bytes], source: str) -> Iterator[tuple[Tree, bool]]:
-    """For files of any size: each entry of a document's `items`, with True; then the document without them."""
+    """Yields each entry of a document's `items` with True, and then the rest of the document with False."""
     try:
         parts = _compose(yaml.parse(file, yaml.CSafeLoader), source, streamed="items")
         yield from (part for part in parts if not part[0].is_null)
@@ -100,7 +100,7 @@ def stream(file: IO[bytes], source: str) -> Iterator[tuple[Tree, bool]]:
 
 
 def parse_one(content: bytes | str, source: str) -> Tree | None:
-    """The only document, if there is one. Go would read the first and lose the rest without a word."""
+    """Returns the only document, or None. A second one is an error, where Go would silently ignore it."""
     documents = parse(content, source)
     if len(documents) > 1:
         raise documents[1].error('a second document starts here, but there can be only one; remove the "---"')
@@ -108,7 +108,7 @@ def parse_one(content: bytes | str, source: str) -> Tree | None:
 
 
 def plain(tree: Tree) -> Any:
-    """The tree as dicts, lists and scalars."""
+    """Returns the tree as dicts, lists and scalars."""
     if isinstance(tree, Mapping):
         return {key.text: plain(value) for key, value in tree.pairs}
     if isinstance(tree, Sequence):
@@ -123,16 +123,16 @@ def _syntax_error(error: yaml.MarkedYAMLError, content: bytes, source: str) -> I
     if error.context and error.context_mark:
         cause += f" ({error.context} from line {error.context_mark.line + 1})"
     if any(b"\t" in each[: column + 1] for each in content.split(b"\n", line + 1)[line : line + 1]):
-        cause += "; indent with blanks, not tabs"
+        cause += "; indent with spaces, not tabs"
     return InputError(source, cause, line + 1, column + 1)
 
 
 class _MergeKey(Scalar):
-    """An unquoted `<<`."""
+    """An unquoted `<<`, which merges other maps into its own."""
 
 
 @dataclass(slots=True)
-class _Built:
+class _Subtree:
     """A finished tree, with the size and depth that it has once its aliases are followed."""
 
     tree: Tree
@@ -141,48 +141,52 @@ class _Built:
 
 
 def _compose(events: Iterable[Any], source: str, streamed: str = "") -> Iterator[tuple[Tree, bool]]:
-    anchors: dict[str, _Built] = {}
-    open_collections: list[tuple[Any, list[_Built]]] = []
+    anchors: dict[str, _Subtree] = {}
+    open_collections: list[tuple[Any, list[_Subtree]]] = []
     aliased = 0
     for event in events:
         if isinstance(event, yaml.CollectionStartEvent):
             open_collections.append((event, []))
             if len(open_collections) > MAX_DEPTH:
-                raise _place(event, source).error(f"nested more than {MAX_DEPTH} levels deep")
+                raise _error_at(event, source, f"nested more than {MAX_DEPTH} levels deep")
             continue
         if isinstance(event, yaml.ScalarEvent):
-            built = _Built(_scalar(event, source))
+            subtree = _Subtree(_scalar(event, source))
         elif isinstance(event, yaml.CollectionEndEvent):
             event, children = open_collections.pop()
-            built = _collection(event, children, source)
+            subtree = _collection(event, children, source)
         elif isinstance(event, yaml.AliasEvent):
             if event.anchor not in anchors:
-                raise _place(event, source).error(f"the alias {quote('*' + str(event.anchor))} has no anchor before it")
-            built = anchors[event.anchor]
-            aliased += built.size
-            if aliased > MAX_ALIASED_NODES or built.depth + len(open_collections) > MAX_DEPTH:
-                raise _place(event, source).error("the aliases make the document too large or too deep")
+                raise _error_at(event, source, f"the alias {quote('*' + str(event.anchor))} has no anchor before it")
+            subtree = anchors[event.anchor]
+            aliased += subtree.size
+            if aliased > MAX_ALIASED_NODES or subtree.depth + len(open_collections) > MAX_DEPTH:
+                raise _error_at(event, source, "the aliases make the document too large or too deep")
         else:
             continue
         if event.anchor:
-            anchors[event.anchor] = built
+            anchors[event.anchor] = subtree
         if not open_collections:
-            yield built.tree, False
+            yield subtree.tree, False
         elif streamed and len(open_collections) == 2 and _is_list_at(streamed, open_collections):
-            yield built.tree, True
+            yield subtree.tree, True
         else:
-            open_collections[-1][1].append(built)
+            open_collections[-1][1].append(subtree)
 
 
-def _is_list_at(key: str, open_collections: list[tuple[Any, list[_Built]]]) -> bool:
+def _is_list_at(key: str, open_collections: list[tuple[Any, list[_Subtree]]]) -> bool:
     (outer, fields), (inner, _) = open_collections
     is_value = isinstance(outer, yaml.MappingStartEvent) and len(fields) % 2 == 1
     is_list = is_value and isinstance(inner, yaml.SequenceStartEvent)
     return is_list and isinstance(name := fields[-1].tree, Scalar) and name.written == key
 
 
-def _place(event: Any, source: str) -> Tree:
-    return Tree(source, event.start_mark.line + 1, event.start_mark.column + 1)
+def _position(event: Any, source: str) -> tuple[str, int, int]:
+    return source, event.start_mark.line + 1, event.start_mark.column + 1
+
+
+def _error_at(event: Any, source: str, cause: str) -> InputError:
+    return Tree(*_position(event, source)).error(cause)
 
 
 _TYPED_TAGS = {f"tag:yaml.org,2002:{name}" for name in ("null", "bool", "int", "float")}
@@ -191,16 +195,16 @@ _TYPED_TAGS = {f"tag:yaml.org,2002:{name}" for name in ("null", "bool", "int", "
 def _scalar(event: Any, source: str) -> Scalar:
     is_plain = event.tag in _TYPED_TAGS if event.tag else not event.style
     value = scalars.resolve(event.value) if is_plain else event.value
-    shape = _MergeKey if is_plain and value == "<<" else Scalar
-    return shape(source, event.start_mark.line + 1, event.start_mark.column + 1, event.value, value, event.style == "|")
+    scalar_type = _MergeKey if is_plain and value == "<<" else Scalar
+    return scalar_type(*_position(event, source), event.value, value, event.style == "|")
 
 
-def _collection(start: Any, children: list[_Built], source: str) -> _Built:
-    place = source, start.start_mark.line + 1, start.start_mark.column + 1
+def _collection(start: Any, children: list[_Subtree], source: str) -> _Subtree:
+    place = _position(start, source)
     trees = [child.tree for child in children]
     tree = Sequence(*place, trees) if isinstance(start, yaml.SequenceStartEvent) else Mapping(*place, _pairs(trees))
     depth = max((child.depth for child in children), default=0)
-    return _Built(tree, 1 + sum(child.size for child in children), 1 + depth)
+    return _Subtree(tree, 1 + sum(child.size for child in children), 1 + depth)
 
 
 def _pairs(trees: list[Tree]) -> list[tuple[Scalar, Tree]]:
@@ -216,8 +220,9 @@ def _pairs(trees: list[Tree]) -> list[tuple[Scalar, Tree]]:
             if not isinstance(part, Mapping):
                 raise part.error('"<<" takes a map or a list of maps')
             merged.update((pair[0].text, pair) for pair in part.pairs)
-    for key, _ in own if merged else ():
-        merged.pop(key.text, None)
+    if merged:
+        for key, _ in own:
+            merged.pop(key.text, None)
     return [*merged.values(), *own]
 
 
@@ -227,15 +232,15 @@ class _Dumper(yaml.CSafeDumper):
 
 
 def _represent_text(dumper: _Dumper, text: str) -> yaml.Node:
-    style = "|" if "\n" in text else None if isinstance(scalars.resolve(text), str) else '"'
-    return dumper.represent_scalar("tag:yaml.org,2002:str", text, style)
+    quotes = None if isinstance(scalars.resolve(text), str) else '"'
+    return dumper.represent_scalar("tag:yaml.org,2002:str", text, "|" if "\n" in text else quotes)
 
 
 _Dumper.add_representer(str, _represent_text)
 
 
 def dump(value: object, *, sort_keys: bool = False) -> str:
-    """YAML that Kubernetes reads back as the same value."""
+    """Returns YAML that Kubernetes reads back as the same value."""
     return yaml.dump(msgspec.to_builtins(value), Dumper=_Dumper, sort_keys=sort_keys, allow_unicode=True, width=2**20)
 
 

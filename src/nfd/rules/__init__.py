@@ -1,1 +1,1 @@
-"""The rule language: compile a rule once, evaluate it on any node's features, with a full status on request."""
+"""The rule language. A rule is compiled once, and then evaluated or traced on any node's features."""

@@ -1,15 +1,10 @@
-"""The work that one rule may cause, compiled or on one node, however many terms and branches it spreads it over."""
+"""The limits on the work of compiling one rule, and of evaluating it on one node."""
 
 from dataclasses import dataclass
 
-MAX_TESTS = 1_000_000
-"""Of an element or a name. A pattern counts as four."""
-
-MAX_STEPS = 1_000_000
-"""Of its templates."""
-
-MAX_PATTERN_STEPS = 5_000_000
-"""To compile the patterns of its expressions: about a second."""
+MAX_TESTS = 1_000_000  # Tests of an element or a name. A regular expression counts as four.
+MAX_STEPS = 1_000_000  # Steps of templates.
+MAX_PATTERN_STEPS = 5_000_000  # Steps to compile the regular expressions of matchers: about a second.
 
 
 @dataclass(slots=True)

@@ -1,4 +1,4 @@
-"""The operators. A faulty expression still compiles: its error is raised only when evaluation gets that far."""
+"""The match operators. An invalid expression still compiles, and raises its error only when it is evaluated."""
 
 import operator
 import re
@@ -10,10 +10,10 @@ from nfd.formats.errors import FormatError, quote
 from nfd.formats.regexp import compilation_steps, compile_regexp
 from nfd.rules.budget import RuleBudget
 
-# What an operator that ignores values says of a name that is present, and of one that is absent.
+# The results of the operators that ignore values, for a name that is present and for one that is absent.
 _PRESENCE = {"": (True, True), "Exists": (True, False), "DoesNotExist": (False, True)}
 _LITERALS = {"IsTrue": "true", "IsFalse": "false"}
-# How the value found must stand to each bound.
+# The comparison of the value with each bound.
 _COMPARISONS = {
     "Gt": [operator.gt],
     "Ge": [operator.ge],
@@ -24,8 +24,8 @@ _COMPARISONS = {
 }
 _PATTERN_COST = 4
 _INTEGER = re.compile(r"([+-]?)([0-9]+)")
-# Whatever follows the numbers is a distribution's own business: 5.14.0-427.13.1.el9_4.x86_64, 6.1.75+.
-# A number is never given back to that rest, or 6.1.75rc1 would pass for 6.1.0.
+# A distribution's suffix is ignored: 5.14.0-427.13.1.el9_4.x86_64, 6.1.75+.
+# The atomic group prevents backtracking, which would read 6.1.75rc1 as 6.1.0.
 _VERSION = re.compile(r"v?([0-9]+)(?>(?:\.([0-9]+))?(?:\.([0-9]+))?)(?:[-+._].*)?", re.DOTALL)
 
 
@@ -46,7 +46,7 @@ def parse_version(text: str) -> tuple[int, int, int]:
 
 
 def _natural(digits: str) -> int:
-    """Exact within 64 bits. Longer numbers, which are refused anyway, are not converted whole."""
+    """Converts digits exactly within 64 bits. Longer numbers are truncated, since they are refused anyway."""
     return int(digits.lstrip("0")[:21] or "0")
 
 
@@ -58,22 +58,23 @@ class CompiledExpression:
 
     __slots__ = ("_presence", "cost", "expression", "on_value", "problem")
 
-    def __init__(self, expression: MatchExpression, allowance: RuleBudget | None = None) -> None:
+    def __init__(self, expression: MatchExpression, budget: RuleBudget | None = None) -> None:
         self.expression = expression
         self.problem: str | None = None
-        """What is wrong with it whatever the node."""
+        """Why the expression is invalid on every node, if it is."""
         self.cost = max(1, _PATTERN_COST * len(expression.value)) if expression.op == "InRegexp" else 1
         self._presence: tuple[bool, bool] | None = _PRESENCE.get(expression.op, (False, False))
         self.on_value: Callable[[str], bool]
         try:
-            self.on_value = _predicate(expression, allowance or RuleBudget())
+            self.on_value = _predicate(expression, budget or RuleBudget())
         except FormatError as error:
             self.problem, self.on_value = str(error), self._fail
             if expression.op in _PRESENCE or expression.op not in OPERATORS:
                 self._presence = None
 
     def on_flag(self, present: bool) -> bool:
-        return self._presence[not present] if self._presence else self._fail()
+        if_present, if_absent = self._presence or self._fail()
+        return if_present if present else if_absent
 
     def on_attribute(self, value: str | None) -> bool:
         return self.on_flag(False) if value is None else self.on_value(value)
@@ -82,21 +83,21 @@ class CompiledExpression:
         raise FormatError(self.problem)
 
 
-def _predicate(expression: MatchExpression, allowance: RuleBudget) -> Callable[[str], bool]:
+def _predicate(expression: MatchExpression, budget: RuleBudget) -> Callable[[str], bool]:
     op, values = expression.op, expression.value
     if op in _COMPARISONS:
         return _comparison(expression)
     if op in _PRESENCE or op in _LITERALS:
         if values:
             raise FormatError(f"{op or 'an expression without op'} takes no values, but has {len(values)}")
-        return _LITERALS[op].__eq__ if op in _LITERALS else lambda _: _PRESENCE[op][0]
+        return _LITERALS[op].__eq__ if op in _LITERALS else (lambda _: op != "DoesNotExist")
     if op not in OPERATORS:
         raise FormatError(f"unknown operator {quote(op)}")
     if not values:
         raise FormatError(f"{op} needs at least one value")
     if op == "InRegexp":
-        allowance.pattern_steps -= sum(map(compilation_steps, values))
-        if allowance.pattern_steps < 0:
+        budget.pattern_steps -= sum(map(compilation_steps, values))
+        if budget.pattern_steps < 0:
             raise FormatError("the rule's patterns are too many or too large; spread them over several rules")
         searches = [compile_regexp(pattern).search for pattern in values]
         return lambda text: any(search(text) for search in searches)
@@ -107,8 +108,8 @@ def _predicate(expression: MatchExpression, allowance: RuleBudget) -> Callable[[
 def _comparison(expression: MatchExpression) -> Callable[[str], bool]:
     op, relations = expression.op, _COMPARISONS[expression.op]
     if len(expression.value) != len(relations):
-        wanted = "one value" if len(relations) == 1 else "two values"
-        raise FormatError(f"{op} takes {wanted}, but has {len(expression.value)}")
+        expected = "one value" if len(relations) == 1 else "two values"
+        raise FormatError(f"{op} takes {expected}, but has {len(expression.value)}")
     if expression.type not in _TYPES:
         raise FormatError(f'unknown type {quote(expression.type)}; it is "version" or left out')
     parse = _TYPES[expression.type]

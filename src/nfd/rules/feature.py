@@ -1,4 +1,4 @@
-"""A feature as rules see it, and the feature `rule.matched`, through which rules see each other."""
+"""Features as rules read them, including `rule.matched`, which holds the output of earlier rules."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import NamedTuple
@@ -7,10 +7,11 @@ from nfd.api.features import Features
 from nfd.api.names import RULE_MATCHED
 
 Element = Mapping[str, str]
+TemplateData = dict[str, dict[str, list[Element]]]  # The matched elements, by domain and feature.
 
 
 class Feature(NamedTuple):
-    """One name may stand for up to three sets. An empty set is not a missing one."""
+    """The flags, attributes and instances that have one name. An empty set differs from a missing one."""
 
     flags: Collection[str] | None = None
     attributes: Mapping[str, str] | None = None
@@ -22,11 +23,9 @@ Lookup = Callable[[str], Feature | None]
 
 def lookup_in(features: Features) -> Lookup:
     def lookup(name: str) -> Feature | None:
-        flags, attributes, instances = (
-            features.flags.get(name),
-            features.attributes.get(name),
-            features.instances.get(name),
-        )
+        flags = features.flags.get(name)
+        attributes = features.attributes.get(name)
+        instances = features.instances.get(name)
         if not (flags or attributes or instances):
             return None
         return Feature(
@@ -39,19 +38,19 @@ def lookup_in(features: Features) -> Lookup:
 
 
 class Scope:
-    """One node's features during one run of rules."""
+    """One node's features while a series of rules is evaluated."""
 
     def __init__(self, features: Lookup) -> None:
         self._features = features
-        self._supplied = features(RULE_MATCHED)
+        self._published = features(RULE_MATCHED)
         self.matched: dict[str, str] | None = None
         """The attributes of `rule.matched`, which are missing until some rule has ended without an error."""
-        if self._supplied and self._supplied.attributes is not None:
-            self.matched = dict(self._supplied.attributes)
+        if self._published and self._published.attributes is not None:
+            self.matched = dict(self._published.attributes)
 
     def lookup(self, name: str) -> Feature | None:
         if name == RULE_MATCHED and self.matched is not None:
-            return (self._supplied or Feature())._replace(attributes=self.matched)
+            return (self._published or Feature())._replace(attributes=self.matched)
         return self._features(name)
 
     def record(self, labels: Mapping[str, str], vars: Mapping[str, str]) -> None:

@@ -1,24 +1,19 @@
-"""One rule, of a NodeFeatureRule, a group, a compatibility spec or the worker's config."""
+"""Compiles and evaluates one rule of a NodeFeatureRule, a group, a compatibility spec or the worker's config."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
 
 from nfd.api.rules import GroupRule, Rule
-from nfd.formats.errors import FormatError, printable
+from nfd.formats.errors import FormatError, UserError, printable, quote
+from nfd.formats.scalars import SPACES
 from nfd.rules.budget import MAX_TESTS, RuleBudget
-from nfd.rules.feature import Element, Lookup, Scope
+from nfd.rules.feature import Lookup, Scope, TemplateData
 from nfd.rules.term import CompiledTerm
-
-if TYPE_CHECKING:
-    from nfd.rules.output import OutputTemplate
-
-TemplateData = dict[str, dict[str, list[Element]]]
 
 
 @dataclass(frozen=True, slots=True)
 class RuleResult:
-    """Keys and values are as the rule wrote them. Outcomes are shared: never change one."""
+    """The output of a rule, before validation and prefixing. Results are cached and shared, so never change one."""
 
     matched: bool
     labels: Mapping[str, str] = field(default_factory=dict)
@@ -31,10 +26,10 @@ NO_MATCH = RuleResult(False)
 
 @dataclass(frozen=True)
 class RuleProblem:
-    """Something that is wrong with a rule on its face."""
+    """An error that makes a rule statically invalid."""
 
     path: tuple[str | int, ...]
-    """Field names and list positions, from the rule to the faulty part."""
+    """The field names and list positions that lead from the rule to the invalid part."""
     cause: str
 
     def __str__(self) -> str:
@@ -42,26 +37,53 @@ class RuleProblem:
         return printable(f"{place[1:]}: {self.cause}")
 
 
+class OutputTemplate:
+    """A rule's labelsTemplate or varsTemplate, which prints lines of key=value."""
+
+    def __init__(self, field: str, source: str) -> None:
+        from nfd.rules.template import compile_template  # The template engine is large, and most rules do not need it.
+
+        self._field = field
+        self.problem: str | None = None
+        """Why the template does not compile. As in NFD, that is an error only when the rule matches."""
+        try:
+            self._template = compile_template(source)
+        except UserError as error:
+            self.problem = str(error)
+
+    def pairs(self, data: TemplateData, budget: RuleBudget) -> dict[str, str]:
+        if self.problem:
+            raise FormatError(f"{self._field}: {self.problem}")
+        try:
+            text = self._template.render(data, budget)
+        except UserError as error:
+            raise FormatError(f"{self._field}: {error}") from None
+        pairs = {}
+        for line in filter(None, (line.strip(SPACES) for line in text.split("\n"))):
+            key, equals, value = line.partition("=")
+            if not equals:
+                raise FormatError(f'{self._field}: the output line {quote(line)} has no "="')
+            pairs[key] = value
+        return pairs
+
+
 class CompiledRule:
     def __init__(self, source: GroupRule) -> None:
-        self.source, allowance = source, RuleBudget()
-        self.branches = [
-            [CompiledTerm(term, allowance) for term in branch.match_features] for branch in source.match_any
-        ]
-        self.terms = [CompiledTerm(term, allowance) for term in source.match_features]
+        self.source = source
+        budget = RuleBudget()
+        self.branches = [[CompiledTerm(term, budget) for term in branch.match_features] for branch in source.match_any]
+        self.terms = [CompiledTerm(term, budget) for term in source.match_features]
         self._static = RuleResult(True, source.labels if isinstance(source, Rule) else {}, source.vars)
         self.templates: dict[str, OutputTemplate] = {}
-        """By field name. A rule without matchers has none: they would never run."""
+        """The templates by field name. A rule without matchers has none, because they would never run."""
         labels_template = source.labels_template if isinstance(source, Rule) else ""
         for name, text in (("labelsTemplate", labels_template), ("varsTemplate", source.vars_template)):
             if text and (self.branches or self.terms):
-                from nfd.rules import output  # The template engine is large, and most rules do without it.
-
-                self.templates[name] = output.OutputTemplate(name, text)
+                self.templates[name] = OutputTemplate(name, text)
         self.problems = list(self._find_problems())
 
     def all_terms(self) -> Iterator[tuple[tuple[str | int, ...], CompiledTerm]]:
-        """Each with its path in the rule."""
+        """Yields each term with its path in the rule."""
         for index, term in enumerate(self.terms):
             yield ("matchFeatures", index), term
         for position, branch in enumerate(self.branches):
@@ -70,10 +92,10 @@ class CompiledRule:
 
     def run(self, scope: Scope) -> RuleResult:
         """Evaluates the rule as one of a series: later ones find its output in `rule.matched`."""
-        outcome = self.evaluate(scope.lookup)
-        if outcome.error is None:
-            scope.record(outcome.labels, outcome.vars)
-        return outcome
+        result = self.evaluate(scope.lookup)
+        if result.error is None:
+            scope.record(result.labels, result.vars)
+        return result
 
     def evaluate(self, lookup: Lookup) -> RuleResult:
         try:
@@ -81,19 +103,22 @@ class CompiledRule:
         except FormatError as error:
             return RuleResult(False, error=printable(str(error)))
 
-    def _evaluate(self, lookup: Lookup, allowance: RuleBudget) -> RuleResult:
+    def _evaluate(self, lookup: Lookup, budget: RuleBudget) -> RuleResult:
         printed: dict[str, dict[str, str]] = {"labelsTemplate": {}, "varsTemplate": {}}
 
         def matches(terms: list[CompiledTerm]) -> bool:
-            if (data := _match(terms, lookup, allowance)) is None:
+            if (data := _match(terms, lookup, budget)) is None:
                 return False
             for name, template in self.templates.items():
-                printed[name] |= template.pairs(data, allowance)
+                printed[name] |= template.pairs(data, budget)
             return True
 
-        # With templates every branch adds to the output. Without, the first match settles it.
-        branches = map(matches, self.branches)
-        if self.branches and not any(list(branches) if self.templates else branches):
+        any_branch_matches = False
+        for branch in self.branches:
+            any_branch_matches |= matches(branch)
+            if any_branch_matches and not self.templates:  # With templates, every branch adds to the output.
+                break
+        if self.branches and not any_branch_matches:
             return NO_MATCH
         if self.terms and not matches(self.terms):
             return NO_MATCH
@@ -113,13 +138,13 @@ class CompiledRule:
                 yield RuleProblem((name,), template.problem)
 
 
-def _match(terms: list[CompiledTerm], lookup: Lookup, allowance: RuleBudget) -> TemplateData | None:
+def _match(terms: list[CompiledTerm], lookup: Lookup, budget: RuleBudget) -> TemplateData | None:
     data: TemplateData = {}
     for term in terms:
         if (feature := lookup(term.feature)) is None:
             return None
-        allowance.tests -= term.cost(feature)
-        if allowance.tests < 0:
+        budget.tests -= term.cost(feature)
+        if budget.tests < 0:
             raise FormatError(f"the rule needs more than {MAX_TESTS:,} tests on this node")
         try:
             elements = term.match(feature)

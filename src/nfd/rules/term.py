@@ -1,4 +1,4 @@
-"""One term: a feature, and the tests that its elements must pass."""
+"""Matches one term of a rule: a feature, and the expressions that its elements must pass."""
 
 from collections.abc import Iterator
 from operator import itemgetter
@@ -11,22 +11,22 @@ from nfd.rules.feature import Element, Feature
 
 
 class CompiledTerm:
-    """Its methods raise FormatError."""
+    """A compiled term. Its methods raise FormatError."""
 
-    def __init__(self, term: FeatureMatcherTerm, allowance: RuleBudget) -> None:
+    def __init__(self, term: FeatureMatcherTerm, budget: RuleBudget) -> None:
         self.spelling = term.feature
         self.feature = term.feature.lower()
         domain, dot, name = term.feature.partition(".")
         self.place_in_template = (domain, name) if dot else (self.feature, "")
-        # In order of name, so that a term that could fail or err does the same on every run.
+        # The order decides between no match and an error, so it must be the same on every run.
         expressions = sorted((term.match_expressions or {}).items(), key=itemgetter(0))
-        tests = [(name, CompiledExpression(expression, allowance)) for name, expression in expressions]
+        tests = [(name, CompiledExpression(expression, budget)) for name, expression in expressions]
         self.tests = None if term.match_expressions is None else tests
-        self.name_test = None if term.match_name is None else CompiledExpression(term.match_name, allowance)
+        self.name_test = None if term.match_name is None else CompiledExpression(term.match_name, budget)
         self._tests_cost = 1 + sum(test.cost for _, test in tests)
 
     def cost(self, feature: Feature) -> int:
-        """At most how many simple tests `match` makes."""
+        """Returns an upper bound of the number of tests that `match` makes."""
         instances = feature.instances or ()
         cost = self._tests_cost * (1 + len(instances))
         if self.name_test:
@@ -35,7 +35,7 @@ class CompiledTerm:
         return cost
 
     def match(self, feature: Feature) -> list[Element] | None:
-        """The elements that matched, or None if the term fails."""
+        """Returns the elements that matched, or None if the term does not match."""
         elements = self.match_expressions(feature)
         if elements is None or not self.name_test:
             return elements
@@ -45,9 +45,11 @@ class CompiledTerm:
     def match_expressions(self, feature: Feature) -> list[Element] | None:
         if self.tests is None:
             return []
-        in_sets = self._match_sets(feature, self.tests)
-        instances = [each for each in feature.instances or () if self._satisfies(each, self.tests)]
-        return None if in_sets is None and not instances else [*(in_sets or ()), *instances]
+        elements = _match_flags_and_attributes(feature, self.tests)
+        instances = [each for each in feature.instances or () if _match_instance(each, self.tests)]
+        if elements is None:
+            return instances or None
+        return elements + instances
 
     def match_name(self, feature: Feature) -> list[Element]:
         assert self.name_test
@@ -55,27 +57,29 @@ class CompiledTerm:
         named: list[Element] = [{"Name": name} for name in feature.flags or () if passes(name)]
         named += ({"Name": name, "Value": value} for name, value in (feature.attributes or {}).items() if passes(name))
         named.sort(key=itemgetter("Name"))
-        # Every name is tried, since an error on any of them counts.
+        # `sum` tests every name, unlike `any`, because an error on any of them is an error of the term.
         return named + [each for each in feature.instances or () if sum(map(passes, each))]
 
-    def _match_sets(self, feature: Feature, tests: list[tuple[str, CompiledExpression]]) -> list[Element] | None:
-        if feature.flags is None and feature.attributes is None:
-            return None
-        elements: list[Element] = []
-        for name, test in tests:
-            if not (held := match_flag_or_attribute(feature, name, test)):
-                return None
-            elements += held
-        return elements
-
-    def _satisfies(self, instance: Element, tests: list[tuple[str, CompiledExpression]]) -> bool:
-        return all(match_attribute(instance, name, test) for name, test in tests)
-
     def all_tests(self) -> Iterator[tuple[str | None, CompiledExpression]]:
-        """Each with its element's name, which is None for matchName."""
+        """Yields each expression with its element's name, which is None for matchName."""
         yield from self.tests or ()
         if self.name_test:
             yield None, self.name_test
+
+
+def _match_flags_and_attributes(feature: Feature, tests: list[tuple[str, CompiledExpression]]) -> list[Element] | None:
+    if feature.flags is None and feature.attributes is None:
+        return None
+    elements: list[Element] = []
+    for name, test in tests:
+        if not (matched := match_flag_or_attribute(feature, name, test)):
+            return None
+        elements += matched
+    return elements
+
+
+def _match_instance(instance: Element, tests: list[tuple[str, CompiledExpression]]) -> bool:
+    return all(match_attribute(instance, name, test) for name, test in tests)
 
 
 def match_attribute(attributes: Element, name: str, test: CompiledExpression) -> bool:
@@ -86,11 +90,11 @@ def match_attribute(attributes: Element, name: str, test: CompiledExpression) ->
 
 
 def match_flag_or_attribute(feature: Feature, name: str, test: CompiledExpression) -> list[Element]:
-    """An element for each of the flags and the attributes in which the test holds. None at all means that it fails."""
-    held: list[Element] = []
+    """Returns the flag and the attribute of that name that pass the test. An empty list means no match."""
+    matched: list[Element] = []
     if feature.flags is not None and test.on_flag(name in feature.flags):
-        held.append({"Name": name})
+        matched.append({"Name": name})
     if feature.attributes is not None and match_attribute(feature.attributes, name, test):
-        held.append({"Name": name, "Value": feature.attributes.get(name, "")})
+        matched.append({"Name": name, "Value": feature.attributes.get(name, "")})
     sets = (feature.flags is not None) + (feature.attributes is not None)
-    return [] if test.expression.op == "DoesNotExist" and len(held) < sets else held
+    return [] if test.expression.op == "DoesNotExist" and len(matched) < sets else matched

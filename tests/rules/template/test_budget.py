@@ -4,7 +4,7 @@ import sys
 import pytest
 
 from nfd.rules.template import TemplateError, compile_template
-from nfd.rules.template.budget import MAX_DEPTH, MAX_NESTING, MAX_SOURCE
+from nfd.rules.template.runtime import MAX_DEPTH, MAX_NESTING, MAX_SOURCE
 
 KERNEL = {"kernel": {"config": [{"Name": f"SOME_KERNEL_OPTION_{number}", "Value": "y"} for number in range(7000)]}}
 
@@ -12,7 +12,7 @@ LONG = '{{ $s := repeat 1000000 "a" }}'
 CYCLE = '{{ $d := dict }}{{ $_ := set $d "d" $d }}'
 TREE = "{{ $l := list }}{{ range 40 }}{{ $l = list $l $l }}{{ end }}"
 HUGE = 2**63 - 1
-EXCESSES = {
+OVER_LIMIT = {
     f"{{{{ range {HUGE} }}}}{{{{ end }}}}": "steps",
     f"{{{{ until {HUGE} }}}}": "steps",
     f"{{{{ seq -{HUGE} {HUGE} }}}}": "steps",
@@ -54,9 +54,9 @@ for source in sys.argv[1:]:
 """
 
 
-def test_every_excess_is_an_error_within_200_megabytes():
-    output = subprocess.run([sys.executable, "-c", UNDER_A_CAP, *EXCESSES], stdout=subprocess.PIPE, check=True)
-    errors = zip(EXCESSES.items(), output.stdout.decode().splitlines(), strict=True)
+def test_every_exceeded_limit_is_an_error_within_200_megabytes():
+    output = subprocess.run([sys.executable, "-c", UNDER_A_CAP, *OVER_LIMIT], stdout=subprocess.PIPE, check=True)
+    errors = zip(OVER_LIMIT.items(), output.stdout.decode().splitlines(), strict=True)
     assert {source: error for (source, cause), error in errors if cause not in error} == {}
 
 
@@ -73,7 +73,7 @@ def test_all_kernel_options_fit(line):
     assert (len(lines), lines[-1]) == (7000, "some-kernel-option-6999=y")
 
 
-def test_appending_in_a_loop_pays_for_one_list():
+def test_appending_in_a_loop_is_charged_for_one_list():
     source = "{{ $l := list }}{{ range .kernel.config }}{{ $l = append $l .Name }}{{ end }}{{ uniq $l | len }}"
     assert compile_template(source).render(KERNEL) == "7000"
 

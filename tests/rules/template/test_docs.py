@@ -29,8 +29,8 @@ def test_no_example_is_overlooked():
 @pytest.mark.parametrize(("source", "labels"), RULES, ids=range(len(RULES)))
 def test_rules_give_the_labels_shown(source, labels):
     (rule,) = bind(yaml.parse_one(source, "templates.md"), list[Rule])
-    outcome = CompiledRule(rule).evaluate(NODE.get)
-    assert [f"{key}={value}" for key, value in outcome.labels.items()] == labels.splitlines()
+    result = CompiledRule(rule).evaluate(NODE.get)
+    assert [f"{key}={value}" for key, value in result.labels.items()] == labels.splitlines()
 
 
 @pytest.mark.parametrize(("source", "output"), ONE_LINERS)

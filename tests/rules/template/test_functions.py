@@ -2,8 +2,9 @@
 
 import pytest
 
-from nfd.rules.template import TemplateError, compile_template
-from nfd.rules.template.sprig import FUNCTIONS, unavailable
+from nfd.rules.template import TemplateError, builtins, compile_template
+from nfd.rules.template.functions import FUNCTIONS
+from nfd.rules.template.sprig.logic import UNAVAILABLE
 from tests.rules.template.calls import FAILURES, RESULTS
 
 
@@ -41,12 +42,12 @@ def test_results_that_helm_cannot_confirm(expression, result):
     assert call(expression) == result
 
 
-@pytest.mark.parametrize("name", unavailable.FUNCTIONS)
+@pytest.mark.parametrize("name", " ".join(UNAVAILABLE.values()).split())
 def test_random_date_and_crypto_functions_fail_by_name(name):
     with pytest.raises(TemplateError, match=f"{name}: the .* functions are not available"):
         call(f'{name} "a" 1')
 
 
-def test_all_of_sprig_is_known_but_for_the_host():
-    assert len(FUNCTIONS) == 208
+def test_all_of_sprig_is_known_except_functions_that_read_the_host():
+    assert len(FUNCTIONS.keys() - builtins.FUNCTIONS.keys()) == 208
     assert not {"env", "expandenv", "getHostByName"} & FUNCTIONS.keys()

@@ -1,14 +1,13 @@
-"""The functions of Go's text/template itself."""
+"""The built-in functions of Go's text/template."""
 
 import operator
 from collections.abc import Callable, Iterator
 from typing import NoReturn
 from urllib.parse import quote_plus
 
-from nfd.rules.template.budget import join, spend
-from nfd.rules.template.errors import Failure
 from nfd.rules.template.printf import sprintf
-from nfd.rules.template.values import Dict, Domain, Root, Value, encode, noun, to_text
+from nfd.rules.template.runtime import Failure, join, spend
+from nfd.rules.template.values import Dict, Domain, Root, Table, Value, encode, noun, to_text
 
 _HTML = str.maketrans({"<": "&lt;", ">": "&gt;", "&": "&amp;", "'": "&#39;", '"': "&#34;", "\0": "\ufffd"})
 _ZERO_VALUES: dict[type, Callable[[], Value]] = {dict: str, Dict: lambda: None, Domain: list, Root: Domain}
@@ -27,17 +26,17 @@ def equal(left: Value, first: Value, *others: Value) -> bool:
     return False
 
 
-def _ordering(holds: Callable[[Value, Value], bool]) -> Callable[[Value, Value], bool]:
+def _ordering(relation: Callable[[Value, Value], bool]) -> Callable[[Value, Value], bool]:
     def compare(left: Value, right: Value) -> bool:
         if type(left) is not type(right) or type(left) not in (str, int, float):
             raise _incomparable(left, right)
-        return holds(left, right)
+        return relation(left, right)
 
     return compare
 
 
 def _incomparable(left: Value, right: Value) -> Failure:
-    hint = "; atoi makes an integer of a string" * ({type(left), type(right)} == {str, int})
+    hint = "; atoi makes an integer of a string" if {type(left), type(right)} == {str, int} else ""
     return Failure(f"cannot compare {noun(left)} with {noun(right)}{hint}")
 
 
@@ -94,20 +93,15 @@ def call(function: Value, *arguments: Value) -> NoReturn:
     raise Failure(f"{noun(function)} is not a function")
 
 
-def _lazy(first: Value, *others: Value) -> NoReturn:
-    """Only the signature of `and` and `or`: they skip arguments, so they are compiled and not called."""
-    raise NotImplementedError
-
-
-FUNCTIONS: dict[str, Callable[..., Value]] = {
-    "and": _lazy,
-    "or": _lazy,
+FUNCTIONS: Table = {
+    # These two entries only give the signature. `and` and `or` evaluate their arguments lazily, so they are compiled.
+    **dict.fromkeys(("and", "or"), lambda first, *others: None),
     "not": lambda value: not value,
     "eq": equal,
     "ne": lambda left, right: not equal(left, right),
     "lt": _ordering(operator.lt),
     "le": _ordering(operator.le),
-    # Go derives these two by negation, which shows with NaN.
+    # Go derives these two by negation, which matters for NaN.
     "gt": _ordering(lambda left, right: not left <= right),
     "ge": _ordering(lambda left, right: not left < right),
     "len": length,

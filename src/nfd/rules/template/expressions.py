@@ -1,4 +1,4 @@
-"""Pipelines to closures. Variables become slots of a list, and each call knows its function and its checks."""
+"""Compiles pipelines to closures. Variables become slots of a list, and functions are resolved at compile time."""
 
 from collections import ChainMap
 from collections.abc import Callable, Iterator
@@ -6,15 +6,12 @@ from contextlib import contextmanager
 from typing import NoReturn
 
 from nfd.formats.errors import printable, quote
-from nfd.rules.template import syntax, version
-from nfd.rules.template.budget import BYTES_PER_STEP, OUT_OF_STEPS, check_length
-from nfd.rules.template.errors import Failure
+from nfd.rules.template import syntax
 from nfd.rules.template.functions import FUNCTIONS, signature
-from nfd.rules.template.run import Run
-from nfd.rules.template.values import KINDS, MAX_INT, NOUNS, Dict, Value, decode, encode, noun
-from nfd.rules.template.version import Version
+from nfd.rules.template.runtime import BYTES_PER_STEP, OUT_OF_STEPS, Failure, Run, check_length
+from nfd.rules.template.values import KINDS, MAX_INT, NOUNS, Dict, Value, Version, decode, encode, noun
 
-Expression = Callable[[Value, Run], Value]  # Of the dot
+Expression = Callable[[Value, Run], Value]  # The first argument is the dot.
 UNSET = object()
 
 _CALL_STEPS = 3
@@ -30,7 +27,7 @@ class Expressions:
         self._steps = 0
 
     def compile(self, pipeline: syntax.Pipeline) -> tuple[Expression, int]:
-        """The closure, and the steps that it costs whatever the values."""
+        """Returns the closure, and the steps that it costs regardless of the values."""
         self._steps = 0
         return self._pipeline(pipeline), self._steps
 
@@ -101,7 +98,7 @@ class Expressions:
 
 
 def _as_kind(operand: syntax.Operand, kind: str | None) -> syntax.Operand:
-    """A number in the source has no type until it meets a parameter: `repeat 1e3` is fine."""
+    """Converts a number literal to the kind of its parameter, as Go does: `repeat 1e3` is valid."""
     match operand, kind:
         case syntax.Literal(float(number)), "int" if number.is_integer() and abs(number) <= MAX_INT:
             return syntax.Literal(int(number))
@@ -169,23 +166,23 @@ def _fields(subject: Expression, names: list[str]) -> Expression:
 
 
 def _property(value: Value, name: str) -> Value:
-    if isinstance(value, Version) and name in version.PROPERTIES:
-        return version.PROPERTIES[name](value)
+    if isinstance(value, Version) and name in Version.PROPERTIES:
+        return Version.PROPERTIES[name](value)
     if not isinstance(value, dict):
         raise Failure(f"{noun(value)} has no field {quote(name)}")
     keys = sorted(value)
-    known = ", ".join(printable(key[:40]) for key in keys[:12]) + ", ..." * (len(keys) > 12)
+    known = ", ".join(printable(key[:40]) for key in keys[:12]) + (", ..." if len(keys) > 12 else "")
     raise Failure(f"the map has no key {quote(name)}; it has {known or 'none'}")
 
 
 def _method(subject: Expression, name: str, arguments: list[Expression]) -> Expression:
     def method(dot: Value, run: Run) -> Value:
         receiver = subject(dot, run)
-        if not isinstance(receiver, Version) or name not in version.COMPARISONS:
+        if not isinstance(receiver, Version) or name not in Version.COMPARISONS:
             raise Failure(f"the field {quote(name)} of {noun(receiver)} takes no arguments")
         if len(arguments) != 1 or not isinstance(other := arguments[0](dot, run), Version):
             raise Failure(f"{name} takes one version")
-        return version.COMPARISONS[name](receiver.compare(other))
+        return Version.COMPARISONS[name](receiver.compare(other))
 
     return method
 
@@ -212,21 +209,21 @@ def _call(name: str, arguments: list[Expression], kinds: tuple[str | None, ...])
             raise Failure(OUT_OF_STEPS)
         try:
             result = function(*values)
-            return _paid(result, run) if type(result) is str else result
+            return _charge_for_string(result, run) if type(result) is str else result
         except Failure as failure:
             raise Failure(f"{name}: {failure}") from None
 
     return call
 
 
-def _paid(text: str, run: Run) -> str:
+def _charge_for_string(text: str, run: Run) -> str:
     if text.isascii():
         if len(text) > BYTES_PER_STEP:
             check_length(len(text))
             run.allocate(len(text))
             run.steps -= len(text) // BYTES_PER_STEP
         return text
-    # Python may keep four bytes a character. And stray bytes that have met may be a character now.
+    # Python may keep four bytes a character. Decoding again joins invalid bytes that now form a character.
     run.allocate(4 * len(text))
     data = encode(text)
     check_length(len(data))

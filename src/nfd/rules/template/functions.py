@@ -1,31 +1,32 @@
-"""Every function by name. A function's annotations are its Go signature: calls are checked against them."""
+"""The table of all template functions. Calls are checked against a function's annotations, as its Go signature."""
 
 import functools
 import inspect
-from collections.abc import Callable
 from typing import NamedTuple
 
-from nfd.rules.template import builtins, sprig
-from nfd.rules.template.errors import Failure
-from nfd.rules.template.values import Items, Map, Value
+from nfd.rules.template import builtins
+from nfd.rules.template.runtime import Failure
+from nfd.rules.template.sprig import case, dicts, encoding, lists, logic, numbers, regexps, semver, strings, urls
+from nfd.rules.template.values import Items, Map, Table
 
-FUNCTIONS: dict[str, Callable[..., Value]] = builtins.FUNCTIONS | sprig.FUNCTIONS
+_MODULES = (builtins, case, dicts, encoding, lists, logic, numbers, regexps, semver, strings, urls)
+FUNCTIONS: Table = {name: function for module in _MODULES for name, function in module.FUNCTIONS.items()}
 
 _KINDS = {str: "string", int: "int", float: "float64", bool: "bool", Items: "slice", Map: "map"}
 
 
 class Signature(NamedTuple):
-    """The kind of each parameter; None takes any."""
+    """The Go kind of each parameter. None accepts any kind."""
 
     fixed: tuple[str | None, ...]
-    variadic: tuple[str | None, ...]  # One, or none
+    variadic: tuple[str | None, ...]  # Empty unless the function is variadic.
 
     def kinds(self, count: int) -> tuple[str | None, ...]:
-        """Of the arguments of a call with that many."""
+        """Returns the kinds of the arguments of a call with `count` arguments."""
         extra = count - len(self.fixed)
         if extra < 0 or (extra and not self.variadic):
-            wanted = "at least " * len(self.variadic) + f"{len(self.fixed)} argument" + "s" * (len(self.fixed) != 1)
-            raise Failure(f"takes {wanted}, not {count}")
+            expected = "1 argument" if len(self.fixed) == 1 else f"{len(self.fixed)} arguments"
+            raise Failure(f"takes {'at least ' if self.variadic else ''}{expected}, not {count}")
         return self.fixed + self.variadic * extra
 
 

@@ -1,15 +1,15 @@
-"""Source to tokens. Comments and trimmed white space end here."""
+"""Splits the source into tokens, and drops comments and trimmed white space."""
 
 import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from nfd.formats.errors import quote
-from nfd.rules.template.errors import TemplateError
+from nfd.rules.template.runtime import TemplateError
 
 
 class Token(NamedTuple):
-    kind: str  # text, end of input, a group of _TOKEN, or the punctuation itself
+    kind: str  # "text", END, the name of a group of _TOKEN, or the punctuation itself.
     text: str
     line: int
     spaced: bool = False  # White space comes before it.
@@ -17,11 +17,11 @@ class Token(NamedTuple):
 
 END = "end of input"
 
-_BLANKS = " \t\r\n"
+_WHITESPACE = " \t\r\n"
 _OPEN = re.compile(r"\{\{(-[ \t\r\n])?")
 _COMMENT_END = re.compile(r"\*/([ \t\r\n]-)?\}\}")
 _TOKEN = re.compile(
-    r"""(?P<blanks>[ \t\r\n]*+)(?:
+    r"""(?P<space>[ \t\r\n]*+)(?:
       (?P<close>\}\}|(?<=[ \t\r\n])-\}\})
     | (?P<string>"(?:[^"\\\n]|\\.)*+"|`[^`]*+`)
     | (?P<character>'(?:[^'\\\n]|\\.)*+')
@@ -39,8 +39,10 @@ def tokenize(source: str) -> Iterator[Token]:
     while True:
         opening = _OPEN.search(source, position)
         raw = source[position : opening.start() if opening else None]
-        text = raw.lstrip(_BLANKS) if trim else raw
-        if text := text.rstrip(_BLANKS) if opening and opening[1] else text:
+        text = raw.lstrip(_WHITESPACE) if trim else raw
+        if opening and opening[1]:
+            text = text.rstrip(_WHITESPACE)
+        if text:
             yield Token("text", text, line)
         if not opening:
             yield Token(END, "", line + raw.count("\n"))
@@ -67,18 +69,18 @@ def _action(source: str, start: int, line: int) -> tuple[list[Token], int]:
     tokens = [Token("{{", "{{", line)]
     for found in _TOKEN.finditer(source, start):
         kind = str(found.lastgroup)
-        text, blanks = found[kind], found["blanks"]
-        line += blanks.count("\n")
+        text, space = found[kind], found["space"]
+        line += space.count("\n")
         if kind == "other":
-            raise TemplateError(line if text else tokens[0].line, _complaint(text))
-        tokens.append(Token(text if kind == "punctuation" else kind, text, line, bool(blanks)))
+            raise TemplateError(line if text else tokens[0].line, _error_message(text))
+        tokens.append(Token(text if kind == "punctuation" else kind, text, line, bool(space)))
         line += text.count("\n")
         if kind == "close":
             break
     return tokens, found.end()
 
 
-def _complaint(text: str) -> str:
+def _error_message(text: str) -> str:
     if not text:
         return "{{ is never closed"
     if text in "\"'`":

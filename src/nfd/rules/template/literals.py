@@ -1,10 +1,10 @@
-"""Go's spelling of numbers and strings, which both the lexer and the conversion functions read."""
+"""Parses Go's number and string literals, for the parser and for the conversion functions."""
 
 import math
 import re
 
 from nfd.formats.errors import quote
-from nfd.rules.template.errors import Failure
+from nfd.rules.template.runtime import Failure
 from nfd.rules.template.values import MAX_INT, MIN_INT, encode
 
 _DIGITS, _HEX_DIGITS = "[0-9]++(?:_[0-9]++)*+", "[0-9a-f]++(?:_[0-9a-f]++)*+"
@@ -62,7 +62,7 @@ def parse_character(quoted: str) -> int:
 
 
 def _unescape(quoted: str) -> str:
-    def meaning(escape: re.Match[str]) -> str:
+    def replacement(escape: re.Match[str]) -> str:
         octal, hexadecimal, universal, letter = escape.groups()
         if octal or hexadecimal:
             return bytes([int(octal, 8) if octal else int(hexadecimal, 16)]).decode(errors="surrogateescape")
@@ -72,4 +72,4 @@ def _unescape(quoted: str) -> str:
             return ESCAPES.get(letter, quoted[0])
         raise Failure(f"invalid escape {quote(escape[0])}; in `backquotes` a backslash stands for itself")
 
-    return _ESCAPE.sub(meaning, quoted[1:-1])
+    return _ESCAPE.sub(replacement, quoted[1:-1])

@@ -1,28 +1,25 @@
-"""Tokens to a tree. It refuses what Go's parser refuses and no more: other mistakes are harmless in dead code."""
+"""Parses tokens into a tree. It rejects only what Go's parser rejects, since other errors may be in dead code."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 
 from nfd.formats.errors import nearest, quote
 from nfd.formats.scalars import SPACES
-from nfd.rules.template import literals, syntax
-from nfd.rules.template.budget import MAX_NESTING, TOO_NESTED
-from nfd.rules.template.errors import Failure, TemplateError
+from nfd.rules.template import syntax
 from nfd.rules.template.functions import FUNCTIONS
 from nfd.rules.template.lexer import END, Token, tokenize
+from nfd.rules.template.literals import parse_character, parse_number, parse_string
+from nfd.rules.template.runtime import MAX_NESTING, TOO_NESTED, Failure, TemplateError
 from nfd.rules.template.syntax import Operand, Pipeline, Statement
+from nfd.rules.template.values import Table
 
 _CONSTANTS = {"true": True, "false": False, "nil": None}
-_LITERALS: dict[str, Callable[[str], str | int | float]] = {
-    "string": literals.parse_string,
-    "character": literals.parse_character,
-    "number": literals.parse_number,
-}
+_LITERALS: Table = {"string": parse_string, "character": parse_character, "number": parse_number}
 _KEYWORDS = {"block", "break", "continue", "define", "else", "end", "if", "range", "template", "with"}
 
 
 def parse(source: str) -> tuple[list[Statement], dict[str, list[Statement]]]:
-    """The template's own statements, and those that it defines by name."""
+    """Returns the template's own statements, and the named templates that it defines."""
     parser = _Parser(list(tokenize(source)))
     try:
         body, stop = parser.statements()
@@ -43,7 +40,7 @@ class _Parser:
         self._nesting = 0
 
     def statements(self) -> tuple[list[Statement], str]:
-        """Up to an `else`, an `end` or the end of the input; and which of them it was."""
+        """Returns the statements up to an `else`, an `end` or the end of the input, and which of those it was."""
         body: list[Statement] = []
         while (token := self._take()).kind != END:
             if token.kind == "text":
@@ -71,22 +68,21 @@ class _Parser:
             return syntax.Jump(line, keyword)
         if keyword in ("template", "block"):
             name = self._name()
-            include = syntax.Include(
-                line, name, None if keyword == "template" and self._accept("close") else self._pipeline()
-            )
+            argument = None if keyword == "template" and self._accept("close") else self._pipeline()
             if keyword == "block":
                 self._define(name)
-            return include
+            return syntax.Include(line, name, argument)
         return self._control(keyword)
 
     def _control(self, keyword: str) -> syntax.Control:
-        control, known, is_loop = syntax.Control(self.line, keyword, [], []), len(self._variables), keyword == "range"
+        control = syntax.Control(self.line, keyword, [], [])
+        outer_variables, outer_loops, is_loop = len(self._variables), self._loops, keyword == "range"
         with self._nested():
             while True:
-                line, pipeline = self.line, self._pipeline(most_variables=1 + is_loop)
-                self._loops += is_loop
+                line, pipeline = self.line, self._pipeline(max_variables=2 if is_loop else 1)
+                self._loops += 1 if is_loop else 0
                 body, stop = self.statements()
-                self._loops -= is_loop
+                self._loops = outer_loops
                 control.branches.append(syntax.Branch(line, pipeline, body))
                 if stop != "else" or is_loop or self._next.text != keyword:
                     break
@@ -95,7 +91,7 @@ class _Parser:
                 self._expect("close")
                 control.otherwise, stop = self.statements()
         self._end(stop, keyword, control.line)
-        del self._variables[known:]
+        del self._variables[outer_variables:]
         return control
 
     def _define(self, name: str) -> None:
@@ -118,13 +114,13 @@ class _Parser:
         self._expect("close")
 
     def _name(self) -> str:
-        return literals.parse_string(self._expect("string").text)
+        return parse_string(self._expect("string").text)
 
-    def _pipeline(self, closer: str = "close", most_variables: int = 1) -> Pipeline:
+    def _pipeline(self, closer: str = "close", max_variables: int = 1) -> Pipeline:
         pipeline = Pipeline([], [], assigns=False)
         if self._next.kind == "variable" and self._tokens[-2].kind in (":=", "=", ","):
             pipeline.variables.append(self._take().text)
-            if most_variables > 1 and self._accept(","):
+            if max_variables > 1 and self._accept(","):
                 pipeline.variables.append(self._expect("variable").text)
             pipeline.assigns = self._accept("=")
             if not pipeline.assigns:
@@ -203,9 +199,9 @@ class _Parser:
 
 
 def _unexpected(token: Token) -> Failure:
-    return Failure(
-        "( is never closed, or a name is missing" if token.kind == "close" else f"unexpected {quote(token.text)}"
-    )
+    if token.kind == "close":
+        return Failure("( is never closed, or a name is missing")
+    return Failure(f"unexpected {quote(token.text)}")
 
 
 def _is_blank(body: list[Statement]) -> bool:

@@ -1,15 +1,13 @@
-"""Go's fmt.Sprintf. Misuse is part of the output, as in %!d(string=a), and not an error."""
+"""Implements Go's fmt.Sprintf. Misuse is printed, as in %!d(string=a), and does not raise an error."""
 
 import math
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from nfd.rules.template.budget import check_length, descend, join, spend
-from nfd.rules.template.errors import Failure
 from nfd.rules.template.literals import ESCAPES
-from nfd.rules.template.values import Value, encode, entries, float_text, to_text, type_of
-from nfd.rules.template.version import Version
+from nfd.rules.template.runtime import Failure, check_length, descend, join, spend
+from nfd.rules.template.values import Value, Version, encode, entries, float_text, to_text, type_of
 
 _INDEX = r"\[(?:[^\]]{0,20}\])?"
 _DIRECTIVE = re.compile(
@@ -19,7 +17,7 @@ _DIRECTIVE = re.compile(
 )
 _BASES = {"d": "d", "v": "d", "b": "b", "o": "o", "O": "o", "x": "x", "X": "X"}
 _LETTERS = {character: letter for letter, character in ESCAPES.items()}
-_LONGEST_STAR = 10**6
+_MAX_STAR_SIZE = 10**6
 
 
 @dataclass(slots=True)
@@ -35,7 +33,7 @@ def sprintf(template: str, *values: Value) -> str:
 
 
 class _Arguments:
-    """Hands out the arguments in turn, or as [n] says."""
+    """The arguments of one call, which are consumed in order unless an index such as [2] selects one."""
 
     def __init__(self, values: tuple[Value, ...]) -> None:
         self._values = values
@@ -55,43 +53,43 @@ class _Arguments:
 
     def _directive(self, found: re.Match[str]) -> str:
         spend(6)
-        spec, complaints = _Format(found["verb"], found["flags"]), ""
+        spec, errors = _Format(found["verb"], found["flags"]), ""
         self._reordered = self._bad_index = False
         if len(found[0]) > 2:
-            complaints = self._read_sizes(found, spec)
+            errors = self._read_sizes(found, spec)
         if spec.verb in ("", "%"):
-            return complaints + (spec.verb or "%!(NOVERB)")
+            return errors + (spec.verb or "%!(NOVERB)")
         if self._bad_index or self._next == len(self._values):
-            return f"{complaints}%!{spec.verb}({'BADINDEX' if self._bad_index else 'MISSING'})"
+            return f"{errors}%!{spec.verb}({'BADINDEX' if self._bad_index else 'MISSING'})"
         self._next += 1
         value = self._values[self._next - 1]
         if spec.verb == "T":
-            return complaints + _pad(type_of(value)[: spec.precision], spec)
+            return errors + _pad(type_of(value)[: spec.precision], spec)
         if value is None and spec.verb != "v":
-            return f"{complaints}%!{spec.verb}(<nil>)"
+            return f"{errors}%!{spec.verb}(<nil>)"
         if spec.verb == "v":
             spec.flags = spec.flags.replace("+", "")
-        return complaints + (_pad("<nil>", spec) if value is None else _format(value, spec))
+        return errors + (_pad("<nil>", spec) if value is None else _format(value, spec))
 
     def _read_sizes(self, found: re.Match[str], spec: _Format) -> str:
         spend(8)
-        complaints = ""
+        errors = ""
         spec.flags = "".join(set(spec.flags))
         self._seek(found["width_index"])
         if found["width_index"] and found["width"] != "*" and (found["width"] or found["precision"] is not None):
             self._bad_index = True
         if found["width"]:
             width = self._size(found["width"])
-            complaints += "%!(BADWIDTH)" * (width is None)
+            errors += "%!(BADWIDTH)" if width is None else ""
             spec.width = abs(width or 0)
-            spec.flags += "-" * ((width or 0) < 0)
+            spec.flags += "-" if width and width < 0 else ""
         if found["precision"] is not None:
             self._seek(found["precision_index"])
             precision = self._size(found["precision"])
             spec.precision = None if precision is None or precision < 0 else precision
-            complaints += "%!(BADPREC)" * (spec.precision is None)
+            errors += "%!(BADPREC)" if spec.precision is None else ""
         self._seek(found["index"])
-        return complaints
+        return errors
 
     def _seek(self, index: str | None) -> None:
         if index:
@@ -110,7 +108,7 @@ class _Arguments:
             return None
         self._next += 1
         value = self._values[self._next - 1]
-        return value if type(value) is int and abs(value) <= _LONGEST_STAR else None
+        return value if type(value) is int and abs(value) <= _MAX_STAR_SIZE else None
 
 
 def _format(value: Value, spec: _Format, depth: int = 0) -> str:
@@ -152,7 +150,9 @@ def _pad(text: str, spec: _Format, zeros: bool = True) -> str:
 
 
 def _sign(negative: bool, spec: _Format) -> str:
-    return "-" if negative else "+" if "+" in spec.flags else " " * (" " in spec.flags)
+    if negative:
+        return "-"
+    return next((flag for flag in "+ " if flag in spec.flags), "")
 
 
 def _zero_filled(digits: str, sign: str, spec: _Format) -> str:
@@ -162,7 +162,7 @@ def _zero_filled(digits: str, sign: str, spec: _Format) -> str:
 def _string(text: str, spec: _Format) -> str | None:
     sharp = "#" in spec.flags
     if spec.verb in "xX":
-        data, prefix = encode(text)[: spec.precision], "0x" * sharp
+        data, prefix = encode(text)[: spec.precision], "0x" if sharp else ""
         digits = data.hex(" ").replace(" ", " " + prefix) if " " in spec.flags else data.hex()
         digits = prefix + digits if data else ""
         return _pad(digits.upper() if spec.verb == "X" else digits, spec)
@@ -174,21 +174,21 @@ def _string(text: str, spec: _Format) -> str | None:
     return _pad(text, spec) if spec.verb in "sv" else None
 
 
-def go_quote(text: str, mark: str = '"', ascii_only: bool = False) -> str:
-    def spell(character: str) -> str:
+def go_quote(text: str, delimiter: str = '"', ascii_only: bool = False) -> str:
+    def escape(character: str) -> str:
         code = ord(character)
-        if character == mark or character in _LETTERS:
-            return "\\" + _LETTERS.get(character, mark)
+        if character == delimiter or character in _LETTERS:
+            return "\\" + _LETTERS.get(character, delimiter)
         if character.isprintable() and (code < 0x80 or not ascii_only):
             return character
         if code < 0x80 or 0xDC80 <= code <= 0xDCFF:
             return f"\\x{code & 0xFF:02x}"
         return f"\\u{code:04x}" if code <= 0xFFFF else f"\\U{code:08x}"
 
-    if not (text.isascii() and text.isprintable()) or mark in text or "\\" in text:
+    if not (text.isascii() and text.isprintable()) or delimiter in text or "\\" in text:
         spend(2 * len(text))
-        text = "".join(map(spell, text))
-    return mark + text + mark
+        text = "".join(map(escape, text))
+    return delimiter + text + delimiter
 
 
 def _integer(number: int, spec: _Format) -> str | None:
@@ -205,14 +205,14 @@ def _integer(number: int, spec: _Format) -> str | None:
         digits = f"0{spec.verb}{digits}"
     elif "#" in spec.flags and spec.verb in "oO" and digits[0] != "0":
         digits = "0" + digits
-    return _pad(sign + "0o" * (spec.verb == "O") + digits, spec, zeros=False)
+    return _pad(sign + ("0o" if spec.verb == "O" else "") + digits, spec, zeros=False)
 
 
 def _character(code: int, spec: _Format) -> str:
     valid = 0 <= code <= 0x10FFFF and not 0xD800 <= code <= 0xDFFF
     character = chr(code) if valid else "\ufffd"
     if spec.verb == "U":
-        shown = f" '{character}'" * ("#" in spec.flags and valid and character.isprintable())
+        shown = f" '{character}'" if "#" in spec.flags and valid and character.isprintable() else ""
         return _pad("U+" + f"{code % 2**64:04X}".zfill(spec.precision or 0) + shown, spec, zeros=False)
     return _pad(character if spec.verb == "c" else go_quote(character, "'", "+" in spec.flags), spec)
 
@@ -223,10 +223,10 @@ def _float(number: float, spec: _Format) -> str | None:
     if spec.verb not in "veEfFgG":
         return None
     if not math.isfinite(number):
-        sign = _sign(number < 0, spec) or "+" * math.isinf(number)
+        sign = _sign(number < 0, spec) or ("+" if math.isinf(number) else "")
         return _pad(sign + float_text(number).lstrip("+-"), spec, zeros=False)
     verb, precision = spec.verb.replace("v", "g"), 6 if spec.precision is None else spec.precision
-    sharp = "#" * ("#" in spec.flags and spec.verb != "v")
+    sharp = "#" if "#" in spec.flags and spec.verb != "v" else ""
     spend(8 + (min(precision, 1100) + abs(math.frexp(number)[1])) // 4)
     if verb in "gG" and spec.precision is None and not sharp:
         digits = float_text(abs(number)).replace("e", "E" if verb == "G" else "e")

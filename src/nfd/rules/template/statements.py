@@ -1,20 +1,26 @@
-"""Statements to closures. Each is paid for before it runs, and gives its line to what fails in it."""
+"""Compiles statements to closures. Each is charged before it runs, and adds its line number to errors."""
 
 from collections.abc import Callable, Iterable
 
 from nfd.formats.errors import quote
 from nfd.rules.template import syntax
-from nfd.rules.template.budget import BYTES_PER_STEP, COPIES_PER_STEP, MAX_DEPTH, OUT_OF_STEPS
-from nfd.rules.template.errors import Failure, TemplateError
 from nfd.rules.template.expressions import UNSET, Expression, Expressions
-from nfd.rules.template.run import Run
+from nfd.rules.template.runtime import (
+    BYTES_PER_STEP,
+    COPIES_PER_STEP,
+    MAX_DEPTH,
+    OUT_OF_STEPS,
+    Failure,
+    Run,
+    TemplateError,
+)
 from nfd.rules.template.values import Value, entries, noun, to_text
 
-Statement = Callable[[Value, Run], str | None]  # Gives "break" or "continue" to the range around it.
+Statement = Callable[[Value, Run], str | None]  # Returns "break" or "continue" to the enclosing range.
 
 
 def compile_body(body: list[syntax.Statement], templates: dict[str, Statement]) -> Statement:
-    """One template, with variables of its own. `templates` is only read when it runs, so it may be filled later."""
+    """Compiles one template with its own variables. `templates` is read at run time, so it may be filled later."""
     compiler = _Compiler(templates)
     block, slots = compiler.block(body), compiler.expressions.slots
 
@@ -55,7 +61,7 @@ class _Compiler:
         return block
 
     def _statement(self, statement: syntax.Statement) -> tuple[Statement, int]:
-        """The closure, and the steps to pay before it."""
+        """Returns the closure, and the steps to charge before it runs."""
         match statement:
             case syntax.Text(_, text):
                 return lambda dot, run: run.write(text), 1
@@ -63,7 +69,7 @@ class _Compiler:
                 return lambda dot, run: keyword, 1
             case syntax.Action(_, pipeline):
                 value, steps = self.expressions.compile(pipeline)
-                return _evaluate(value) if pipeline.variables else _print(value), steps + 2
+                return _discard_result(value) if pipeline.variables else _print(value), steps + 2
             case syntax.Include(_, name, argument):
                 value, steps = self.expressions.compile(argument) if argument else (lambda dot, run: None, 0)
                 return _include(self._templates, name, value, self._nesting), steps + 4 + len(name) // BYTES_PER_STEP
@@ -109,7 +115,7 @@ class _Compiler:
                     run.variables[slots[-1]] = item
                 if body(item, run) == "break":
                     break
-            # As in Go, a break in the else belongs to this range, and a continue to the one around it.
+            # As in Go, a break in the else belongs to this range, and a continue to the enclosing one.
             return "continue" if key is UNSET and otherwise(dot, run) == "continue" else None
 
         return loop, steps + 4
@@ -127,7 +133,7 @@ def _pairs(subject: Value, variables: int) -> Iterable[tuple[Value, Value]]:
     return enumerate(range(subject))
 
 
-def _evaluate(expression: Expression) -> Statement:
+def _discard_result(expression: Expression) -> Statement:
     def evaluate(dot: Value, run: Run) -> None:
         expression(dot, run)
 

@@ -1,4 +1,4 @@
-"""The tree of a parsed template."""
+"""The node types of a parsed template."""
 
 from dataclasses import dataclass
 
@@ -33,7 +33,7 @@ class Fields:
 class Pipeline:
     commands: list[list["Operand"]]
     variables: list[str]
-    assigns: bool  # With = and not :=
+    assigns: bool  # True for "=", and False for ":=".
 
 
 Operand = Literal | Dot | Variable | Function | Fields | Pipeline

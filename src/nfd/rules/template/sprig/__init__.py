@@ -1,25 +1,12 @@
-"""The functions of Sprig 3.3, a module a topic.
+"""The functions of Sprig 3.3, in one module for each topic.
 
-The caller checks the arguments against the annotations, and pays for reading string arguments once and for a string
-result. A function pays for all other work itself.
+The caller checks the arguments against the annotations, and charges for reading string arguments once and for a string
+result. A function charges for all other work itself.
 """
 
-from nfd.rules.template.sprig import (
-    case,
-    dicts,
-    encoding,
-    json,
-    lists,
-    logic,
-    numbers,
-    paths,
-    regexps,
-    semver,
-    strings,
-    unavailable,
-    urls,
-)
+from nfd.rules.template.values import Table
 
-_TOPICS = (case, dicts, encoding, json, lists, logic, numbers, paths, regexps, semver, strings, unavailable, urls)
 
-FUNCTIONS = {name: function for topic in _TOPICS for name, function in topic.FUNCTIONS.items()}
+def with_prefix(prefix: str, table: Table) -> Table:
+    """Returns the table with an alias for each function, such as `mustFirst` for `first`."""
+    return table | {prefix + name[0].upper() + name[1:]: function for name, function in table.items()}

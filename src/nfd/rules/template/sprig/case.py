@@ -1,50 +1,49 @@
-"""Upper and lower case. Go maps one code point to one, whatever is around it; Python does neither."""
+"""Template functions for upper and lower case. Go maps one code point to one, without context; Python does not."""
 
 import re
 import unicodedata
 from collections.abc import Callable
 
 from nfd.formats.scalars import SPACES
-from nfd.rules.template.budget import spend
-from nfd.rules.template.sprig.table import Table
-from nfd.rules.template.values import valid_text
+from nfd.rules.template.runtime import spend
+from nfd.rules.template.values import Table, valid_text
 
 _WORD = re.compile(f"[^{SPACES}]+")
 _CONNECTORS = "-_" + SPACES
 _CONNECTED_WORD = re.compile(f"(?:(?<=[^{_CONNECTORS}])([{_CONNECTORS}]*)[{_CONNECTORS}])?([^{_CONNECTORS}]+)")
-# Over the classes of `_class_of`. Digits join the word before them unless lower case follows: bld4_floor, http_2xx.
+# Matches the output of `_class_of`. Digits join the previous word unless lower case follows: bld4_floor, http_2xx.
 _CLASS_RUN = re.compile(r"(?P<word>9[a9]*|(?:A?a+|A+(?!a)|o+)(?:9++(?!a))?)|[_-]+|\.[.-]*")
 
 
-def _raised(character: str) -> str:
+def _to_upper(character: str) -> str:
     return next((each for each in (character.upper(), character.title()) if len(each) == 1), character)
 
 
-def _lowered(character: str) -> str:
+def _to_lower(character: str) -> str:
     return character.lower()[0]
 
 
-def _titled(character: str) -> str:
+def _to_title(character: str) -> str:
     return titled if len(titled := character.title()) == 1 else character
 
 
-def _each(change: Callable[[str], str], text: str) -> str:
+def _map_text(change: Callable[[str], str], text: str) -> str:
     spend(3 * len(text))
     return "".join(map(change, valid_text(text)))
 
 
 def upper(text: str) -> str:
-    return text.upper() if text.isascii() else _each(_raised, text)
+    return text.upper() if text.isascii() else _map_text(_to_upper, text)
 
 
 def lower(text: str) -> str:
-    return text.lower() if text.isascii() else _each(_lowered, text)
+    return text.lower() if text.isascii() else _map_text(_to_lower, text)
 
 
 def swap_case(text: str) -> str:
     if text.isascii():
         return text.swapcase()
-    return _each(lambda character: _raised(character) if character.islower() else _lowered(character), text)
+    return _map_text(lambda character: _to_upper(character) if character.islower() else _to_lower(character), text)
 
 
 def title(text: str) -> str:
@@ -53,12 +52,12 @@ def title(text: str) -> str:
 
     spend(4 + len(text))
     pairs = zip(" " + text, valid_text(text), strict=False)
-    return "".join(_titled(character) if separates(before) else character for before, character in pairs)
+    return "".join(_to_title(character) if separates(before) else character for before, character in pairs)
 
 
 def untitle(text: str) -> str:
     spend(4 + len(text))
-    return _WORD.sub(lambda word: _lowered(word[0][0]) + word[0][1:], valid_text(text))
+    return _WORD.sub(lambda word: _to_lower(word[0][0]) + word[0][1:], valid_text(text))
 
 
 def initials(text: str) -> str:
@@ -75,7 +74,7 @@ def _class_of(character: str) -> str:
     return {"N": "9", "P": "."}.get(category[0], "o")
 
 
-def _connected(connector: str) -> Callable[[str], str]:
+def _joined_by(connector: str) -> Callable[[str], str]:
     def connect(text: str) -> str:
         spend(4 + 2 * len(text))
         classes, lowered = "".join(map(_class_of, text)), lower(text)
@@ -106,7 +105,7 @@ FUNCTIONS: Table = {
     "title": title,
     "untitle": untitle,
     "initials": initials,
-    "snakecase": _connected("_"),
-    "kebabcase": _connected("-"),
+    "snakecase": _joined_by("_"),
+    "kebabcase": _joined_by("-"),
     "camelcase": camel_case,
 }

@@ -1,14 +1,14 @@
-"""Maps. Any can be read, but only a `Dict` can be changed: the others are shared between nodes and rules."""
+"""Template functions for maps. Only a `Dict` can be changed, because the others are shared between nodes and rules."""
 
+from functools import partial
 from itertools import zip_longest
 
-from nfd.rules.template.budget import BYTES_PER_STEP, descend, spend
-from nfd.rules.template.errors import Failure
-from nfd.rules.template.sprig.table import Table, with_prefix
-from nfd.rules.template.values import Dict, Items, Map, Value, entries, noun, to_text
+from nfd.rules.template.runtime import BYTES_PER_STEP, Failure, descend, spend
+from nfd.rules.template.sprig import with_prefix
+from nfd.rules.template.values import Dict, Items, Map, Table, Value, entries, noun, to_text
 
 
-def _changeable(mapping: Map) -> Dict:
+def _mutable(mapping: Map) -> Dict:
     if not isinstance(mapping, Dict):
         raise Failure("only a dict can be changed; `merge (dict) MAP` makes one of any map")
     return mapping
@@ -28,12 +28,12 @@ def has_key(mapping: Map, key: str) -> bool:
 
 
 def set_key(mapping: Map, key: str, value: Value) -> Map:
-    _changeable(mapping)[key] = value
+    _mutable(mapping)[key] = value
     return mapping
 
 
 def unset_key(mapping: Map, key: str) -> Map:
-    _changeable(mapping).pop(key, None)
+    _mutable(mapping).pop(key, None)
     return mapping
 
 
@@ -45,14 +45,14 @@ def values(mapping: Map) -> Items:
     return [value for _, value in entries(mapping)]
 
 
-def pick(mapping: Map, *wanted: str) -> Map:
+def pick(mapping: Map, *names: str) -> Map:
     spend(3)
-    return Dict({key: mapping[key] for key in wanted if key in mapping})
+    return Dict({key: mapping[key] for key in names if key in mapping})
 
 
-def omit(mapping: Map, *unwanted: str) -> Map:
+def omit(mapping: Map, *excluded: str) -> Map:
     kept = Dict(entries(mapping))
-    for key in unwanted:
+    for key in excluded:
         kept.pop(key, None)
     return kept
 
@@ -97,15 +97,9 @@ def _merge_into(target: Dict, source: Map, overwrite: bool, depth: int = 0) -> N
             target[key] = new
 
 
-def merge(target: Map, *sources: Map) -> Map:
+def merge(target: Map, *sources: Map, overwrite: bool = False) -> Map:
     for source in sources:
-        _merge_into(_changeable(target), source, overwrite=False)
-    return target
-
-
-def merge_overwrite(target: Map, *sources: Map) -> Map:
-    for source in sources:
-        _merge_into(_changeable(target), source, overwrite=True)
+        _merge_into(_mutable(target), source, overwrite)
     return target
 
 
@@ -121,5 +115,5 @@ FUNCTIONS: Table = {
     "omit": omit,
     "pluck": pluck,
     "dig": dig,
-    **with_prefix("must", {"deepCopy": deep_copy, "merge": merge, "mergeOverwrite": merge_overwrite}),
+    **with_prefix("must", {"deepCopy": deep_copy, "merge": merge, "mergeOverwrite": partial(merge, overwrite=True)}),
 }

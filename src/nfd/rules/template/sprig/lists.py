@@ -1,10 +1,9 @@
-"""Lists. None is ever changed once it is made."""
+"""Template functions for lists. No list is changed after it is made."""
 
-from nfd.rules.template.budget import Copy, spend
-from nfd.rules.template.errors import Failure
+from nfd.rules.template.runtime import Copy, Failure, spend
+from nfd.rules.template.sprig import with_prefix
 from nfd.rules.template.sprig.numbers import to_int
-from nfd.rules.template.sprig.table import Table, with_prefix
-from nfd.rules.template.values import Items, Value, identity, noun
+from nfd.rules.template.values import Items, Table, Value, equality_key, noun
 
 MAX_UNIQUE = 20_000
 
@@ -41,7 +40,7 @@ def reverse(items: Items) -> Items:
     return Copy(items[::-1])
 
 
-def cut(items: Items, *bounds: Value) -> Items | None:
+def slice_list(items: Items, *bounds: Value) -> Items | None:
     if not items:
         return None
     start, end = to_int(bounds[0]) if bounds else 0, to_int(bounds[1]) if len(bounds) > 1 else len(items)
@@ -66,48 +65,46 @@ def unique(items: Items) -> Items:
     if len(items) > MAX_UNIQUE:
         raise Failure(f"the list has more than {MAX_UNIQUE:,} items")
     spend(2 + len(items))
-    return list({identity(item): item for item in items}.values())
+    return list({equality_key(item): item for item in items}.values())
 
 
-def without(items: Items, *unwanted: Value) -> Items:
+def without(items: Items, *excluded: Value) -> Items:
     spend(2 + len(items))
-    identities = set(map(identity, unwanted))
-    return [item for item in items if identity(item) not in identities]
+    excluded_keys = set(map(equality_key, excluded))
+    return [item for item in items if equality_key(item) not in excluded_keys]
 
 
-def has(wanted: Value, items: Value) -> bool:
+def has(needle: Value, items: Value) -> bool:
     if items is None:
         return False
     if not isinstance(items, list):
         raise Failure(f"argument 2 must be a list, not {noun(items)}")
-    if isinstance(wanted, str):
-        spend(len(items) * (1 + len(wanted) // 256) // 16)
-        return wanted in items
-    return identity(wanted) in map(identity, items)
+    if isinstance(needle, str):
+        spend(len(items) * (1 + len(needle) // 256) // 16)
+        return needle in items
+    return equality_key(needle) in map(equality_key, items)
 
 
+_WITH_MUST_ALIAS: Table = {
+    "append": append,
+    "push": append,
+    "prepend": prepend,
+    "first": first,
+    "last": last,
+    "rest": rest,
+    "initial": initial,
+    "reverse": reverse,
+    "slice": slice_list,
+    "chunk": chunk,
+    "compact": compact,
+    "uniq": unique,
+    "without": without,
+    "has": has,
+}
 FUNCTIONS: Table = {
     "list": lambda *values: list(values),
     "tuple": lambda *values: list(values),
     "concat": concat,
-    "deepEqual": lambda left, right: identity(left) == identity(right),
-    **with_prefix(
-        "must",
-        {
-            "append": append,
-            "push": append,
-            "prepend": prepend,
-            "first": first,
-            "last": last,
-            "rest": rest,
-            "initial": initial,
-            "reverse": reverse,
-            "slice": cut,
-            "chunk": chunk,
-            "compact": compact,
-            "uniq": unique,
-            "without": without,
-            "has": has,
-        },
-    ),
+    "deepEqual": lambda left, right: equality_key(left) == equality_key(right),
+    **with_prefix("must", _WITH_MUST_ALIAS),
 }

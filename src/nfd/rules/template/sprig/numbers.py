@@ -1,4 +1,4 @@
-"""Conversions that give 0 for what they cannot read, 64-bit and decimal arithmetic, and sequences."""
+"""Template functions for 64-bit and decimal arithmetic, sequences, and conversions, which give 0 for bad input."""
 
 import decimal
 import functools
@@ -8,11 +8,9 @@ import re
 from collections.abc import Callable, Sequence
 from decimal import Decimal
 
-from nfd.rules.template.budget import join, spend
-from nfd.rules.template.errors import Failure
 from nfd.rules.template.literals import parse_float, parse_integer
-from nfd.rules.template.sprig.table import Table
-from nfd.rules.template.values import MAX_INT, MIN_INT, Items, Value, to_text
+from nfd.rules.template.runtime import Failure, join, spend
+from nfd.rules.template.values import MAX_INT, MIN_INT, Items, Table, Value, to_text
 
 _NOT_FINITE = re.compile("[+-]?inf(?:inity)?|nan", re.IGNORECASE | re.ASCII)
 _WHOLE = re.compile("([+-]?)(?=[0-9])0*+([0-9]*)")
@@ -75,7 +73,7 @@ def _remainder(dividend: int, divisor: int) -> int:
 
 
 def _fold_decimals(operation: Callable[[Decimal, Decimal], Decimal], first: Value, *others: Value) -> float:
-    """On the digits that the floats print as, so that 0.1 and 0.2 make 0.3."""
+    """Calculates with the decimal digits that the floats print as, so that 0.1 plus 0.2 is 0.3."""
     spend(20 * (1 + len(others)))
     numbers = [to_float(value) for value in (first, *others)]
     if not all(map(math.isfinite, numbers)):

@@ -1,17 +1,15 @@
-"""Regular expressions. RE2 finds one match; which matches come next, and what $1 means, follows Go."""
+"""Template functions for regular expressions. RE2 finds each match; iteration and $1 follow Go's rules."""
 
 import re
 from collections.abc import Iterator
 from itertools import islice
-from weakref import WeakKeyDictionary
 
 from nfd.formats.errors import FormatError
 from nfd.formats.regexp import Regexp, compilation_steps, compile_regexp
 from nfd.rules.budget import MAX_STEPS
-from nfd.rules.template.budget import Budget, check_length, current, join, spend
-from nfd.rules.template.errors import Failure
-from nfd.rules.template.sprig.table import Table, with_prefix
-from nfd.rules.template.values import Items, decode, encode, valid_text
+from nfd.rules.template.runtime import Failure, check_length, current, join, spend
+from nfd.rules.template.sprig import with_prefix
+from nfd.rules.template.values import Items, Table, decode, encode, valid_text
 
 Match = re.Match[bytes]  # RE2's have the same methods.
 
@@ -35,28 +33,25 @@ class _Pattern:
         self._weight: int = self.regexp.programsize * (1 + self.groups // 8)
 
     def matches(self, data: bytes) -> Iterator[Match]:
-        """Empty matches do not count if they touch the match before, or are inside a character."""
-        self._pay_for_search(len(data))
+        """Yields the matches, except empty ones that directly follow a match or are inside a character."""
+        self._charge_for_search(len(data))
         last_end = -1
         for found in self.regexp.finditer(data):
             start, end = found.span()
             if start < end or (start != last_end and not b"\x80" <= data[start : start + 1] <= b"\xbf"):
                 yield found
             last_end = end
-            self._pay_for_search(len(data) - end)
+            self._charge_for_search(len(data) - end)
 
-    def _pay_for_search(self, length: int) -> None:
-        """At worst, every instruction is busy with every byte that is left."""
+    def _charge_for_search(self, length: int) -> None:
+        """Charges for the worst case, in which every instruction runs on every remaining byte."""
         spend(8 + self.groups + length * self._weight // 128)
 
 
-# A rendering pays for each of its patterns once, whether or not RE2 still has it from another.
-_compiled: WeakKeyDictionary[Budget, dict[str, _Pattern]] = WeakKeyDictionary()
-
-
 def _compile(source: str) -> _Pattern:
+    """Returns the pattern. A rendering is charged for it once, whether or not it is cached from another."""
     spend(2)
-    patterns = _compiled.setdefault(current.get(), {})
+    patterns: dict[str, _Pattern] = current.get().patterns
     if source not in patterns:
         patterns[source] = _Pattern(source)
     return patterns[source]
@@ -144,18 +139,16 @@ def quote_meta(text: str) -> str:
     return _META.sub(r"\\\g<0>", text)
 
 
+_WITH_MUST_ALIAS: Table = {
+    "regexFind": find,
+    "regexFindAll": find_all,
+    "regexReplaceAll": replace,
+    "regexReplaceAllLiteral": replace_literally,
+    "regexSplit": split,
+}
 FUNCTIONS: Table = {
     "regexMatch": match,
     "mustRegexMatch": must_match,
     "regexQuoteMeta": quote_meta,
-    **with_prefix(
-        "must",
-        {
-            "regexFind": find,
-            "regexFindAll": find_all,
-            "regexReplaceAll": replace,
-            "regexReplaceAllLiteral": replace_literally,
-            "regexSplit": split,
-        },
-    ),
+    **with_prefix("must", _WITH_MUST_ALIAS),
 }

@@ -1,4 +1,4 @@
-"""Constraints on semantic versions, such as ">=5.15-0, <7 || ~4.19"."""
+"""Template functions for constraints on semantic versions, such as ">=5.15-0, <7 || ~4.19"."""
 
 import re
 from collections.abc import Callable
@@ -6,17 +6,15 @@ from itertools import takewhile
 from typing import NamedTuple
 
 from nfd.formats.errors import quote
-from nfd.rules.template.budget import spend
-from nfd.rules.template.errors import Failure
-from nfd.rules.template.sprig.table import Table
-from nfd.rules.template.version import IDENTIFIERS, Version
+from nfd.rules.template.runtime import Failure, spend
+from nfd.rules.template.values import IDENTIFIERS, Table, Version
 
 MAX_LENGTH = 512
 
 
 class _Bound(NamedTuple):
-    version: Version  # With 0 for each part that is missing or a wildcard
-    given: int  # How many of the three parts are not
+    version: Version  # A part that is missing or a wildcard is 0.
+    given: int  # The number of parts that are given as numbers.
 
     def shares(self, other: Version, parts: int) -> bool:
         return other.numbers[:parts] == self.version.numbers[:parts]
@@ -39,8 +37,8 @@ def _equal(version: Version, bound: _Bound) -> bool:
 def _unequal(version: Version, bound: _Bound) -> bool:
     if bound.given in (0, 3):
         return version.compare(bound.version) != 0
-    other_stage = bound.given == 2 and version.prerelease != bound.version.prerelease
-    return other_stage or not bound.shares(version, bound.given)
+    other_prerelease = bound.given == 2 and version.prerelease != bound.version.prerelease
+    return other_prerelease or not bound.shares(version, bound.given)
 
 
 def _above(version: Version, bound: _Bound) -> bool:

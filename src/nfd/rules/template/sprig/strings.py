@@ -1,21 +1,19 @@
-"""Cutting, padding, joining and splitting. Positions and widths are in bytes."""
+"""Template functions that cut, pad, join and split strings. Positions and widths are in bytes."""
 
 import re
 from collections.abc import Callable, Iterator
 
 from nfd.formats.scalars import SPACES
-from nfd.rules.template.budget import BYTES_PER_STEP, check_length, join, spend
-from nfd.rules.template.errors import Failure
 from nfd.rules.template.printf import go_quote
-from nfd.rules.template.sprig.table import Table
-from nfd.rules.template.values import Items, Map, Value, decode, encode, to_text
+from nfd.rules.template.runtime import BYTES_PER_STEP, Failure, check_length, join, spend
+from nfd.rules.template.values import Items, Map, Table, Value, decode, encode, to_text
 
 _SPACES = re.compile(f"[{SPACES}]+")
 _ELLIPSIS = b"..."
 
 
-def _pay_for_search(part: str, text: str) -> None:
-    """Python's search takes the product of the lengths at worst, until they are long enough for a linear one."""
+def _charge_for_search(part: str, text: str) -> None:
+    """Charges for Python's search, which is quadratic at worst until the strings are long enough for a linear one."""
     spend(len(text) * min(len(part), 1000) // 1024)
 
 
@@ -77,7 +75,7 @@ def repeat(count: int, text: str) -> str:
 
 
 def replace(old: str, new: str, text: str) -> str:
-    _pay_for_search(old, text)
+    _charge_for_search(old, text)
     count = text.count(old)
     check_length(len(text) + count * (len(new) - len(old)))
     spend(count // 8)
@@ -85,7 +83,7 @@ def replace(old: str, new: str, text: str) -> str:
 
 
 def contains(part: str, text: str) -> bool:
-    _pay_for_search(part, text)
+    _charge_for_search(part, text)
     return part in text
 
 
@@ -121,11 +119,11 @@ def _lines(data: bytes, width: int, break_words: bool) -> Iterator[str]:
         if data.startswith(b" ", start):
             start += 1
             continue
-        blank = data.rfind(b" ", start, start + width + 1)
-        if blank < 0 and not break_words and (blank := data.find(b" ", start + width)) < 0:
+        space = data.rfind(b" ", start, start + width + 1)
+        if space < 0 and not break_words and (space := data.find(b" ", start + width)) < 0:
             break
-        yield decode(data[start : start + width if blank < 0 else blank])
-        start = start + width if blank < 0 else blank + 1
+        yield decode(data[start : start + width if space < 0 else space])
+        start = start + width if space < 0 else space + 1
     yield decode(data[start:])
 
 
@@ -133,8 +131,8 @@ def plural(one: str, many: str, count: int) -> str:
     return one if count == 1 else many
 
 
-def _spaced(spell: Callable[[str], str]) -> Callable[..., str]:
-    return lambda *values: join(" ", (spell(to_text(value)) for value in values if value is not None))
+def _spaced(convert: Callable[[str], str]) -> Callable[..., str]:
+    return lambda *values: join(" ", (convert(to_text(value)) for value in values if value is not None))
 
 
 def to_strings(value: Value) -> list[str]:
@@ -153,11 +151,11 @@ def sort_alphabetically(value: Value) -> Items:
     return sorted(texts)
 
 
-def _split(separator: str, most: int, text: str) -> Items:
-    """Into at most that many parts; a negative number is no limit."""
-    _pay_for_search(separator, text)
+def _split(separator: str, limit: int, text: str) -> Items:
+    """Splits into at most `limit` parts. A negative limit means no limit."""
+    _charge_for_search(separator, text)
     possible = text.count(separator) + 1 if separator else len(text)
-    count = possible if most < 0 else min(most, possible)
+    count = possible if limit < 0 else min(limit, possible)
     spend(2 + 2 * count)
     if not count:
         return []
@@ -172,8 +170,8 @@ def split(separator: str, text: str) -> Map:
     return split_at_most(separator, -1, text)
 
 
-def split_at_most(separator: str, most: int, text: str) -> Map:
-    parts = _split(separator, most, text)
+def split_at_most(separator: str, limit: int, text: str) -> Map:
+    parts = _split(separator, limit, text)
     spend(2 * len(parts))
     return {f"_{position}": part for position, part in enumerate(parts)}
 

@@ -1,13 +1,13 @@
-"""URLs taken apart and put together by the rules of Go's net/url, which differ from urllib's."""
+"""Template functions for paths and URLs. They follow Go's net/url, which differs from urllib."""
 
+import posixpath
 import re
 from urllib import parse
 
 from nfd.formats.errors import quote
-from nfd.rules.template.budget import spend
-from nfd.rules.template.errors import Failure
-from nfd.rules.template.sprig.table import Table
-from nfd.rules.template.values import Dict, Map, decode, encode, noun
+from nfd.rules.template.runtime import Failure, spend
+from nfd.rules.template.sprig import with_prefix
+from nfd.rules.template.values import Dict, Map, Table, decode, encode, noun
 
 _PARTS = ("scheme", "opaque", "userinfo", "host", "path", "query", "fragment")
 _URL = re.compile(r"(?:([A-Za-z][A-Za-z0-9+.-]*):)?([^?#]*)(?:\?([^#]*))?(?:#(.*))?", re.DOTALL)
@@ -65,16 +65,44 @@ def url_join(parts: Map) -> str:
             raise Failure(f"{name} must be a string, not {noun(value)}")
         spend(6 + len(value))
     scheme, opaque, user, host, path, query, fragment = values
-    authority = (user and _user(user) + "@") + _escape(host, "!$&'()*+,;=:[]<>\"")
+    authority = (_user(user) + "@" if user else "") + _escape(host, "!$&'()*+,;=:[]<>\"")
     path = path if path == "*" else _escape(path, "$&+,/:;=@")
     if opaque:
         middle = opaque
     elif authority or (scheme and path):
-        middle = "//" + authority + "/" * bool(host and path and path[0] != "/") + path
+        middle = "//" + authority + ("/" if host and path and path[0] != "/" else "") + path
     else:
-        middle = "./" * (":" in path.partition("/")[0]) + path
-    ending = (query and "?" + query) + (fragment and "#" + _escape(fragment, "$&+,/:;=?@!()*"))
-    return f"{scheme and scheme + ':'}{middle}{ending}"
+        middle = "./" + path if ":" in path.partition("/")[0] else path
+    url = f"{scheme}:{middle}" if scheme else middle
+    if query:
+        url += "?" + query
+    return url + "#" + _escape(fragment, "$&+,/:;=?@!()*") if fragment else url
 
 
-FUNCTIONS: Table = {"urlParse": url_parse, "urlJoin": url_join}
+def base(path: str) -> str:
+    return path.rstrip("/").rpartition("/")[2] or ("/" if path else ".")
+
+
+def directory(path: str) -> str:
+    return clean(path[: path.rfind("/") + 1])
+
+
+def extension(path: str) -> str:
+    name = path.rpartition("/")[2]
+    return name[name.rfind(".") :] if "." in name else ""
+
+
+def clean(path: str) -> str:
+    spend(2)
+    return posixpath.normpath(path).replace("//", "/")  # POSIX keeps two leading slashes.
+
+
+def is_absolute(path: str) -> bool:
+    return path.startswith("/")
+
+
+FUNCTIONS: Table = {
+    "urlParse": url_parse,
+    "urlJoin": url_join,
+    **with_prefix("os", {"base": base, "dir": directory, "ext": extension, "clean": clean, "isAbs": is_absolute}),
+}
