@@ -1,39 +1,36 @@
-"""etcd, kube-apiserver, kubectl, helm and kustomize, fetched from conda-forge into `.tools`.
+"""Provides etcd, kube-apiserver, kubectl, helm and kustomize, fetched from conda-forge into `.tools` (730 MB).
 
-KUBE_BIN names a folder that has them already. Run as `python -m lab.programs`, it prints the folder.
+KUBE_BIN names a directory that has them already. `python -m lab.programs` prints the directory, and
+`python -m lab.programs python` prints the path of a Python of the same version as the image's.
 """
 
-import asyncio
 import os
+import re
 import sys
 from pathlib import Path
 
-PREFIX = Path(__file__).resolve().parents[1] / ".tools"
+from lab import conda
+
+_ROOT = Path(__file__).resolve().parents[1]
+
+PREFIX = _ROOT / ".tools"
 PACKAGES = ["kubernetes-server 1.34.*", "kubernetes-client 1.34.*", "etcd", "kubernetes-helm", "kustomize"]
 
 
-def folder() -> Path:
-    if given := os.environ.get("KUBE_BIN"):
-        return Path(given)
-    complete = PREFIX / "complete"
-    if not complete.exists():
-        asyncio.run(_fetch())
-        complete.touch()
-    return PREFIX / "bin"
+def directory() -> Path:
+    given = os.environ.get("KUBE_BIN")
+    return Path(given) if given else conda.install(PREFIX, PACKAGES)
 
 
 def program(name: str) -> str:
-    return str(folder() / name)
+    return str(directory() / name)
 
 
-async def _fetch() -> None:
-    import rattler
-
-    print(f"Fetching etcd, Kubernetes 1.34 and helm from conda-forge into {PREFIX} (730 MB, once)", file=sys.stderr)
-    records = await rattler.solve(["conda-forge"], PACKAGES, virtual_packages=rattler.VirtualPackage.detect())
-    print("  " + ", ".join(f"{each.name.normalized} {each.version}" for each in records), file=sys.stderr)
-    await rattler.install(records, PREFIX, show_progress=True)
+def image_python() -> Path:
+    """Returns a Python of the version that the Dockerfile's default base has."""
+    [version] = re.findall(r"^ARG BASE=python:([\d.]+)", (_ROOT / "Dockerfile").read_text(), re.MULTILINE)
+    return conda.install(PREFIX / f"python-{version}", [f"python {version}.*"]) / "python3"
 
 
 if __name__ == "__main__":
-    print(folder())
+    print(image_python() if sys.argv[1:] == ["python"] else directory())
