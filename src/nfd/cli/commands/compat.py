@@ -11,6 +11,7 @@ from rich.text import Text
 from nfd.api.features import Features
 from nfd.cli import output as terminal
 from nfd.cli.host import host_options, report
+from nfd.cli.pflag import PflagCommand
 from nfd.compat.artifact import fetch_spec
 from nfd.compat.reference import parse_platform, parse_reference
 from nfd.compat.registry import Credentials
@@ -24,20 +25,6 @@ from nfd.host.machine import Host
 
 _EXAMPLE = "Example: nfd compat validate-node --image registry.example.com/team/app:1.0"
 _HEADINGS = ("", "Feature", "Expression", "Matcher Type", "Status")
-_SWITCH_VALUES = dict.fromkeys(("1", "t", "true"), True) | dict.fromkeys(("0", "f", "false"), False)
-
-
-class _GoSwitches(click.Command):
-    """Takes --switch=true and --switch=false too, as scripts for NFD's own command may have them."""
-
-    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        switches = {each.opts[0] for each in self.params if isinstance(each, click.Option) and each.is_flag}
-        words = []
-        for word in args:
-            name, _, value = word.partition("=")
-            state = _SWITCH_VALUES.get(value.lower()) if name in switches else None
-            words += [word] if state is None else [name] * state
-        return super().parse_args(ctx, words)
 
 
 @click.group("compat", epilog=_EXAMPLE)
@@ -45,7 +32,7 @@ def command() -> None:
     """Check this machine against the compatibility spec that is attached to an image."""
 
 
-@command.command("validate-node", cls=_GoSwitches, epilog=_EXAMPLE)
+@command.command("validate-node", cls=PflagCommand, epilog=_EXAMPLE)
 @click.option("--image", metavar="REFERENCE", help="registry/repository:tag, or ...@sha256:...  [required]")
 @click.option("--tags", metavar="TAG,...", multiple=True, help="Only the spec's sets with one of these tags.")
 @click.option("--platform", metavar="OS[/ARCH[/VARIANT]][:VERSION]", help="Use that platform's manifest of the image.")

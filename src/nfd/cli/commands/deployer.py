@@ -14,7 +14,7 @@ import click
 import msgspec
 
 import nfd
-from nfd.cli.commands.deployer_flags import SHARED, GoFlags, Switch, shared_values
+from nfd.cli.commands.deployer_flags import SHARED, DeployerCommand, Switch, shared_values
 from nfd.deployer import images, install, openshift, platforms, validation
 from nfd.deployer.cluster import Cluster
 from nfd.deployer.components import COMPONENTS, render
@@ -73,7 +73,7 @@ class _Run:
         self.on_cluster(run)
 
 
-class _Group(GoFlags, click.Group):
+class _Group(DeployerCommand, click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         root = ctx.find_root().command
         if cmd_name == "completion" and root is not self and isinstance(root, click.Group):
@@ -106,7 +106,9 @@ def _subcommand(example: str, *params: click.Parameter) -> Callable[[Callable[..
 
         epilog = f"Example: nfd deployer {example}"
         name = example.split()[0]
-        command.add_command(GoFlags(name, None, callback, [*params, *SHARED], help=function.__doc__, epilog=epilog))
+        command.add_command(
+            DeployerCommand(name, None, callback, [*params, *SHARED], help=function.__doc__, epilog=epilog)
+        )
 
     return register
 

@@ -7,7 +7,8 @@ from typing import Any
 import click
 from click.core import ParameterSource
 
-from nfd.daemon.values import boolean, integer
+from nfd.cli.pflag import PflagCommand
+from nfd.daemon.values import integer
 from nfd.deployer.platforms import parse_platform
 from nfd.deployer.settings import Cache, DeployerSettings, Scoring, parse_lease, read_parameters, read_rte_config
 from nfd.formats.duration import format_duration, parse_duration
@@ -28,7 +29,7 @@ class _Value(click.Option):
 
 
 class Switch(click.Option):
-    """A boolean, which `GoFlags` also takes as --name=false."""
+    """A boolean, which `DeployerCommand` also takes as --name=false."""
 
     def __init__(self, names: str, help: str) -> None:
         *short, long = names.split()
@@ -116,23 +117,11 @@ def shared_values(context: click.Context) -> dict[str, Any]:
     return values
 
 
-class GoFlags(click.Command):
-    """Also takes -v=2 and --switch=false, and complains in one line."""
+class DeployerCommand(PflagCommand):
+    """A command that reports a usage error in one line, as the Go deployer does."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         try:
-            return super().parse_args(ctx, list(map(self._respelt, args)))
+            return super().parse_args(ctx, args)
         except click.UsageError as error:
             raise UserError(error.format_message().replace("\n", " ")) from None
-
-    def _respelt(self, word: str) -> str:
-        name, equals, value = word.partition("=")
-        option = next((each for each in self.params if isinstance(each, click.Option) and name in each.opts), None)
-        if not option or not equals:
-            return word
-        if not isinstance(option, Switch):
-            return f"{option.opts[-1]}={value}"
-        try:
-            return name if boolean(value) else option.secondary_opts[0]
-        except FormatError as error:
-            raise UserError(f"{name}: {error}") from None

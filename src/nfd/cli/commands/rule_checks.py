@@ -1,7 +1,6 @@
 """kubectl nfd validate, dryrun and test, with the flags and the output that users of NFD's plugin know."""
 
 import contextlib
-import re
 from collections.abc import Callable, Iterator, Sequence
 from datetime import UTC, datetime
 
@@ -15,6 +14,7 @@ from nfd.api.files import Document
 from nfd.api.rules import NodeFeatureRule
 from nfd.cli.master_options import FILE
 from nfd.cli.options import open_source
+from nfd.cli.pflag import PflagCommand
 from nfd.cluster.master_inputs import feature_objects, workers_namespace
 from nfd.engine.outputs import NOUNS
 from nfd.features.objects import CachedNodeFeature, in_merge_order
@@ -22,12 +22,12 @@ from nfd.formats import yaml
 from nfd.formats.errors import UserError, printable, quote
 
 
-class _PluginCommand(click.Command):
-    """As with NFD's plugin, `-f=FILE` works, and a usage error is repeated on stdout."""
+class _PluginCommand(PflagCommand):
+    """A command that repeats a usage error on stdout, as NFD's plugin does."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         try:
-            return super().parse_args(ctx, [re.sub(r"^(-[a-z])=(?=.)", r"\1", word) for word in args])
+            return super().parse_args(ctx, args)
         except click.MissingParameter:
             given = self.make_context(ctx.info_name, args, resilient_parsing=True).params
             missing = (each.opts[-1][2:] for each in self.params if each.required and given[str(each.name)] is None)
