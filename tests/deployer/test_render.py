@@ -5,7 +5,7 @@ import subprocess
 import pytest
 import yaml
 
-from nfd.deployer.components import render
+from nfd.deployer.install import render
 from nfd.deployer.openshift import selinux_policy
 from nfd.deployer.platforms import parse_platform
 from nfd.deployer.settings import Cache, DeployerSettings, Scoring, Weight, parse_lease

@@ -1,6 +1,6 @@
 import pytest
 
-from nfd.deployer.waiting import pod_trouble, rollout_state
+from nfd.deployer.waiting import pod_blocker, rollout_state
 
 TWO_READY = {"desiredNumberScheduled": 2, "numberReady": 2, "observedGeneration": 2}
 TWO_AVAILABLE = {"replicas": 2, "updatedReplicas": 2, "availableReplicas": 2, "observedGeneration": 2}
@@ -9,9 +9,9 @@ TWO_AVAILABLE = {"replicas": 2, "updatedReplicas": 2, "availableReplicas": 2, "o
 @pytest.mark.parametrize(
     ("kind", "status", "state"),
     [
-        ("DaemonSet", {"desiredNumberScheduled": 0}, "its controller has not seen the change"),
+        ("DaemonSet", {"desiredNumberScheduled": 0}, "its controller has not observed the change"),
         ("DaemonSet", {"desiredNumberScheduled": 0, "observedGeneration": 2}, "no node is to run a pod"),
-        ("DaemonSet", TWO_READY | {"observedGeneration": 1}, "its controller has not seen the change"),
+        ("DaemonSet", TWO_READY | {"observedGeneration": 1}, "its controller has not observed the change"),
         ("DaemonSet", TWO_READY | {"numberReady": 1}, "1 of 2 pods are ready"),
         ("DaemonSet", TWO_READY, "old pods are being replaced"),
         ("DaemonSet", TWO_READY | {"updatedNumberScheduled": 2}, ""),
@@ -26,7 +26,7 @@ def test_rollout_state(kind, status, state):
 
 
 @pytest.mark.parametrize(
-    ("status", "trouble"),
+    ("status", "blocker"),
     [
         (
             {"conditions": [{"type": "PodScheduled", "reason": "Unschedulable", "message": "0/3 nodes"}]},
@@ -36,5 +36,5 @@ def test_rollout_state(kind, status, state):
         ({"conditions": [{"type": "PodScheduled"}], "containerStatuses": [{"state": {"running": {}}}]}, ""),
     ],
 )
-def test_pod_trouble(status, trouble):
-    assert pod_trouble({"metadata": {"name": "a"}, "status": status}) == trouble
+def test_pod_blocker(status, blocker):
+    assert pod_blocker({"metadata": {"name": "a"}, "status": status}) == blocker

@@ -10,7 +10,7 @@ import yaml
 import nfd
 from deployment.generate import generated_files
 from nfd.daemon.flags import read_arguments
-from nfd.deployer.components import render
+from nfd.deployer.install import render
 from nfd.deployer.platforms import KUBERNETES, Platform
 from nfd.deployer.settings import DeployerSettings
 from tests.manifests import (

@@ -184,7 +184,7 @@ def test_an_installation_of_the_go_deployer_is_upgraded_and_cleared(plane, deplo
     assert left_of(plane, [*objects, *controller]) == list(map(title, of_kind(objects, "ServiceAccount")))
 
 
-def test_remove_goes_on_after_a_refusal_and_fails(plane, deployer):
+def test_remove_continues_after_an_api_error_and_fails(plane, deployer):
     deployer("deploy api")
     plane.kubectl("create", "serviceaccount", "nobody")
     kubeconfig = plane.kubeconfig("nobody", plane.kubectl("create", "token", "nobody").strip())
@@ -196,7 +196,7 @@ def test_remove_goes_on_after_a_refusal_and_fails(plane, deployer):
 
 def test_a_wait_names_the_object_and_its_state(plane, deployer):
     log = deployer("deploy scheduler-plugin --wait -T 200ms", status=1).err
-    assert "the scheduler's pod fits nowhere" in log
+    assert "the scheduler's pod is unschedulable" in log
     assert "waiting for Deployment tas-scheduler/topology-aware-scheduler (0s): 0 of 1 pods are ready" in log
     assert log.endswith("topology-aware-scheduler is not ready after 200ms: 0 of 1 pods are ready\n")
 

@@ -29,7 +29,7 @@ ROLES = {
 }
 
 
-class Rig(Machine):
+class Updater(Machine):
     def __init__(self, cluster, root):
         super().__init__(root)
         self.cluster = cluster
@@ -57,154 +57,158 @@ class Rig(Machine):
 
 
 @pytest.fixture
-def rig(cluster, tmp_path_factory):
-    with Rig(cluster, tmp_path_factory.mktemp("m")) as rig:
-        yield rig
+def updater(cluster, tmp_path_factory):
+    with Updater(cluster, tmp_path_factory.mktemp("m")) as updater:
+        yield updater
 
 
 def owners(found):
     return [(each["kind"], each["name"]) for each in found["metadata"].get("ownerReferences", [])]
 
 
-def test_it_publishes_at_start_and_on_each_checkpoint_without_asking_for_pods(rig):
-    daemon = rig.start("-sleep-interval=1h")
-    rig.shows(3, 4)
+def test_it_publishes_at_start_and_on_each_checkpoint_without_asking_for_pods(updater):
+    daemon = updater.start("-sleep-interval=1h")
+    updater.shows(3, 4)
     for cpu, name in enumerate(
         ["cpu_manager_state", "memory_manager_state", "device-plugins/kubelet_internal_checkpoint"]
     ):
-        rig.pods = [*rig.pods, pod(f"static-{cpu}", cpu_ids=[4 + cpu])]
-        write(rig.state / name, "{}")
-        rig.shows(3, 3 - cpu)
-    assert not [call for call in rig.cluster.calls_of_account("topology-updating") if "pods" in call["requestURI"]]
+        updater.pods = [*updater.pods, pod(f"static-{cpu}", cpu_ids=[4 + cpu])]
+        write(updater.state / name, "{}")
+        updater.shows(3, 3 - cpu)
+    assert not [call for call in updater.cluster.calls_of_account("topology-updating") if "pods" in call["requestURI"]]
     daemon.process.terminate()
     assert daemon.process.wait(30) == 0
-    rig.shows(3, 1)
+    updater.shows(3, 1)
 
 
 @pytest.mark.parametrize("role", ["updating", "patching", "deployer"])
-def test_under_each_role_it_creates_updates_repairs_and_rests(rig, role):
-    daemon = rig.start(FAST, role=role)
-    assert owners(rig.shows(3, 4)) == ([] if role == "deployer" else [("Namespace", NAMESPACE)])
+def test_under_each_role_it_creates_updates_and_corrects_drift(updater, role):
+    daemon = updater.start(FAST, role=role)
+    assert owners(updater.shows(3, 4)) == ([] if role == "deployer" else [("Namespace", NAMESPACE)])
     hint = {"name": "vendorHint", "value": "kept"}
     stale = {"name": "topologyManagerOptionGone", "value": "true"}
-    rig.cluster.patch(PATH, {"metadata": {"labels": {"rack": "7"}}, "attributes": [hint, stale], "zones": []})
-    rig.pods = [PINNED]
-    found = rig.shows(3, 2)
+    updater.cluster.patch(PATH, {"metadata": {"labels": {"rack": "7"}}, "attributes": [hint, stale], "zones": []})
+    updater.pods = [PINNED]
+    found = updater.shows(3, 2)
     assert (found["metadata"]["labels"], found["attributes"][3:]) == ({"rack": "7"}, [hint])
-    rig.scans(4)
-    assert rig.cluster.get(PATH) == found
-    rig.cluster.request("DELETE", PATH)
-    rig.shows(3, 2)
+    updater.scans(4)
+    assert updater.cluster.get(PATH) == found
+    updater.cluster.request("DELETE", PATH)
+    updater.shows(3, 2)
     assert daemon.metric(ERRORS) == 0
 
 
-def test_an_idle_node_sends_no_write_however_the_kubelet_orders_its_lists(rig):
-    rig.pods = [PINNED, pod("other", cpu_ids=[1])]
-    rig.start(FAST)
-    rig.shows(2, 2)
-    rig.scans(2)
-    before = len(rig.cluster.calls_of_account("topology-updating"))
-    rig.pods = rig.pods[::-1]
-    rig.allocatable = {name: items[::-1] for name, items in rig.allocatable.items()}
-    rig.scans(5)
-    assert {call["verb"] for call in rig.cluster.calls_of_account("topology-updating")[before:]} == {"get"}
+def test_an_idle_node_sends_no_write_however_the_kubelet_orders_its_lists(updater):
+    updater.pods = [PINNED, pod("other", cpu_ids=[1])]
+    updater.start(FAST)
+    updater.shows(2, 2)
+    updater.scans(2)
+    before = len(updater.cluster.calls_of_account("topology-updating"))
+    updater.pods = updater.pods[::-1]
+    updater.allocatable = {name: items[::-1] for name, items in updater.allocatable.items()}
+    updater.scans(5)
+    assert {call["verb"] for call in updater.cluster.calls_of_account("topology-updating")[before:]} == {"get"}
 
 
-def test_a_device_plugin_may_register_late_and_the_last_pod_may_leave(rig):
-    rig.pods = [PINNED]
-    rig.start(FAST)
-    rig.shows(3, 2)
-    rig.allocatable = rig.allocatable | {"devices": [device("x.io/late", "a", 1)]}
-    rig.shows(1, resource="x.io/late")
-    rig.pods = []
-    assert rig.shows(3, 4)["attributes"][-1]["value"] == "pfp0v001ef46db3751d8e999"
+def test_a_device_plugin_may_register_late_and_the_last_pod_may_leave(updater):
+    updater.pods = [PINNED]
+    updater.start(FAST)
+    updater.shows(3, 2)
+    updater.allocatable = updater.allocatable | {"devices": [device("x.io/late", "a", 1)]}
+    updater.shows(1, resource="x.io/late")
+    updater.pods = []
+    assert updater.shows(3, 4)["attributes"][-1]["value"] == "pfp0v001ef46db3751d8e999"
 
 
 @pytest.mark.parametrize(
     ("role", "owner"), [("deleting", ("Namespace", NAMESPACE)), ("updating", ("Node", "worker-0"))]
 )
-def test_another_exporters_object_is_taken_over_even_if_its_owner_may_not_change(rig, role, owner):
+def test_another_exporters_object_is_taken_over_even_if_its_owner_may_not_change(updater, role, owner):
     reference = {"apiVersion": "v1", "kind": "Node", "name": "worker-0", "uid": "1"}
     head = {"apiVersion": names.TOPOLOGY_API_VERSION, "kind": "NodeResourceTopology"}
-    rig.cluster.put(
+    updater.cluster.put(
         names.TOPOLOGIES, head | {"metadata": {"name": "worker-0", "ownerReferences": [reference]}, "zones": []}
     )
-    assert rig.start("-oneshot", role=role).process.wait(60) == 0
-    assert owners(rig.shows(3, 4)) == [owner]
+    assert updater.start("-oneshot", role=role).process.wait(60) == 0
+    assert owners(updater.shows(3, 4)) == [owner]
 
 
-def test_it_outlives_the_kubelet_and_its_bad_replies_and_leaves_the_object_alone(rig):
-    rig.stop_kubelet()
-    daemon = rig.start(FAST)
+def test_it_outlives_the_kubelet_and_its_bad_replies_and_leaves_the_object_alone(updater):
+    updater.stop_kubelet()
+    daemon = updater.start(FAST)
     wait_for(lambda: daemon.metric(ERRORS) > 1, 60, "failed scans")
-    assert rig.cluster.get(PATH) is None
+    assert updater.cluster.get(PATH) is None
     assert daemon.log.count("is the kubelet running") == 1
-    rig.start_kubelet()
-    before = rig.shows(3, 4)
-    rig.list_reply = b"\xff"
-    rig.pods = [PINNED]
-    rig.scans(3)
-    assert rig.cluster.get(PATH) == before
+    updater.start_kubelet()
+    before = updater.shows(3, 4)
+    updater.list_reply = b"\xff"
+    updater.pods = [PINNED]
+    updater.scans(3)
+    assert updater.cluster.get(PATH) == before
     assert "reply cannot be read" in daemon.log
-    rig.list_reply = None
-    rig.shows(3, 2)
+    updater.list_reply = None
+    updater.shows(3, 2)
     assert "Traceback" not in daemon.log
 
 
-def test_the_last_good_config_of_the_kubelet_stays_in_force(rig):
-    daemon = rig.start(FAST)
-    rig.shows(3, 4)
-    write(rig.config, "")
+def test_the_last_good_config_of_the_kubelet_stays_active(updater):
+    daemon = updater.start(FAST)
+    updater.shows(3, 4)
+    write(updater.config, "")
     wait_for(lambda: daemon.metric(ERRORS), 60, "the error")
-    rig.pods = [PINNED]
-    assert rig.shows(3, 2)["topologyPolicies"] == ["SingleNUMANodeContainerLevel"]
+    updater.pods = [PINNED]
+    assert updater.shows(3, 2)["topologyPolicies"] == ["SingleNUMANodeContainerLevel"]
     assert daemon.log.count("config.yaml: the file is empty") == 1
-    write(rig.config, KUBELET_CONFIG.replace("single-numa-node", "restricted"))
-    wait_for(lambda: rig.cluster.get(PATH)["topologyPolicies"] == ["RestrictedContainerLevel"], 60, "the new policy")
+    write(updater.config, KUBELET_CONFIG.replace("single-numa-node", "restricted"))
+    wait_for(
+        lambda: updater.cluster.get(PATH)["topologyPolicies"] == ["RestrictedContainerLevel"], 60, "the new policy"
+    )
 
 
-def test_a_change_during_an_outage_of_the_api_server_arrives_without_a_timer(rig):
-    daemon = rig.start("-sleep-interval=0")
-    rig.shows(3, 4)
-    rig.cluster.kill_apiserver()
+def test_a_change_during_an_outage_of_the_api_server_arrives_without_a_timer(updater):
+    daemon = updater.start("-sleep-interval=0")
+    updater.shows(3, 4)
+    updater.cluster.kill_apiserver()
     try:
-        rig.pods = [PINNED]
-        write(rig.state / "cpu_manager_state", "{}")
+        updater.pods = [PINNED]
+        write(updater.state / "cpu_manager_state", "{}")
         wait_for(lambda: daemon.metric(ERRORS), 60, "the error")
     finally:
-        rig.cluster.start_apiserver()
-    rig.shows(3, 2)
+        updater.cluster.start_apiserver()
+    updater.shows(3, 2)
 
 
-def test_even_oneshot_waits_for_the_crd(rig):
+def test_even_oneshot_waits_for_the_crd(updater):
     [crd] = [each for each in all_crds() if each["spec"]["group"] == names.TOPOLOGY_GROUP]
     path = f"{CRDS}/{crd['metadata']['name']}"
-    rig.cluster.request("DELETE", path)
+    updater.cluster.request("DELETE", path)
     try:
-        wait_for(lambda: not rig.cluster.get(path) and not rig.cluster.get(names.TOPOLOGIES), 60, "the CRD to go")
-        daemon = rig.start("-oneshot")
-        wait_for(lambda: "no NodeResourceTopology CRD" in daemon.log, 60, "the complaint")
+        wait_for(
+            lambda: not updater.cluster.get(path) and not updater.cluster.get(names.TOPOLOGIES), 60, "the CRD to go"
+        )
+        daemon = updater.start("-oneshot")
+        wait_for(lambda: "no NodeResourceTopology CRD" in daemon.log, 60, "the error")
         assert daemon.get("/healthz") == ""
     finally:
-        rig.cluster.request("POST", CRDS, crd)
+        updater.cluster.request("POST", CRDS, crd)
     assert daemon.process.wait(60) == 0
-    rig.shows(3, 4)
+    updater.shows(3, 4)
 
 
-def test_oneshot_fails_when_it_may_not_write(rig):
-    account = rig.cluster.account("topology-none", [])
-    daemon = rig.cluster.start(
-        "nfd-topology-updater", *rig.flags, "-oneshot", kubeconfig=account, env={"NODE_NAME": "a"}
+def test_oneshot_fails_when_it_may_not_write(updater):
+    account = updater.cluster.account("topology-none", [])
+    daemon = updater.cluster.start(
+        "nfd-topology-updater", *updater.flags, "-oneshot", kubeconfig=account, env={"NODE_NAME": "a"}
     )
     assert daemon.process.wait(60) == 1
     assert "cannot get resource" in daemon.log
 
 
-def test_fit_reads_what_the_updater_wrote(rig):
-    rig.pods = [pod("a", cpu_ids=[1, 2])]
-    rig.cluster.put(names.NODES, {"metadata": {"name": "worker-0"}})
-    rig.start("-oneshot")
-    rig.shows(1, 4)
+def test_fit_reads_what_the_updater_wrote(updater):
+    updater.pods = [pod("a", cpu_ids=[1, 2])]
+    updater.cluster.put(names.NODES, {"metadata": {"name": "worker-0"}})
+    updater.start("-oneshot")
+    updater.shows(1, 4)
     command = [
         BIN / "kubectl-nfd",
         "topology",
@@ -214,7 +218,7 @@ def test_fit_reads_what_the_updater_wrote(rig):
         "-o",
         "json",
         "--kubeconfig",
-        rig.cluster.kubeconfig(),
+        updater.cluster.kubeconfig(),
     ]
     assert json.loads(subprocess.check_output(command))["nodes"] == [
         {"node": "worker-0", "fits": True, "reason": 'container "app" in node-1', "caveats": []}

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from nfd.api.topology import Attribute, Cost
 from nfd.formats.quantity import parse_quantity
-from nfd.topology.accounting import account
+from nfd.topology.accounting import build_zones
 from nfd.topology.kubelet import Devices, MemoryBlock, Resources
 from nfd.topology.sysfs import NumaNode
 
@@ -22,7 +22,7 @@ def nodes(*ids):
 
 
 def amounts(*arguments):
-    zones = account(*arguments)
+    zones = build_zones(*arguments)
     return [{r.name: f"{r.available}/{r.allocatable}/{r.capacity}" for r in zone.resources} for zone in zones]
 
 
@@ -34,7 +34,7 @@ def test_cpus_that_are_held_offline_or_reserved():
 def test_sparse_kernel_ids_become_dense_names():
     allocatable = Resources(memory=[MemoryBlock("memory", 50, [8])], devices=[Devices(VF, ["a"], [250])])
     held = [Resources(memory=[MemoryBlock("memory", 20, [8])])]
-    zones = account(nodes(0, 8, 250), allocatable, held)
+    zones = build_zones(nodes(0, 8, 250), allocatable, held)
     assert [zone.name for zone in zones] == ["node-0", "node-1", "node-2"]
     assert [zone.attributes for zone in zones] == [
         [],
@@ -46,7 +46,7 @@ def test_sparse_kernel_ids_become_dense_names():
 
 
 def test_distances_that_do_not_match_the_nodes_give_no_costs():
-    assert account(nodes(0, 1)[:1], Resources(), [])[0].costs == []
+    assert build_zones(nodes(0, 1)[:1], Resources(), [])[0].costs == []
 
 
 def test_an_excluded_resource_is_in_no_zone_even_when_held_or_a_fallback():
@@ -54,7 +54,7 @@ def test_an_excluded_resource_is_in_no_zone_even_when_held_or_a_fallback():
     assert amounts(nodes(0, 1), everything, [everything], {"cpu", VF}) == [{"memory": "0/5/999"}, {}]
 
 
-def test_the_fallback_is_judged_before_exclusion():
+def test_the_fallback_is_chosen_before_exclusion():
     assert amounts(nodes(0), Resources(memory=[MemoryBlock("memory", 5, [0])]), [], {"memory"}) == [{}]
 
 
@@ -107,7 +107,9 @@ def reordered(random, each):
 
 @given(resources(any_nodes), st.lists(resources(any_nodes), max_size=4))
 def test_available_lies_between_zero_and_allocatable_whatever_the_kubelet_says(allocatable, held):
-    for zone, idle in zip(account(nodes(0, 8), allocatable, held), account(nodes(0, 8), allocatable, []), strict=True):
+    for zone, idle in zip(
+        build_zones(nodes(0, 8), allocatable, held), build_zones(nodes(0, 8), allocatable, []), strict=True
+    ):
         for each, unheld in zip(zone.resources, idle.resources, strict=True):
             assert 0 <= parse_quantity(each.available) <= parse_quantity(each.allocatable)
             assert unheld.available == each.allocatable
@@ -118,5 +120,7 @@ def test_available_lies_between_zero_and_allocatable_whatever_the_kubelet_says(a
 def test_the_order_of_the_kubelets_lists_changes_no_byte(data, groups, random):
     allocatable = data.draw(resources(any_nodes))
     held = data.draw(st.lists(resources(st.sampled_from(groups)), max_size=4))
-    other = account(nodes(0, 8), reordered(random, allocatable), [reordered(random, c) for c in shuffled(random, held)])
-    assert msgspec.json.encode(other) == msgspec.json.encode(account(nodes(0, 8), allocatable, held))
+    other = build_zones(
+        nodes(0, 8), reordered(random, allocatable), [reordered(random, c) for c in shuffled(random, held)]
+    )
+    assert msgspec.json.encode(other) == msgspec.json.encode(build_zones(nodes(0, 8), allocatable, held))

@@ -6,7 +6,7 @@ import pytest
 from nfd.api.topology import Attribute, NodeResourceTopology, Resource, Zone
 from nfd.formats.quantity import parse_quantity
 from nfd.topology.fit import check_fit
-from nfd.topology.published import read_published, readable
+from nfd.topology.parsed import format_amount, parse_topology
 from nfd.topology.workload import read_workload
 
 ZONES = {
@@ -24,7 +24,7 @@ def container(qos, text):
     return {"name": "c", "resources": resources, **({"restartPolicy": "Always"} if "sidecar" in text else {})}
 
 
-def verdict(pod, scope="container", policy="single-numa-node", zones=ZONES, node=NODE, **spec):
+def fit_result(pod, scope="container", policy="single-numa-node", zones=ZONES, node=NODE, **spec):
     qos, _, containers = pod.partition(": ")
     for text in containers.split(" + "):
         key = "initContainers" if text.startswith(("init", "sidecar")) else "containers"
@@ -34,11 +34,11 @@ def verdict(pod, scope="container", policy="single-numa-node", zones=ZONES, node
     topology = NodeResourceTopology(
         attributes=[Attribute("topologyManagerPolicy", policy), Attribute("topologyManagerScope", scope)],
         zones=[
-            Zone(name, "Node", resources=[Resource(key, available=left) for key, left in stock.items()])
-            for name, stock in zones.items()
+            Zone(name, "Node", resources=[Resource(key, available=left) for key, left in resources.items()])
+            for name, resources in zones.items()
         ],
     )
-    return check_fit(workload, read_published(topology), node and {key: parse_quantity(v) for key, v in node.items()})
+    return check_fit(workload, parse_topology(topology), node and {key: parse_quantity(v) for key, v in node.items()})
 
 
 @pytest.mark.parametrize(
@@ -63,8 +63,8 @@ def verdict(pod, scope="container", policy="single-numa-node", zones=ZONES, node
         ("BestEffort: gpu=1 + gpu=1", False, False),
     ],
 )
-def test_verdicts_equal_the_plugins(pod, by_container, by_pod):
-    assert (verdict(pod, "container").fits, verdict(pod, "pod").fits) == (by_container, by_pod)
+def test_results_equal_those_of_the_plugin(pod, by_container, by_pod):
+    assert (fit_result(pod, "container").fits, fit_result(pod, "pod").fits) == (by_container, by_pod)
 
 
 @pytest.mark.parametrize(
@@ -80,24 +80,24 @@ def test_verdicts_equal_the_plugins(pod, by_container, by_pod):
     ],
 )
 def test_reasons(pod, reason):
-    assert reason in verdict(pod).reason
+    assert reason in fit_result(pod).reason
 
 
 def test_overhead_counts_in_pod_scope_alone():
-    assert verdict("Guaranteed: cpu=6", "container", overhead={"cpu": "250m"}).fits
-    assert verdict("Guaranteed: cpu=6", "pod", overhead={"cpu": "250m"}).reason.startswith(
+    assert fit_result("Guaranteed: cpu=6", "container", overhead={"cpu": "250m"}).fits
+    assert fit_result("Guaranteed: cpu=6", "pod", overhead={"cpu": "250m"}).reason.startswith(
         "cannot align pod: it needs 6.25"
     )
 
 
 def test_the_lowest_zone_is_taken_and_zones_that_the_plugin_skips_do_not_count():
     roomy = {"cpu": "8", "memory": "8Gi"}
-    assert verdict("Guaranteed: cpu=1", zones={"node-10": roomy, "node-2": roomy}).reason.endswith("node-2")
-    assert not verdict("Guaranteed: cpu=8", zones=ZONES | {"node-65": roomy, "socket-0": roomy}).fits
+    assert fit_result("Guaranteed: cpu=1", zones={"node-10": roomy, "node-2": roomy}).reason.endswith("node-2")
+    assert not fit_result("Guaranteed: cpu=8", zones=ZONES | {"node-65": roomy, "socket-0": roomy}).fits
 
 
 def test_without_the_node_a_device_that_no_zone_lists_is_taken_to_exist():
-    assert verdict("Guaranteed: cpu=1 none=1", node=None).fits
+    assert fit_result("Guaranteed: cpu=1 none=1", node=None).fits
 
 
 @pytest.mark.parametrize(
@@ -114,7 +114,7 @@ def test_without_the_node_a_device_that_no_zone_lists_is_taken_to_exist():
     ],
 )
 def test_disagreements_with_the_kubelet_are_pointed_out(pod, settings, fits, caveat):
-    found = verdict(pod, **settings)
+    found = fit_result(pod, **settings)
     assert found.fits == fits
     assert [caveat in each for each in found.caveats] == [True]
 
@@ -130,12 +130,12 @@ def test_disagreements_with_the_kubelet_are_pointed_out(pod, settings, fits, cav
     ],
 )
 def test_no_caveat_where_they_agree(pod):
-    assert verdict(pod).caveats == []
+    assert fit_result(pod).caveats == []
 
 
 @pytest.mark.parametrize("policy", ["none", "best-effort", "restricted"])
 def test_other_policies_pass(policy):
-    assert verdict("Guaranteed: cpu=7", policy=policy).fits
+    assert fit_result("Guaranteed: cpu=7", policy=policy).fits
 
 
 @pytest.mark.parametrize(
@@ -150,4 +150,4 @@ def test_other_policies_pass(policy):
     ],
 )
 def test_amounts_are_readable_and_never_rounded_up(resource, amount, shown):
-    assert readable(resource, Fraction(amount)) == shown
+    assert format_amount(resource, Fraction(amount)) == shown

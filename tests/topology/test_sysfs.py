@@ -29,7 +29,7 @@ def test_a_cpu_is_online_unless_it_says_otherwise(tmp_path):
     assert machine_at(tmp_path).nodes[0].cpus == {0, 2}
 
 
-def test_a_node_without_a_hugepages_folder_costs_no_zone(tmp_path):
+def test_a_node_without_a_hugepages_directory_keeps_its_zone(tmp_path):
     write_sysfs(tmp_path, {0: [0], 1: [1], 2: [2]})
     shutil.rmtree(tmp_path / NODES / "node1/hugepages")
     found = [sorted(node.memory) for node in machine_at(tmp_path).nodes]

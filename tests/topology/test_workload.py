@@ -71,6 +71,6 @@ def test_unquoted_numbers_are_exact():
         (POD + "    resources:\n    limits: {cpu: 1}", r'f:7:.*unknown key "spec.containers\[0\].limits"'),
     ],
 )
-def test_mistakes_are_named(text, message):
+def test_errors_name_the_place_and_the_cause(text, message):
     with pytest.raises(InputError, match=message):
         read_workload(text, "f")

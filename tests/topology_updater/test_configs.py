@@ -40,7 +40,7 @@ def test_the_kubelets_file(text, manager):
     ("text", "message"),
     [
         ("", "f: the file is empty"),
-        ("apiVersion: v1\nkind: Config", 'f:1:1: expected apiVersion.* found "v1" and "Config"'),
+        ("apiVersion: v1\nkind: UpdaterConfig", 'f:1:1: expected apiVersion.* found "v1" and "UpdaterConfig"'),
         (HEAD + "topologyManagerPolicy: [a]", "f:3:24: topologyManagerPolicy: expected text"),
     ],
 )
@@ -50,7 +50,7 @@ def test_a_wrong_file_is_not_taken_for_the_defaults(text, message):
 
 
 @pytest.mark.parametrize("page", [b"{}", b"<html>", b'{"kubeletconfig": {"topologyManagerScope": 3}}'])
-def test_nor_is_a_wrong_page(page):
+def test_an_invalid_configz_reply_is_an_error(page):
     with pytest.raises(InputError, match="not a kubelet's configz page"):
         parse_configz(page, "uri")
 

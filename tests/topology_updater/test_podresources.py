@@ -3,7 +3,7 @@ import pytest
 
 from nfd.formats.errors import InputError
 from nfd.topology.kubelet import MemoryBlock, Pod
-from nfd.topology_updater.podresources import PodResources
+from nfd.topology_updater.podresources import PodResourcesClient
 
 
 def field(number, content):
@@ -11,7 +11,7 @@ def field(number, content):
 
 
 def pods_of(machine):
-    return PodResources(f"unix://{machine.socket}").pods()
+    return PodResourcesClient(f"unix://{machine.socket}").pods()
 
 
 async def test_the_wire_format_with_its_traps(machine):
@@ -55,11 +55,11 @@ async def test_a_bad_reply_names_the_socket_and_the_cause(machine, reply, cause)
 
 
 async def test_a_restarted_kubelet_is_noticed_and_reached(machine):
-    kubelet = PodResources(str(machine.socket))
-    first = kubelet.incarnation()
+    kubelet = PodResourcesClient(str(machine.socket))
+    first = kubelet.socket_identity()
     machine.stop_kubelet()
     with pytest.raises(InputError, match="is the kubelet running"):
         await kubelet.allocatable()
     machine.start_kubelet()
     assert (await kubelet.allocatable()).cpus == tuple(range(1, 8))
-    assert kubelet.incarnation() != first
+    assert kubelet.socket_identity() != first

@@ -1,4 +1,4 @@
-"""The API server as the deployer uses it: few objects, as plain dicts."""
+"""Wraps the API client for the deployer, which handles few objects and keeps them as plain dicts."""
 
 import msgspec
 
@@ -21,13 +21,13 @@ class Cluster:
         except msgspec.DecodeError as error:
             raise ApiError(0, f"the reply for {path} is not an object: {error}") from None
 
-    async def find(self, wanted: Json) -> Json | None:
-        """The stored object of that kind and name."""
-        reply = await self._client.get(path_of(wanted))
+    async def find(self, desired: Json) -> Json | None:
+        """Returns the stored object of the same kind and name, if there is one."""
+        reply = await self._client.get(path_of(desired))
         return None if reply is None else msgspec.json.decode(reply, type=Json)
 
     async def items(self, collection: str, selector: str = "", *, only_metadata: bool = True) -> list[Json]:
-        """None at all if the server does not know the kind."""
+        """Lists a collection. The list is empty if the server does not serve the kind."""
         pages = self._client.pages(
             collection, _PAGE_SIZE, params={"labelSelector": selector}, only_metadata=only_metadata
         )
@@ -41,22 +41,21 @@ class Cluster:
     async def node_names(self, selector: str) -> list[str]:
         return [node["metadata"]["name"] for node in await self.items(names.NODES, selector)]
 
-    async def apply(self, wanted: Json) -> Json:
+    async def apply(self, desired: Json) -> Json:
         params = {"fieldManager": _FIELD_MANAGER, "force": "true"}
-        reply = await self._client.request("PATCH", path_of(wanted), wanted, params=params, content_type=APPLY_PATCH)
+        reply = await self._client.request("PATCH", path_of(desired), desired, params=params, content_type=APPLY_PATCH)
         return msgspec.json.decode(reply, type=Json)
 
     async def take_over(self, stored: Json, manager: str, annotations: Json) -> None:
-        """Makes that manager's fields ours, since `apply` drops only those of our own that it no longer names."""
-        ours = {"manager": _FIELD_MANAGER, "operation": "Apply"}
-        entries = [
-            each | ours if each.get("manager") == manager else each for each in stored["metadata"]["managedFields"]
-        ]
+        """Takes ownership of another field manager's fields, because `apply` removes only fields that it owns."""
+        owner = {"manager": _FIELD_MANAGER, "operation": "Apply"}
+        entries = stored["metadata"]["managedFields"]
+        entries = [entry | owner if entry.get("manager") == manager else entry for entry in entries]
         patch = {"metadata": {"managedFields": entries, "annotations": annotations}}
         await self._client.request("PATCH", path_of(stored), patch, content_type=MERGE_PATCH)
 
     async def delete(self, stored: Json) -> None:
-        """That very object, and not a successor of the same name."""
+        """Deletes the object by its UID, so that a newer object of the same name stays."""
         try:
             await self._client.request("DELETE", path_of(stored), {"preconditions": {"uid": stored["metadata"]["uid"]}})
         except ApiError as error:

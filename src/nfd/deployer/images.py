@@ -1,4 +1,4 @@
-"""The images that the deployer installs, and the variables that replace them."""
+"""Chooses the images that the deployer installs, from its defaults and the environment."""
 
 import logging
 from collections.abc import Mapping
@@ -6,8 +6,7 @@ from dataclasses import dataclass
 
 from nfd import VERSION
 
-SCHEDULER_RELEASE = (1, 34)
-"""The Kubernetes that the default scheduler is built from."""
+SCHEDULER_RELEASE = (1, 34)  # The Kubernetes release that the default scheduler image is built from.
 
 VARIABLES = {
     "scheduler": "TAS_SCHEDULER_PLUGIN_IMAGE",
@@ -31,7 +30,7 @@ class Images:
 
 
 def used_with(updater_type: str) -> list[str]:
-    """Fields of Images, the updater's first."""
+    """Returns the names of the fields of `Images` that an installation uses, the updater's first."""
     return ["rte", "scheduler", "pause"] if updater_type == "RTE" else ["nfd", "scheduler"]
 
 
@@ -39,7 +38,8 @@ def choose_images(environment: Mapping[str, str], updater_type: str, *, by_diges
     given = {name: environment[variable] for name, variable in VARIABLES.items() if environment.get(variable)}
     if not by_digest and "TAS_IMAGES_USE_SHA" not in environment:
         return Images(**given)
-    images = Images(**{"rte": f"{_RTE}@{_RTE_DIGEST}"} | given)
+    given.setdefault("rte", f"{_RTE}@{_RTE_DIGEST}")
+    images = Images(**given)
     for name in used_with(updater_type):
         if "@" not in (image := getattr(images, name)):
             _log.warning(f"no digest is known for {image}; give one in {VARIABLES[name]}")

@@ -1,43 +1,58 @@
-"""`deploy` and `remove`. Both can be repeated, and `remove` takes only what a deployer created."""
+"""Renders, deploys and removes the components. `deploy` and `remove` are idempotent."""
 
 import dataclasses
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from nfd.api import names
+from nfd.api.crds import topology_crd
 from nfd.deployer import platforms
 from nfd.deployer.cluster import Cluster
-from nfd.deployer.components import SCHEDULER, UPDATER, render
 from nfd.deployer.images import SCHEDULER_RELEASE, VARIABLES, Images
 from nfd.deployer.objects import Json, title
-from nfd.deployer.scheduler import POD_GROUP_CRD, pod_group_controller
+from nfd.deployer.scheduler import POD_GROUP_CRD, pod_group_controller, scheduler_objects
 from nfd.deployer.settings import DeployerSettings
+from nfd.deployer.updaters import updater_objects
 from nfd.deployer.waiting import WORKLOADS, Waiter
 from nfd.formats.errors import UserError
 
 CREATED_BY = {f"{names.TRACKING_NAMESPACE}/created-by": "nfd-deployer"}
 
+API, UPDATER, SCHEDULER = "api", "topology-updater", "scheduler-plugin"
+_RENDERERS: dict[str, Callable[[DeployerSettings], list[Json]]] = {
+    API: lambda _: [topology_crd()],
+    UPDATER: updater_objects,
+    SCHEDULER: scheduler_objects,
+}
+COMPONENTS = tuple(_RENDERERS)
+
 _CRD = "CustomResourceDefinition"
 
-# What people keep in a Namespace, and what the cluster puts into every one by itself.
-_CONTENTS = [
+# A Namespace is not deleted while it contains one of these, apart from what the cluster puts into every Namespace.
+_USER_CONTENT = [
     *(f"/api/v1/{plural}" for plural in ("pods", "services", "persistentvolumeclaims", "configmaps", "secrets")),
     *(f"/apis/apps/v1/{plural}" for plural in ("daemonsets", "deployments", "statefulsets")),
     *(f"/apis/batch/v1/{plural}" for plural in ("jobs", "cronjobs")),
     names.NODE_FEATURES,
     names.NODE_FEATURE_GROUPS,
 ]
-_FIXTURES = ("kube-root-ca.crt", "openshift-service-ca.crt")
+_BUILT_IN_CONTENT = ("kube-root-ca.crt", "openshift-service-ca.crt")
 
 _log = logging.getLogger(__name__)
 
 
-def _is_ours(stored: Json) -> bool:
-    return bool(_go_deployer(stored)) or CREATED_BY.items() <= stored["metadata"].get("annotations", {}).items()
+def render(settings: DeployerSettings, components: Sequence[str] = COMPONENTS) -> list[Json]:
+    """Returns the components' objects, in an order that can be applied in one pass."""
+    return [item for component in components for item in _RENDERERS[component](settings)]
 
 
-def _go_deployer(stored: Json) -> str | None:
-    """It leaves no mark, but the API server notes the name of the program that wrote an object."""
+def _is_owned(stored: Json) -> bool:
+    annotations = stored["metadata"].get("annotations", {})
+    return CREATED_BY.items() <= annotations.items() or _go_deployer_manager(stored) is not None
+
+
+def _go_deployer_manager(stored: Json) -> str | None:
+    """Returns the Go deployer's field manager, if it wrote the object. That program sets no label or annotation."""
     managers = (each.get("manager", "") for each in stored["metadata"].get("managedFields", ()))
     return next((manager for manager in managers if manager.startswith("deployer")), None)
 
@@ -46,12 +61,12 @@ async def deploy(waiter: Waiter, settings: DeployerSettings, components: Sequenc
     cluster = waiter.cluster
     if settings.replicas < 0 and SCHEDULER in components:
         settings = dataclasses.replace(settings, replicas=await platforms.count_control_plane_nodes(cluster))
-    wanted = render(settings, components)
+    desired = render(settings, components)
     if UPDATER in components and settings.updater_type == "NFD":
         _warn_about_nfd(settings)
     if SCHEDULER in components:
         await _warn_about_scheduler(cluster, settings)
-    for item in wanted:
+    for item in desired:
         if (stored := await cluster.find(item)) and "deletionTimestamp" in stored["metadata"]:
             await waiter.until_gone(item)
             stored = None
@@ -61,33 +76,33 @@ async def deploy(waiter: Waiter, settings: DeployerSettings, components: Sequenc
 
 
 async def _apply(cluster: Cluster, item: Json, stored: Json | None) -> str:
-    """Returns what became of the object."""
-    if not stored or _is_ours(stored):
+    """Applies the object, and returns the line to log."""
+    if not stored or _is_owned(stored):
         metadata = item["metadata"]
         item = item | {"metadata": metadata | {"annotations": metadata.get("annotations", {}) | CREATED_BY}}
-    elif _serves_as_it_is(stored):
+    elif _is_reusable(stored):
         return f"found {title(item)}"
     try:
-        if stored and (manager := _go_deployer(stored)):
+        if stored and (manager := _go_deployer_manager(stored)):
             await cluster.take_over(stored, manager, CREATED_BY)
         applied = await cluster.apply(item)
     except UserError as error:
         raise UserError(f"cannot apply {title(item)}: {error}") from None
     if not stored:
         return f"created {title(item)}"
-    changed = _without_bookkeeping(applied) != _without_bookkeeping(stored)
+    changed = _comparable(applied) != _comparable(stored)
     return f"{'updated' if changed else 'unchanged'} {title(item)}"
 
 
-def _serves_as_it_is(stored: Json) -> bool:
-    """Someone else's Namespace or CRD is shared, and stays theirs to manage."""
+def _is_reusable(stored: Json) -> bool:
+    """Returns whether an unmanaged object is a Namespace or CRD that can be shared without changing it."""
     if stored["kind"] != _CRD:
         return bool(stored["kind"] == "Namespace")
     served = [f"{names.TOPOLOGY_GROUP}/{each['name']}" for each in stored["spec"]["versions"] if each["served"]]
     return names.TOPOLOGY_API_VERSION in served
 
 
-def _without_bookkeeping(stored: Json) -> Json:
+def _comparable(stored: Json) -> Json:
     return stored | {"status": None, "metadata": [stored["metadata"].get(key) for key in ("labels", "annotations")]}
 
 
@@ -110,19 +125,19 @@ async def _warn_about_scheduler(cluster: Cluster, settings: DeployerSettings) ->
         )
     if settings.sched_ctrlplane_affinity and not await cluster.node_names(platforms.CONTROL_PLANE_LABEL):
         _log.warning(
-            f"no node has the label {platforms.CONTROL_PLANE_LABEL}, so the scheduler's pod fits nowhere: "
+            f"no node has the label {platforms.CONTROL_PLANE_LABEL}, so the scheduler's pod is unschedulable: "
             "pass --sched-ctrlplane-affinity=false"
         )
 
 
 async def remove(waiter: Waiter, settings: DeployerSettings, components: Sequence[str], *, wait: bool) -> None:
-    """Goes on after a failure, and raises at the end."""
+    """Deletes the objects that a deployer created. It continues after a failure, and raises at the end."""
     with_every_object = dataclasses.replace(settings, replicas=1, rte_config="any", updater_custom_selinux_policy=True)
-    unmarked = pod_group_controller(settings) if SCHEDULER in components else []
+    legacy = pod_group_controller(settings) if SCHEDULER in components else []
     failures = 0
-    for item in [*unmarked, *reversed(render(with_every_object, components))]:
+    for item in [*legacy, *reversed(render(with_every_object, components))]:
         try:
-            deleted = await _delete(waiter.cluster, item, by_name=item in unmarked)
+            deleted = await _delete(waiter.cluster, item, by_name=item in legacy)
             if deleted and (item["kind"] == _CRD or (wait and item["kind"] in (*WORKLOADS, "Namespace"))):
                 await waiter.until_gone(item)
         except UserError as error:
@@ -135,29 +150,30 @@ async def remove(waiter: Waiter, settings: DeployerSettings, components: Sequenc
 async def _delete(cluster: Cluster, item: Json, *, by_name: bool) -> bool:
     if not (stored := await cluster.find(item)):
         return False
-    if not by_name and not _is_ours(stored):
+    if not by_name and not _is_owned(stored):
         _log.info(f"kept {title(item)}: the deployer did not create it")
         return False
-    if occupant := await _occupant(cluster, item):
-        _log.info(f"kept {title(item)}: it holds {occupant}")
+    if content := await _unmanaged_content(cluster, item):
+        _log.info(f"kept {title(item)}: it holds {content}")
         return False
     await cluster.delete(stored)
     _log.info(f"deleted {title(item)}")
     return True
 
 
-async def _occupant(cluster: Cluster, item: Json) -> str | None:
-    """Something of other people's that would be deleted along with the object."""
+async def _unmanaged_content(cluster: Cluster, item: Json) -> str | None:
+    """Returns the name of an unmanaged object that would be deleted along with this one, if there is any."""
     collections, name = [], item["metadata"]["name"]
     if item["kind"] == "Namespace":
-        collections = [names.in_namespace(collection, name) for collection in _CONTENTS]
+        collections = [names.in_namespace(collection, name) for collection in _USER_CONTENT]
     elif name == POD_GROUP_CRD:
         collections = ["/apis/scheduling.sigs.k8s.io/v1alpha1/podgroups"]
     for collection in collections:
         plural = collection.rpartition("/")[2]
         for each in await cluster.items(collection):
             metadata = each["metadata"]
-            derived = plural in ("pods", "secrets") and "ownerReferences" in metadata
-            if not (derived or metadata["name"] in _FIXTURES or "deletionTimestamp" in metadata or _is_ours(each)):
+            is_dependent = plural in ("pods", "secrets") and "ownerReferences" in metadata
+            is_built_in = metadata["name"] in _BUILT_IN_CONTENT
+            if not (is_dependent or is_built_in or "deletionTimestamp" in metadata or _is_owned(each)):
                 return f"{plural}/{metadata['name']}"
     return None

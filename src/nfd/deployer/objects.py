@@ -1,4 +1,4 @@
-"""Kubernetes objects as dicts: the shapes that the components share, and where an object is stored."""
+"""Builds the Kubernetes objects that the components share, as dicts, and gives their API paths."""
 
 import hashlib
 from typing import Any
@@ -35,8 +35,8 @@ def path_of(item: Json) -> str:
 
 
 def title(item: Json) -> str:
-    metadata = item["metadata"]
-    return f"{item['kind']} {'/'.join(filter(None, [metadata.get('namespace'), metadata['name']]))}"
+    namespace, name = item["metadata"].get("namespace"), item["metadata"]["name"]
+    return f"{item['kind']} {namespace}/{name}" if namespace else f"{item['kind']} {name}"
 
 
 def grant(group: str, resources: str, verbs: str, **more: Any) -> Json:
@@ -44,7 +44,7 @@ def grant(group: str, resources: str, verbs: str, **more: Any) -> Json:
 
 
 def bound_role(name: str, account: Json, rules: list[Json], namespace: str = "") -> list[Json]:
-    """A Role if it has a namespace, else a ClusterRole, and its binding to the account."""
+    """Returns a Role, or a ClusterRole if there is no namespace, and its binding to the account."""
     role = make("Role" if namespace else "ClusterRole", name, namespace, rules=rules)
     return [role, binding(name, role, account)]
 
@@ -64,7 +64,7 @@ def network_policy(name: str, namespace: str, pod_labels: Json, directions: list
     return make("NetworkPolicy", name, namespace, spec=spec)
 
 
-def only_to_api_server(prefix: str, namespace: str, pod_labels: Json) -> list[Json]:
+def api_server_only_policies(prefix: str, namespace: str, pod_labels: Json) -> list[Json]:
     egress = tcp_ports(6443, 443)  # Managed clusters serve on 443.
     return [
         network_policy(f"{prefix}-default-deny-all", namespace, pod_labels, ["Ingress", "Egress"]),
@@ -82,7 +82,7 @@ def workload_spec(pod_labels: Json, pod: Json, annotations: Json | None = None) 
 
 
 def restart_on_change(config: str) -> Json:
-    """A pod annotation: the programs read their configuration only at start."""
+    """Returns a pod annotation that changes with the configuration, which the programs read only at start."""
     return {"checksum/config": hashlib.sha256(config.encode()).hexdigest()} if config else {}
 
 
@@ -91,7 +91,7 @@ def downward_env(**fields: str) -> list[Json]:
 
 
 class Volumes:
-    """A pod's volumes together with their mounts in its one working container."""
+    """Collects a pod's volumes together with their mounts in its main container."""
 
     def __init__(self) -> None:
         self.sources: list[Json] = []

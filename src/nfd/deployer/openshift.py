@@ -1,4 +1,4 @@
-"""What RTE needs on OpenShift and HyperShift in order to reach the kubelet's socket under SELinux."""
+"""Renders what RTE needs on OpenShift and HyperShift to reach the kubelet's socket under SELinux."""
 
 import base64
 import json
@@ -53,7 +53,7 @@ def container_fields(settings: DeployerSettings) -> Json:
 
 
 def selinux_policy(version: str) -> str:
-    """In CIL."""
+    """Returns RTE's SELinux policy for an OpenShift version, in CIL."""
     openshift = release(version)
     attributes = ["domain", "container_domain", "container_net_domain", "svirt_sandbox_domain", "sandbox_net_domain"]
     use_socket = "open getattr read write ioctl lock append"
@@ -79,7 +79,7 @@ def selinux_policy(version: str) -> str:
 
 
 def _installs_policy(settings: DeployerSettings) -> bool:
-    """A hosted cluster has no MachineConfigs."""
+    """Returns whether a MachineConfig installs the policy. HyperShift has no MachineConfigs."""
     return settings.platform.kind == OPENSHIFT and settings.updater_custom_selinux_policy
 
 
@@ -89,6 +89,8 @@ def _selinux_options(settings: DeployerSettings, constraint: str) -> Json:
 
 
 def _constraint(settings: DeployerSettings, version: str, account: Json) -> Json:
+    denied: Json = {f"allow{privilege}": False for privilege in _DENIED}
+    strategies: Json = {strategy: {"type": "RunAsAny"} for strategy in ("runAsUser", "fsGroup", "supplementalGroups")}
     return make(
         "SecurityContextConstraints",
         _CONSTRAINTS[version],
@@ -97,10 +99,9 @@ def _constraint(settings: DeployerSettings, version: str, account: Json) -> Json
         seLinuxContext={"type": "MustRunAs", "seLinuxOptions": _selinux_options(settings, version)},
         volumes=_VOLUMES[version],
         users=["system:serviceaccount:{namespace}:{name}".format(**account["metadata"])],
-    ) | {
-        **{f"allow{what}": False for what in _DENIED},
-        **{strategy: {"type": "RunAsAny"} for strategy in ("runAsUser", "fsGroup", "supplementalGroups")},
-    }
+        **denied,
+        **strategies,
+    )
 
 
 def _machine_config(settings: DeployerSettings) -> Json:

@@ -1,4 +1,4 @@
-"""Which kind of cluster this is: given on the command line, or asked of the cluster."""
+"""Determines the cluster's platform and version, from the command line or by detection."""
 
 import re
 from dataclasses import dataclass
@@ -22,7 +22,7 @@ class Platform:
 
 
 def release(version: str) -> tuple[int, int]:
-    """Major and minor, whatever a distribution appends."""
+    """Returns the major and minor version, ignoring a distribution's suffix."""
     if not (found := _VERSION.match(version)):
         raise FormatError(f"{quote(version)} is not a version, such as v1.34 or 4.18.3")
     return int(found[1]), int(found[2])

@@ -1,4 +1,4 @@
-"""The objects of the second scheduler, which has the NodeResourceTopologyMatch plugin."""
+"""Renders the secondary scheduler, which runs the NodeResourceTopologyMatch plugin."""
 
 import msgspec
 
@@ -43,12 +43,10 @@ def scheduler_objects(settings: DeployerSettings) -> list[Json]:
     namespace = _namespace(settings)
     account = make("ServiceAccount", _NAME, namespace)
     lease = Lease(settings.sched_lease.namespace or namespace, settings.sched_lease.name or "nrtmatch-scheduler")
-    lease_rules = [
-        rule
-        for group, resource in (("coordination.k8s.io", "leases"), ("", "endpoints"))
-        # RBAC cannot limit `create` by name.
-        for rule in (grant(group, resource, "create"), grant(group, resource, "get update", resourceNames=[lease.name]))
-    ]
+    lease_rules = []
+    for group, resource in (("coordination.k8s.io", "leases"), ("", "endpoints")):
+        lease_rules.append(grant(group, resource, "create"))  # RBAC cannot limit `create` by name.
+        lease_rules.append(grant(group, resource, "get update", resourceNames=[lease.name]))
     authentication_reader = make("Role", "extension-apiserver-authentication-reader", "kube-system")
     config = yaml.dump(_configuration(settings, lease), sort_keys=True)
     spec = objects.workload_spec(_LABELS, _pod(settings), objects.restart_on_change(config))
@@ -56,7 +54,7 @@ def scheduler_objects(settings: DeployerSettings) -> list[Json]:
         make("Namespace", namespace),
         account,
         *bound_role(_NAME, account, _RULES),
-        *objects.only_to_api_server(_NAME, namespace, _LABELS),
+        *objects.api_server_only_policies(_NAME, namespace, _LABELS),
         *bound_role(f"{_NAME}-leader-elect", account, lease_rules, lease.namespace),
         objects.binding(f"{_NAME}-as-kube-scheduler", authentication_reader, account),
         make("ConfigMap", _CONFIG, namespace, data={_CONFIG_FILE: config}),
@@ -65,11 +63,11 @@ def scheduler_objects(settings: DeployerSettings) -> list[Json]:
 
 
 def pod_group_controller(settings: DeployerSettings) -> list[Json]:
-    """The names of what the Go deployer installs beside the scheduler, which has no use for it."""
+    """Returns stubs of the PodGroup controller that the Go deployer installs, so that `remove` can delete it."""
     name, namespace = "topology-aware-controller", _namespace(settings)
     return [
         make("Deployment", name, namespace),
-        *objects.only_to_api_server(name, namespace, {}),
+        *objects.api_server_only_policies(name, namespace, {}),
         make("RoleBinding", f"{name}-as-kube-controller", "kube-system"),
         make("ClusterRoleBinding", name),
         make("ClusterRole", name),
@@ -111,7 +109,7 @@ def _pod(settings: DeployerSettings) -> Json:
     container = {
         "name": _NAME,
         **settings.image_fields(settings.images.scheduler),
-        # As the command, the program is right whether or not the image has an entry point.
+        # `command` works whether or not the image has an entry point.
         "command": ["/bin/kube-scheduler"],
         "args": [f"--config=/etc/kubernetes/{_CONFIG_FILE}", f"-v={settings.sched_verbose}"],
         "resources": {"requests": resources, "limits": resources},
@@ -120,10 +118,10 @@ def _pod(settings: DeployerSettings) -> Json:
         "volumeMounts": volumes.mounts,
     }
     pod = {"serviceAccountName": _NAME, "containers": [container], "volumes": volumes.sources}
-    return pod | _on_control_plane() if settings.sched_ctrlplane_affinity else pod
+    return pod | _control_plane_placement() if settings.sched_ctrlplane_affinity else pod
 
 
-def _on_control_plane() -> Json:
+def _control_plane_placement() -> Json:
     terms = [{"matchExpressions": [{"key": CONTROL_PLANE_LABEL, "operator": "Exists"}]}]
     return {
         "affinity": {"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": terms}}},

@@ -1,4 +1,4 @@
-"""Everything that decides which objects are installed, and the two files that tune the scheduler."""
+"""Defines the deployer's settings, and reads the files that configure the scheduler plugin and RTE."""
 
 import logging
 from dataclasses import dataclass, field
@@ -28,13 +28,14 @@ def _one_of(setting: str, *choices: str) -> Read:
     return Read(read)
 
 
+_RESYNC_METHODS = _one_of("cacheResyncMethod", "Autodetect", "All", "OnlyExclusiveResources")
+_DETECT_MODES = _one_of("foreignPodsDetectMode", "OnlyExclusiveResources", "All", "None")
+_STRATEGIES = _one_of("scoringStrategyType", "MostAllocated", "BalancedAllocation", "LeastAllocated", "LeastNUMANodes")
+
+
 class Cache(msgspec.Struct, rename="camel", omit_defaults=True):
-    resync_method: Annotated[
-        str | None, _one_of("cacheResyncMethod", "Autodetect", "All", "OnlyExclusiveResources")
-    ] = None
-    foreign_pods_detect: Annotated[
-        str | None, _one_of("foreignPodsDetectMode", "OnlyExclusiveResources", "All", "None")
-    ] = None
+    resync_method: Annotated[str | None, _RESYNC_METHODS] = None
+    foreign_pods_detect: Annotated[str | None, _DETECT_MODES] = None
     informer_mode: Annotated[str | None, _one_of("cacheInformerMode", "Shared", "Dedicated")] = None
 
 
@@ -44,16 +45,13 @@ class Weight(msgspec.Struct):
 
 
 class Scoring(msgspec.Struct, omit_defaults=True):
-    type: Annotated[
-        str | None,
-        _one_of("scoringStrategyType", "MostAllocated", "BalancedAllocation", "LeastAllocated", "LeastNUMANodes"),
-    ] = None
+    type: Annotated[str | None, _STRATEGIES] = None
     resources: list[Weight] = []
 
 
 @dataclass(frozen=True)
 class Lease:
-    """An empty part means the default."""
+    """Names the scheduler's leader election Lease. An empty part means the default."""
 
     namespace: str = ""
     name: str = ""
@@ -61,7 +59,7 @@ class Lease:
 
 @dataclass(frozen=True)
 class DeployerSettings:
-    """The fields are named after the flags."""
+    """Holds everything that decides which objects are rendered. The fields are named after the flags."""
 
     platform: Platform
     images: Images = field(default_factory=Images)

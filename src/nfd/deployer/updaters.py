@@ -1,4 +1,4 @@
-"""The objects of the two topology updaters: pynfd's own, and RTE, the resource-topology-exporter."""
+"""Renders the topology updater: pynfd's own, or RTE, the resource-topology-exporter."""
 
 from nfd.api import names
 from nfd.deployer import objects, openshift
@@ -47,7 +47,7 @@ def _nfd_pod(settings: DeployerSettings) -> Json:
     volumes = Volumes()
     volumes.add("host-sys", "/host-sys", hostPath={"path": "/sys"})
     volumes.add("kubelet-state-files", "/host-var/lib/kubelet", hostPath={"path": "/var/lib/kubelet"})
-    # Optional, because `remove` takes the ConfigMap but leaves a DaemonSet that was there before `deploy`.
+    # Optional, because `remove` deletes the ConfigMap but leaves a DaemonSet that was there before `deploy`.
     volumes.add(f"{_NFD}-conf", names.CONFIG_DIRECTORY, configMap={"name": f"{_NFD}-conf", "optional": True})
     container = {
         "name": _NFD,
@@ -96,6 +96,7 @@ def _rte_objects(settings: DeployerSettings) -> list[Json]:
     pod_labels = {"name": "resource-topology"}
     metrics = objects.tcp_ports(_RTE_METRICS_PORT)
     annotations = objects.restart_on_change(settings.rte_config) | openshift.pod_annotations(settings)
+    spec = objects.workload_spec(pod_labels, _rte_pod(settings), annotations)
     return [
         make("Namespace", _RTE_NAMESPACE),
         *([config] if settings.rte_config else []),
@@ -103,41 +104,35 @@ def _rte_objects(settings: DeployerSettings) -> list[Json]:
         *bound_role("rte", account, pod_rules, _RTE_NAMESPACE),
         *bound_role("rte", account, cluster_rules),
         account,
-        *objects.only_to_api_server("rte", _RTE_NAMESPACE, pod_labels),
+        *objects.api_server_only_policies("rte", _RTE_NAMESPACE, pod_labels),
         objects.network_policy("ingress-to-rte-metrics", _RTE_NAMESPACE, pod_labels, ["Ingress"], ingress=metrics),
-        make(
-            "DaemonSet", _RTE, _RTE_NAMESPACE, spec=objects.workload_spec(pod_labels, _rte_pod(settings), annotations)
-        ),
+        make("DaemonSet", _RTE, _RTE_NAMESPACE, spec=spec),
     ]
 
 
 def _rte_pod(settings: DeployerSettings) -> Json:
     volumes = Volumes()
 
-    def add_folder(name: str, path: str, *, read_only: bool, kind: str = "Directory") -> None:
+    def mount_host_directory(name: str, path: str, *, read_only: bool, kind: str = "Directory") -> None:
         volumes.add(name, f"/{name}", read_only=read_only, hostPath={"path": path, "type": kind})
 
     interval, verbosity, fingerprint = _common_arguments(settings)
-    arguments = [
-        interval,
-        "--sysfs=/host-sys",
-        "--podresources-socket=unix:///host-podresources/kubelet.sock",
-        verbosity,
-    ]
-    add_folder("host-sys", "/sys", read_only=True)
-    add_folder("host-podresources", "/var/lib/kubelet/pod-resources", read_only=False)
+    socket = "unix:///host-podresources/kubelet.sock"
+    arguments = [interval, "--sysfs=/host-sys", f"--podresources-socket={socket}", verbosity]
+    mount_host_directory("host-sys", "/sys", read_only=True)
+    mount_host_directory("host-podresources", "/var/lib/kubelet/pod-resources", read_only=False)
     if settings.rte_config:
         source = {"name": "rte-config", "optional": True}
         volumes.add("rte-config-volume", f"/etc/{_RTE}/", read_only=False, configMap=source)
     if settings.updater_notif_enable:
-        add_folder("host-run-rte", "/run/rte", read_only=False, kind="DirectoryOrCreate")
+        mount_host_directory("host-run-rte", "/run/rte", read_only=False, kind="DirectoryOrCreate")
         arguments.append("--notify-file=/host-run-rte/notify")
     arguments.append(fingerprint)
     if settings.platform.kind == KUBERNETES:
-        add_folder("host-var-lib-kubelet", "/var/lib/kubelet", read_only=True)
+        mount_host_directory("host-var-lib-kubelet", "/var/lib/kubelet", read_only=True)
         arguments.append("--kubelet-config-file=/host-var-lib-kubelet/config.yaml")
 
-    # RTE tells exclusive CPUs from shared ones by those of an idle container.
+    # RTE takes the CPUs of this idle container to be the shared pool.
     reference = {"name": "shared-pool-container", "image": settings.images.pause}
     exporter = {
         "name": _RTE,

@@ -1,7 +1,7 @@
-"""Whether the cluster and its kubelets are set up so that a pod's resources really end up in one NUMA zone."""
+"""Checks that the cluster and its kubelets are configured to align a pod's resources to one NUMA zone."""
 
 import asyncio
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import msgspec
@@ -63,31 +63,31 @@ async def validate(cluster: Cluster) -> list[Finding]:
 
 
 def findings(server_version: str, kubelets: Mapping[str, Kubelet | str]) -> list[Finding]:
-    """In place of a configuration that could not be read stands the cause."""
+    """Returns the findings. `kubelets` maps a node to its configuration, or to the error from reading it."""
     found = []
     if platforms.release(server_version) < _OLDEST_SERVER:
         found.append(Finding("", "cluster", "API Version", "", ".".join(map(str, _OLDEST_SERVER)), server_version))
     if not any(isinstance(each, Kubelet) for each in kubelets.values()):
         found.append(Finding("", "cluster", "", "", "worker nodes", "none"))
     for node, kubelet in kubelets.items():
-        found += [Finding(node, "kubelet", *texts) for texts in _faults(kubelet)]
+        found += [Finding(node, "kubelet", *fields) for fields in _kubelet_findings(kubelet)]
     return found
 
 
-def _faults(kubelet: Kubelet | str) -> list[tuple[str, str, str, str]]:
+def _kubelet_findings(kubelet: Kubelet | str) -> Iterator[tuple[str, str, str, str]]:
+    """Yields the component, setting, expected value and detected value of each finding."""
     if isinstance(kubelet, str):
-        return [("configuration", "", "a readable configuration", kubelet)]
-
-    def policy(manager: str, expected: str, detected: str) -> tuple[bool, tuple[str, str, str, str]]:
-        return detected == expected, (manager, "policy", expected, detected)
-
-    period = parse_duration(kubelet.cpu_manager_reconcile_period)
-    checks = [
-        policy("CPU manager", "static", kubelet.cpu_manager_policy),
-        (1 <= period <= 10, ("CPU manager", "reconcile period", "in range [1s, 10s]", format_duration(period))),
-        (kubelet.reserved_cpus, ("configuration", "CPU", "reserved some CPU cores", "no reserved CPU cores")),
-        policy("memory manager", "Static", kubelet.memory_manager_policy),
-        (kubelet.reserved_memory, ("configuration", "memory", "reserved memory blocks", "no reserved memory blocks")),
-        policy("topology manager", "single-numa-node", kubelet.topology_manager_policy),
-    ]
-    return [texts for passed, texts in checks if not passed]
+        yield "configuration", "", "a readable configuration", kubelet
+        return
+    if kubelet.cpu_manager_policy != "static":
+        yield "CPU manager", "policy", "static", kubelet.cpu_manager_policy
+    if not 1 <= (period := parse_duration(kubelet.cpu_manager_reconcile_period)) <= 10:
+        yield "CPU manager", "reconcile period", "in range [1s, 10s]", format_duration(period)
+    if not kubelet.reserved_cpus:
+        yield "configuration", "CPU", "reserved some CPU cores", "no reserved CPU cores"
+    if kubelet.memory_manager_policy != "Static":
+        yield "memory manager", "policy", "Static", kubelet.memory_manager_policy
+    if not kubelet.reserved_memory:
+        yield "configuration", "memory", "reserved memory blocks", "no reserved memory blocks"
+    if kubelet.topology_manager_policy != "single-numa-node":
+        yield "topology manager", "policy", "single-numa-node", kubelet.topology_manager_policy

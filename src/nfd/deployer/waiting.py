@@ -1,4 +1,4 @@
-"""Waiting for an object, while telling what it is that takes time."""
+"""Waits until an object is ready or deleted, and logs what blocks it."""
 
 import asyncio
 import logging
@@ -16,7 +16,7 @@ from nfd.kube.client import ApiError
 WORKLOADS = ("DaemonSet", "Deployment")
 
 _REMINDER_SECONDS = 20
-_UNSEEN = "its controller has not seen the change"
+_NOT_OBSERVED = "its controller has not observed the change"
 
 _log = logging.getLogger(__name__)
 
@@ -34,8 +34,8 @@ class Waiter:
         await self._until(item, "gone", self._why_not_gone)
 
     async def _until(self, item: Json, goal: str, why_not: Callable[[Json], Awaitable[str]]) -> None:
-        start = told_at = time.monotonic()
-        told = ""
+        start = reported_at = time.monotonic()
+        reported = ""
         while True:
             try:
                 state = await why_not(item)
@@ -46,11 +46,11 @@ class Waiter:
             now = time.monotonic()
             if now - start >= self.timeout:
                 raise UserError(f"{title(item)} is not {goal} after {format_duration(self.timeout)}: {state}")
-            if state != told or now - told_at >= _REMINDER_SECONDS:
+            if state != reported or now - reported_at >= _REMINDER_SECONDS:
                 _log.info(f"waiting for {title(item)} ({now - start:.0f}s): {state}")
-                told, told_at = state, now
+                reported, reported_at = state, now
             await asyncio.sleep(min(self.interval, start + self.timeout - now))
-        if told:
+        if reported:
             _log.info(f"{title(item)} is {goal}")
 
     async def _why_not_gone(self, item: Json) -> str:
@@ -63,37 +63,39 @@ class Waiter:
             return "" if _condition(stored, "Established").get("status") == "True" else "it is not served yet"
         if not (state := rollout_state(stored)):
             return ""
-        selector = ",".join(map("=".join, stored["spec"]["selector"]["matchLabels"].items()))
+        selector = ",".join(f"{key}={value}" for key, value in stored["spec"]["selector"]["matchLabels"].items())
         collection = names.in_namespace("/api/v1/pods", stored["metadata"]["namespace"])
         pods = await self.cluster.items(collection, selector, only_metadata=False)
-        return next((f"{state}; {trouble}" for trouble in map(pod_trouble, pods) if trouble), state)
+        return next((f"{state}; {blocker}" for blocker in map(pod_blocker, pods) if blocker), state)
 
 
 def rollout_state(workload: Json) -> str:
-    """Empty once every pod is current and ready."""
+    """Describes an unfinished rollout. It returns an empty string once every pod is up to date and ready."""
     status, generation = workload.get("status", {}), workload["metadata"]["generation"]
     if status.get("observedGeneration", generation) < generation:
-        return _UNSEEN
+        return _NOT_OBSERVED
     if workload["kind"] == "Deployment":
-        wanted = workload["spec"]["replicas"]
+        desired = workload["spec"]["replicas"]
         ready = status.get("availableReplicas", 0)
         current = status.get("replicas") == status.get("updatedReplicas")
     else:
-        wanted = status.get("desiredNumberScheduled", 0)
+        desired = status.get("desiredNumberScheduled", 0)
         ready = status.get("numberReady", 0)
-        current = generation == 1 or status.get("updatedNumberScheduled") == wanted
-    if not wanted:
-        return "no node is to run a pod" if "observedGeneration" in status else _UNSEEN
-    if ready != wanted:
-        return f"{ready} of {wanted} pods are ready"
+        current = generation == 1 or status.get("updatedNumberScheduled") == desired
+    if not desired:
+        return "no node is to run a pod" if "observedGeneration" in status else _NOT_OBSERVED
+    if ready != desired:
+        return f"{ready} of {desired} pods are ready"
     return "" if current else "old pods are being replaced"
 
 
-def pod_trouble(pod: Json) -> str:
+def pod_blocker(pod: Json) -> str:
+    """Returns why the pod is not scheduled or a container is waiting, or an empty string."""
     waiting = [each["state"].get("waiting") for each in pod["status"].get("containerStatuses", [])]
     for cause in (_condition(pod, "PodScheduled"), *filter(None, waiting)):
         if "reason" in cause:
-            return ": ".join(filter(None, [f"pod {pod['metadata']['name']}", cause["reason"], cause.get("message")]))
+            message = f": {cause['message']}" if cause.get("message") else ""
+            return f"pod {pod['metadata']['name']}: {cause['reason']}{message}"
     return ""
 
 

@@ -1,1 +1,1 @@
-"""NUMA zones: from sysfs and the kubelet's replies to the published object, and from that to where a pod fits."""
+"""Builds a NodeResourceTopology from sysfs and the kubelet, and predicts from one where a pod fits."""

@@ -1,4 +1,4 @@
-"""What each zone has, may hand out and has left."""
+"""Computes the capacity, allocatable and available amounts of each NUMA zone."""
 
 from collections import Counter, defaultdict
 from collections.abc import Container, Iterable, Sequence
@@ -19,25 +19,25 @@ class _Amounts(NamedTuple):
     available: int
 
 
-def account(
+def build_zones(
     nodes: Sequence[NumaNode], allocatable: Resources, containers: Sequence[Resources], excluded: Container[str] = ()
 ) -> list[Zone]:
-    """Zones are named by position, not by kernel id: the scheduler plugin crashes on a gap in the numbers."""
-    held_cpus = {cpu for container in containers for cpu in container.cpus}
-    held_devices = {(each.resource, id) for container in containers for each in container.devices for id in each.ids}
+    """Returns the zones, named by position because the scheduler plugin crashes on a gap in kernel ids."""
+    used_cpus = {cpu for container in containers for cpu in container.cpus}
+    used_devices = {(each.resource, id) for container in containers for each in container.devices for id in each.ids}
     memory = _memory_by_node(allocatable.memory)
-    free_memory = _after_filling(memory, (block for container in containers for block in container.memory))
+    free_memory = _free_memory(memory, (block for container in containers for block in container.memory))
     devices = _devices_by_node(allocatable)
 
     zones = []
     for position, node in enumerate(nodes):
         amounts = {}
         if cpus := node.cpus.intersection(allocatable.cpus):
-            amounts["cpu"] = _Amounts(len(node.cpus), len(cpus), len(cpus - held_cpus))
+            amounts["cpu"] = _Amounts(len(node.cpus), len(cpus), len(cpus - used_cpus))
         for name, size in memory[node.kernel_id].items():
             amounts[name] = _Amounts(node.memory.get(name, size), size, free_memory[node.kernel_id, name])
         for name, ids in devices[node.kernel_id].items():
-            amounts[name] = _Amounts(len(ids), len(ids), sum((name, id) not in held_devices for id in ids))
+            amounts[name] = _Amounts(len(ids), len(ids), sum((name, id) not in used_devices for id in ids))
         amounts = amounts or {"cpu": _Amounts(len(node.cpus), 0, 0)}
         resources = [
             Resource(name, *map(format_decimal, amounts[name])) for name in sorted(amounts) if name not in excluded
@@ -56,10 +56,10 @@ def _memory_by_node(blocks: Iterable[MemoryBlock]) -> defaultdict[int, Counter[s
     return sizes
 
 
-def _after_filling(memory: dict[int, Counter[str]], held: Iterable[MemoryBlock]) -> Counter[tuple[int, str]]:
-    """A block that spans nodes does not say how it is split. The kubelet fills them in the order that it names them."""
+def _free_memory(memory: dict[int, Counter[str]], allocated: Iterable[MemoryBlock]) -> Counter[tuple[int, str]]:
+    """Returns the free bytes by node and resource. A block that spans nodes fills them in the order listed."""
     free = Counter({(node, name): size for node, sizes in memory.items() for name, size in sizes.items()})
-    for block in held:
+    for block in allocated:
         rest = block.size
         for node in block.nodes:
             taken = min(rest, free[node, block.resource])
@@ -77,6 +77,6 @@ def _devices_by_node(allocatable: Resources) -> defaultdict[int, defaultdict[str
 
 
 def _costs(node: NumaNode, node_count: int) -> list[Cost]:
-    if len(node.distances) != node_count:  # A node is coming or going, so the positions mean nothing.
+    if len(node.distances) != node_count:  # A node is being hot-plugged, so the positions are unreliable.
         return []
     return [Cost(f"node-{position}", distance) for position, distance in enumerate(node.distances)]

@@ -1,9 +1,12 @@
-"""How the kubelet's topology settings are written into the object, and how the scheduler reads them back."""
+"""Writes the top-level attributes of a NodeResourceTopology, and reads them as the scheduler plugin does."""
 
 import re
+from collections.abc import Iterable
+
+from xxhash import xxh64_hexdigest, xxh64_intdigest
 
 from nfd.api.topology import Attribute, NodeResourceTopology
-from nfd.topology.kubelet import TopologyManager
+from nfd.topology.kubelet import Pod, TopologyManager
 
 FINGERPRINT = "nodeTopologyPodsFingerprint"
 
@@ -11,14 +14,19 @@ _POLICY = "topologyManagerPolicy"
 _SCOPE = "topologyManagerScope"
 _OPTION_PREFIX = "topologyManagerOption"
 _MAX_NODES = "topologyManagerMaxNUMANodes"
-_OWN_NAMES = {_POLICY, _SCOPE, _MAX_NODES, FINGERPRINT, f"{FINGERPRINT}Method"}
+_OWNED_NAMES = {_POLICY, _SCOPE, _MAX_NODES, FINGERPRINT, f"{FINGERPRINT}Method"}
 
 _POLICIES = {"single-numa-node": "SingleNUMANode", "restricted": "Restricted", "best-effort": "BestEffort"}
 _SCOPES = {"container": "ContainerLevel", "pod": "PodLevel"}
 _LEVELS = {(policy, scope): _POLICIES[policy] + _SCOPES[scope] for policy in _POLICIES for scope in _SCOPES}
-_BOOLEANS = dict.fromkeys(("1", "t", "T", "TRUE", "True"), "true") | dict.fromkeys(
-    ("0", "f", "F", "FALSE", "False"), "false"
-)
+_TRUE, _FALSE = ("1", "t", "T", "TRUE", "True"), ("0", "f", "F", "FALSE", "False")
+_BOOLEANS = dict.fromkeys(_TRUE, "true") | dict.fromkeys(_FALSE, "false")
+
+
+def fingerprint(pods: Iterable[Pod]) -> str:
+    """Returns the digest by which the scheduler's cache tells that an object accounts for all of a node's pods."""
+    hashes = sorted(xxh64_intdigest(pod.name.encode(), seed=xxh64_intdigest(pod.namespace.encode())) for pod in pods)
+    return "pfp0v001" + xxh64_hexdigest(b"".join(each.to_bytes(8, "little") for each in hashes))
 
 
 def manager_attributes(manager: TopologyManager) -> dict[str, str]:
@@ -32,18 +40,18 @@ def manager_attributes(manager: TopologyManager) -> dict[str, str]:
 
 
 def deprecated_policy(manager: TopologyManager) -> str:
-    """The one entry of `topologyPolicies`."""
+    """Returns the only entry of `topologyPolicies`."""
     return _LEVELS.get((manager.policy, manager.scope), "None")
 
 
-def is_own(attribute: Attribute) -> bool:
-    """Whether the updater could have written it, and so removes it when it no longer applies."""
+def is_owned(attribute: Attribute) -> bool:
+    """Returns whether the updater owns the attribute, and therefore removes it when it no longer applies."""
     is_core_type = attribute.name.startswith("cpu_") and re.fullmatch(r"[0-9,-]*", attribute.value) is not None
-    return is_core_type or attribute.name in _OWN_NAMES or attribute.name.startswith(_OPTION_PREFIX)
+    return is_core_type or attribute.name in _OWNED_NAMES or attribute.name.startswith(_OPTION_PREFIX)
 
 
-def published_manager(topology: NodeResourceTopology) -> TopologyManager:
-    """Policy and scope as the scheduler plugin takes them: valid attributes win over `topologyPolicies`."""
+def parse_manager(topology: NodeResourceTopology) -> TopologyManager:
+    """Returns the policy and scope as the scheduler plugin reads them: valid attributes win over `topologyPolicies`."""
     named = (pair for pair, level in _LEVELS.items() if [level] == topology.topology_policies[:1])
     policy, scope = next(named, ("none", "container"))
     for attribute in topology.attributes:

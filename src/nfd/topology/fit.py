@@ -1,4 +1,4 @@
-"""Would the scheduler plugin let this pod onto that node, and would the kubelet agree?"""
+"""Predicts whether the scheduler plugin admits a pod to a node, and where the kubelet would disagree."""
 
 import dataclasses
 from collections.abc import Iterator, Mapping
@@ -6,21 +6,22 @@ from dataclasses import dataclass, field
 from fractions import Fraction
 
 from nfd.topology.alignment import align, is_native, pod_requests
-from nfd.topology.published import ParsedTopology, is_affine, readable, reading_order
+from nfd.topology.parsed import ParsedTopology, format_amount, is_affine, resource_order
 from nfd.topology.workload import BEST_EFFORT, GUARANTEED, Container, Workload
 
 Allocatable = Mapping[str, Fraction]
 
+_RESTRICTED_CAVEAT = "under this policy the kubelet rejects a pod that it cannot align, but the plugin does not"
+
 
 @dataclass(frozen=True)
 class FitResult:
-    """The plugin's."""
+    """Holds the result of the plugin's filter for one node, and where the kubelet or another filter will disagree."""
 
     node: str
     fits: bool
     reason: str
     caveats: list[str] = field(default_factory=list)
-    """Where the kubelet, or the rest of the scheduler, will judge otherwise."""
 
 
 def without_topology(node: str) -> FitResult:
@@ -28,24 +29,27 @@ def without_topology(node: str) -> FitResult:
 
 
 def check_fit(workload: Workload, topology: ParsedTopology, allocatable: Allocatable | None) -> FitResult:
-    """`allocatable` is the Node's, if it is known."""
-    beyond_node = list(_beyond_node(workload, allocatable)) if allocatable else []
+    """Runs the plugin's filter for one node. `allocatable` is that of the Node, if known."""
+    caveats = list(_allocatable_caveats(workload, allocatable)) if allocatable else []
     if workload.qos == BEST_EFFORT and all(map(is_native, pod_requests(workload))):
-        return FitResult(topology.node, True, "not checked: a BestEffort pod without devices", beyond_node)
+        return FitResult(topology.node, True, "not checked: a BestEffort pod without devices", caveats)
     if topology.policy != "single-numa-node":
-        strict = topology.policy == "restricted"
-        caveats = ["under this policy the kubelet rejects a pod that it cannot align, but the plugin does not"] * strict
-        return FitResult(topology.node, True, f"not checked: the policy is {topology.policy}", caveats + beyond_node)
+        if topology.policy == "restricted":
+            caveats.insert(0, _RESTRICTED_CAVEAT)
+        return FitResult(topology.node, True, f"not checked: the policy is {topology.policy}", caveats)
     alignment = align(workload, topology, allocatable)
-    if alignment.refusal:
-        caveats = list(_needless_refusal(workload, topology, allocatable, alignment.resource))
-        return FitResult(topology.node, False, alignment.refusal, caveats)
-    reason = ", ".join(f"{what} in {zone}" for what, zone in alignment.placed) or "nothing that it asks for is pinned"
-    return FitResult(topology.node, True, reason, [*_sidecars(workload, topology, allocatable), *beyond_node])
+    if alignment.rejection:
+        caveats = list(_rejection_caveats(workload, topology, allocatable, alignment.resource))
+        return FitResult(topology.node, False, alignment.rejection, caveats)
+    placements = ", ".join(f"{subject} in {zone}" for subject, zone in alignment.placements)
+    caveats = [*_sidecar_caveats(workload, topology, allocatable), *caveats]
+    return FitResult(topology.node, True, placements or "nothing that it asks for is pinned", caveats)
 
 
-def _sidecars(workload: Workload, topology: ParsedTopology, allocatable: Allocatable | None) -> Iterator[str]:
-    """Each later init container, and then the app containers, must fit beside the sidecars that have started."""
+def _sidecar_caveats(workload: Workload, topology: ParsedTopology, allocatable: Allocatable | None) -> Iterator[str]:
+    """Checks that each later init container, and then the app containers, fit beside the sidecars that have started."""
+    if not any(each.is_sidecar for each in workload.init_containers):
+        return
     sidecars: list[Container] = []
     stages = []
     for each in workload.init_containers:
@@ -53,17 +57,17 @@ def _sidecars(workload: Workload, topology: ParsedTopology, allocatable: Allocat
             sidecars.append(each)
         else:
             stages.append([*sidecars, each])
-    for running in [*stages, sidecars + workload.containers] if sidecars else ():
+    for running in [*stages, sidecars + workload.containers]:
         stage = _without_shared_cpus(dataclasses.replace(workload, init_containers=[], containers=running))
-        if refusal := align(stage, topology, allocatable).refusal:
-            yield f"the kubelet will reject it: sidecars keep their resources, which the plugin overlooks ({refusal})"
+        if rejection := align(stage, topology, allocatable).rejection:
+            yield f"the kubelet will reject it: sidecars keep their resources, which the plugin overlooks ({rejection})"
             return
 
 
-def _needless_refusal(
+def _rejection_caveats(
     workload: Workload, topology: ParsedTopology, allocatable: Allocatable | None, resource: str
 ) -> Iterator[str]:
-    is_listed = any(resource in zone.stock for zone in topology.zones)
+    is_listed = any(resource in zone.resources for zone in topology.zones)
     is_on_node = resource in ("cpu", "memory") or allocatable is None or allocatable.get(resource)
     if is_affine(resource) and not is_listed and is_on_node:
         manager = "CPU" if resource == "cpu" else "memory"
@@ -71,27 +75,24 @@ def _needless_refusal(
             f"the plugin rejects every pod that requests {resource} here, though the kubelet may well admit it: "
             f"the kubelet's {manager} manager is off, or excludeList names {resource}"
         )
-    elif workload.qos == GUARANTEED and not align(_without_shared_cpus(workload), topology, allocatable).refusal:
+    elif workload.qos == GUARANTEED and not align(_without_shared_cpus(workload), topology, allocatable).rejection:
         yield "the plugin wants fractional CPUs to fit in a zone, though the kubelet does not pin them"
 
 
-def _beyond_node(workload: Workload, allocatable: Allocatable) -> Iterator[str]:
+def _allocatable_caveats(workload: Workload, allocatable: Allocatable) -> Iterator[str]:
     requests = pod_requests(workload)
-    for name in sorted(requests, key=reading_order):
+    for name in sorted(requests, key=resource_order):
         if name in allocatable and requests[name] > allocatable[name]:
-            wanted, found = readable(name, requests[name]), readable(name, allocatable[name])
-            yield f"the scheduler's ordinary filter will reject it: it needs {wanted} {name}, the Node has {found}"
+            needed, found = format_amount(name, requests[name]), format_amount(name, allocatable[name])
+            yield f"the scheduler's ordinary filter will reject it: it needs {needed} {name}, the Node has {found}"
 
 
 def _without_shared_cpus(workload: Workload) -> Workload:
-    """A container with a fractional number of CPUs runs in the shared pool."""
+    """Drops fractional CPU requests, which the kubelet serves from the shared pool."""
 
     def trimmed(container: Container) -> Container:
-        requests = {name: amount for name, amount in container.requests.items() if name != "cpu" or not amount % 1}
+        requests = {name: amount for name, amount in container.requests.items() if name != "cpu" or amount % 1 == 0}
         return dataclasses.replace(container, requests=requests)
 
-    return dataclasses.replace(
-        workload,
-        containers=list(map(trimmed, workload.containers)),
-        init_containers=list(map(trimmed, workload.init_containers)),
-    )
+    apps, inits = list(map(trimmed, workload.containers)), list(map(trimmed, workload.init_containers))
+    return dataclasses.replace(workload, containers=apps, init_containers=inits)

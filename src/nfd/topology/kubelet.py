@@ -1,4 +1,4 @@
-"""What the kubelet says, free of the wire's types. It names NUMA nodes by their kernel ids."""
+"""Defines the kubelet's replies as plain values. NUMA nodes are named by their kernel ids."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -20,7 +20,7 @@ class Devices:
 
 @dataclass(frozen=True, slots=True)
 class Resources:
-    """All that the kubelet can hand out exclusively, or the part that one container holds."""
+    """Lists the exclusive resources that the kubelet can allocate, or those allocated to one container."""
 
     cpus: Sequence[int] = ()
     memory: Sequence[MemoryBlock] = ()
@@ -36,7 +36,7 @@ class Pod:
 
 @dataclass(frozen=True)
 class TopologyManager:
-    """The kubelet's settings, as it spells them."""
+    """Holds the kubelet's Topology Manager settings, verbatim."""
 
     policy: str = "none"
     scope: str = "container"

@@ -1,4 +1,4 @@
-"""The machine's NUMA nodes (sys/devices/system/node) and core types (sys/devices/cpu_*)."""
+"""Reads the machine's NUMA nodes (sys/devices/system/node) and core types (sys/devices/cpu_*)."""
 
 import re
 from collections.abc import Mapping
@@ -14,20 +14,15 @@ _NODES = f"{_DEVICES}/system/node"
 @dataclass(frozen=True)
 class NumaNode:
     kernel_id: int
-    cpus: frozenset[int]
-    """Those that are online."""
-    distances: tuple[int, ...]
-    """To every node, in ascending order of id."""
-    memory: Mapping[str, int]
-    """Bytes, by resource name: `memory`, which includes the huge pages, and `hugepages-<size>`."""
+    cpus: frozenset[int]  # Online CPUs only.
+    distances: tuple[int, ...]  # To every node, in ascending order of id.
+    memory: Mapping[str, int]  # Bytes of `memory`, which includes the huge pages, and of each `hugepages-<size>`.
 
 
 @dataclass(frozen=True)
 class Machine:
-    nodes: list[NumaNode]
-    """In ascending order of id."""
-    core_types: Mapping[str, str] = field(default_factory=dict)
-    """On a hybrid CPU: `cpu_atom` to `4-11`."""
+    nodes: list[NumaNode]  # In ascending order of id.
+    core_types: Mapping[str, str] = field(default_factory=dict)  # On a hybrid CPU, such as {"cpu_atom": "4-11"}.
 
 
 def read_machine(files: Files) -> Machine:
@@ -39,7 +34,7 @@ def read_machine(files: Files) -> Machine:
 
 
 def hugepages_name(kibibytes: int) -> str:
-    """In the largest binary unit that divides the size, as the kubelet names it."""
+    """Returns the kubelet's name for a huge page size, which uses the largest binary unit that divides it."""
     for unit in "KMG":
         if kibibytes % 1024:
             return f"hugepages-{kibibytes}{unit}i"
@@ -48,30 +43,30 @@ def hugepages_name(kibibytes: int) -> str:
 
 
 def _node(files: Files, kernel_id: int) -> NumaNode:
-    folder = f"{_NODES}/node{kernel_id}"
+    path = f"{_NODES}/node{kernel_id}"
     # Not `cpulist`, in which old kernels keep offline CPUs. A CPU that cannot go offline has no `online`.
-    cpus = [cpu for cpu in _numbered(files, folder, r"cpu([0-9]+)") if _text(files, f"{folder}/cpu{cpu}/online") != "0"]
-    return NumaNode(kernel_id, frozenset(cpus), _numbers(files, f"{folder}/distance"), _memory(files, folder))
+    cpus = [cpu for cpu in _numbered(files, path, r"cpu([0-9]+)") if _text(files, f"{path}/cpu{cpu}/online") != "0"]
+    return NumaNode(kernel_id, frozenset(cpus), _numbers(files, f"{path}/distance"), _memory(files, path))
 
 
-def _memory(files: Files, folder: str) -> dict[str, int]:
+def _memory(files: Files, directory: str) -> dict[str, int]:
     sizes = {}
-    if total := re.search(r"MemTotal:\s+([0-9]{1,20}) kB", _text(files, f"{folder}/meminfo")):
+    if total := re.search(r"MemTotal:\s+([0-9]{1,20}) kB", _text(files, f"{directory}/meminfo")):
         sizes["memory"] = int(total[1]) * 1024
-    for size in _numbered(files, f"{folder}/hugepages", r"hugepages-([0-9]+)kB"):
-        for count in _numbers(files, f"{folder}/hugepages/hugepages-{size}kB/nr_hugepages"):
+    for size in _numbered(files, f"{directory}/hugepages", r"hugepages-([0-9]+)kB"):
+        for count in _numbers(files, f"{directory}/hugepages/hugepages-{size}kB/nr_hugepages"):
             sizes[hugepages_name(size)] = count * size * 1024
     return sizes
 
 
 def _core_types(files: Files) -> dict[str, str]:
     names = [name for name in _entries(files, _DEVICES) if name.startswith("cpu_")]
-    kinds = [name for name in names if "cpus" in _entries(files, f"{_DEVICES}/{name}")]
-    return {name: _text(files, f"{_DEVICES}/{name}/cpus") for name in kinds}
+    core_types = [name for name in names if "cpus" in _entries(files, f"{_DEVICES}/{name}")]
+    return {name: _text(files, f"{_DEVICES}/{name}/cpus") for name in core_types}
 
 
-def _numbered(files: Files, folder: str, pattern: str) -> list[int]:
-    return sorted(int(found[1]) for name in _entries(files, folder) if (found := re.fullmatch(pattern, name)))
+def _numbered(files: Files, directory: str, pattern: str) -> list[int]:
+    return sorted(int(found[1]) for name in _entries(files, directory) if (found := re.fullmatch(pattern, name)))
 
 
 def _numbers(files: Files, path: str) -> tuple[int, ...]:
@@ -82,17 +77,17 @@ def _numbers(files: Files, path: str) -> tuple[int, ...]:
         raise InputError(files.locate(path), f"expected whole numbers, found {quote(text)}") from None
 
 
-def _entries(files: Files, folder: str) -> list[str]:
+def _entries(files: Files, directory: str) -> list[str]:
     try:
-        return files.entries(folder)
+        return files.entries(directory)
     except FileNotFoundError:
         return []
     except OSError as error:
-        raise InputError(files.locate(folder), str(error.strerror)) from None
+        raise InputError(files.locate(directory), str(error.strerror)) from None
 
 
 def _text(files: Files, path: str) -> str:
-    """Empty if there is no such file."""
+    """Returns the file's text, or an empty string if it does not exist."""
     try:
         return files.read(path).decode(errors="replace").strip()
     except FileNotFoundError:

@@ -1,4 +1,4 @@
-"""What a pod asks for, from its manifest or from that of a workload with a pod template."""
+"""Reads a pod's resource requests from the manifest of a Pod or of a workload with a pod template."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -18,7 +18,7 @@ GUARANTEED, BURSTABLE, BEST_EFFORT = "Guaranteed", "Burstable", "BestEffort"
 Requests = Mapping[str, Fraction]
 
 _SPEC_PATHS = {"Pod": "spec", "PodTemplate": "template.spec", "CronJob": "spec.jobTemplate.spec.template.spec"}
-_USUAL_SPEC_PATH = "spec.template.spec"
+_TEMPLATE_SPEC_PATH = "spec.template.spec"
 _WORKLOADS = {"Deployment", "StatefulSet", "DaemonSet", "ReplicaSet", "ReplicationController", "Job", *_SPEC_PATHS}
 
 
@@ -58,7 +58,7 @@ class _Resources(msgspec.Struct):
     claims: yaml.Tree | None = None
 
     def defaulted(self) -> Requests:
-        """The API server copies each limit into a missing request."""
+        """Returns the requests as the API server defaults them: a missing request equals the limit."""
         return self.limits | self.requests
 
     def qos(self) -> str:
@@ -81,16 +81,16 @@ class _Spec(msgspec.Struct, rename="camel"):
     resources: _Resources = msgspec.field(default_factory=_Resources)
 
     def qos(self) -> str:
-        if (of_pod := self.resources.qos()) != BEST_EFFORT:
-            return of_pod
+        if (pod_level := self.resources.qos()) != BEST_EFFORT:
+            return pod_level
         classes = {each.resources.qos() for each in self.containers + self.init_containers}
         return classes.pop() if len(classes) == 1 else BURSTABLE
 
 
 def read_workload(content: bytes | str, source: str) -> Workload:
-    """The one pod or workload in the file. Services and the like beside it are passed over."""
+    """Returns the only Pod or workload in the file. Other objects, such as Services, are ignored."""
     objects = list(object_trees(content, source))
-    workloads = [tree for tree in objects if tree.text_of("kind") in _WORKLOADS or _at(tree, _USUAL_SPEC_PATH)]
+    workloads = [tree for tree in objects if tree.text_of("kind") in _WORKLOADS or _at(tree, _TEMPLATE_SPEC_PATH)]
     if not workloads:
         found = f"kind: {quote(objects[0].text_of('kind'))}" if objects else "no object"
         raise InputError(source, f"expected a Pod, or a workload such as a Deployment or a Job, found {found}")
@@ -102,28 +102,21 @@ def read_workload(content: bytes | str, source: str) -> Workload:
 
 def _workload(tree: yaml.Mapping) -> Workload:
     kind = tree.text_of("kind")
-    path = _SPEC_PATHS.get(kind, _USUAL_SPEC_PATH)
+    path = _SPEC_PATHS.get(kind, _TEMPLATE_SPEC_PATH)
     notes: list[Note] = []
     spec = bind(found, _Spec, notes=notes, path=path) if (found := _at(tree, path)) else _Spec()
     for note in notes:
-        _refuse_misspelling(note)
+        _reject_typo(note)
     if not spec.containers:
         raise tree.error(f"{path}.containers is missing or empty")
-    return Workload(
-        kind,
-        _name(tree),
-        _text_at(tree, "status.qosClass") or spec.qos(),
-        [Container(each.name, each.resources.defaulted()) for each in spec.containers],
-        [
-            Container(each.name, each.resources.defaulted(), each.restart_policy == "Always")
-            for each in spec.init_containers
-        ],
-        spec.overhead,
-    )
+    apps = [Container(each.name, each.resources.defaulted()) for each in spec.containers]
+    inits = [Container(c.name, c.resources.defaulted(), c.restart_policy == "Always") for c in spec.init_containers]
+    qos = _text_at(tree, "status.qosClass") or spec.qos()
+    return Workload(kind, _name(tree), qos, apps, inits, spec.overhead)
 
 
-def _refuse_misspelling(note: Note) -> None:
-    """Most of a pod's fields are unknown here. But with its resources misspelt, a pod would seem to fit anywhere."""
+def _reject_typo(note: Note) -> None:
+    """Rejects a typo in a pod's resources, with which it would seem to fit anywhere. Other unknown keys are ignored."""
     parent, _, key = note.path.rpartition(".")
     is_misplaced = key in ("limits", "requests", "resource")
     if note.kind == "unknown" and (parent.endswith(".resources") or is_misplaced):

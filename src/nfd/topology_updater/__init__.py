@@ -1,1 +1,1 @@
-"""nfd-topology-updater: keeps one node's NodeResourceTopology true."""
+"""nfd-topology-updater: keeps one node's NodeResourceTopology up to date."""

@@ -1,4 +1,4 @@
-"""The topology manager's settings, from the kubelet's config file or from its /configz page."""
+"""Reads the Topology Manager's settings from the kubelet's config file or its /configz endpoint."""
 
 import re
 from urllib.parse import unquote, urlsplit

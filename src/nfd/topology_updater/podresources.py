@@ -1,4 +1,4 @@
-"""The kubelet's podresources service: gRPC on a unix socket."""
+"""Calls the kubelet's podresources service, which is gRPC on a unix socket."""
 
 import contextlib
 from pathlib import Path
@@ -20,14 +20,14 @@ MAX_REPLY_BYTES = 16 * 2**20
 M = TypeVar("M", bound=Message)
 
 
-class PodResources:
+class PodResourcesClient:
     def __init__(self, address: str) -> None:
         self._path = address.removeprefix("unix://")
         if "://" in self._path or not self._path:
             raise UserError(f"-podresources-socket must be a path, or unix:// and a path, not {quote(address)}")
 
-    def incarnation(self) -> tuple[int, int] | None:
-        """Differs after each restart of the kubelet, which makes its socket anew."""
+    def socket_identity(self) -> tuple[int, int] | None:
+        """Returns a value that changes when the kubelet restarts, because it recreates its socket."""
         with contextlib.suppress(OSError):
             status = Path(self._path).stat()
             return status.st_ino, status.st_mtime_ns
@@ -44,7 +44,7 @@ class PodResources:
     async def _call(self, method: str, request: Message, reply_type: type[M]) -> M:
         route = f"/v1.PodResourcesLister/{method}"
         try:
-            # A connection for each call costs little, and none can outlive the kubelet that it leads to.
+            # A connection for each call costs little, and cannot go stale when the kubelet restarts.
             async with (
                 Channel(path=self._path, codec=_LimitedCodec()) as channel,
                 channel.request(route, Cardinality.UNARY_UNARY, Message, reply_type, timeout=CALL_SECONDS) as stream,
@@ -57,13 +57,13 @@ class PodResources:
         except TimeoutError:
             cause = f"no reply within {CALL_SECONDS} s"
         except OSError as error:
-            cause = f"{error.strerror or error}; is the kubelet running, and is the socket's folder mounted?"
+            cause = f"{error.strerror or error}; is the kubelet running, and is the socket's directory mounted?"
         except GRPCError as error:
             cause = f"the kubelet answers {error.status.name}: {printable(error.message or '')}"
         except (DecodeError, FormatError, ProtocolError, StreamTerminatedError) as error:
             cause = f"the kubelet's reply cannot be read: {error}"
-        except (AssertionError, NotImplementedError):  # How grpclib meets these two.
-            cause = "the kubelet's reply cannot be read: it is cut short, or compressed"
+        except (AssertionError, NotImplementedError):  # grpclib raises these for the two causes below.
+            cause = "the kubelet's reply cannot be read: it is truncated, or compressed"
         raise InputError(self._path, f"{method}: {cause}")
 
 

@@ -1,4 +1,4 @@
-"""Where a scan's object goes: to the API server or, with -no-publish, to standard output."""
+"""Writes the NodeResourceTopology to the API server or, with -no-publish, to standard output."""
 
 from typing import Protocol
 
@@ -10,17 +10,17 @@ from nfd.api.topology import NodeResourceTopology
 from nfd.daemon import log
 from nfd.formats.errors import UserError
 from nfd.kube.client import JSON, MERGE_PATCH, ApiError, Client
-from nfd.topology.report import Json, merge_into
+from nfd.topology.desired import Json, merge_into
 
 _FIELD_MANAGER = {"fieldManager": "node-feature-discovery-topology-updater"}
 _CONFLICT_RETRIES = 3
 
 
 class MissingCrd(UserError):
-    pass
+    """The cluster does not serve NodeResourceTopology yet."""
 
 
-class Outlet(Protocol):
+class Sink(Protocol):
     async def publish(self, topology: NodeResourceTopology) -> None: ...
 
 
@@ -35,7 +35,7 @@ class Printer:
 
 
 class Publisher:
-    """Reads the object at every scan, so that an edit or a deletion is undone, and writes only if it differs.
+    """Reconciles the stored object at every scan: it corrects drift, and writes only if something differs.
 
     Some roles grant `get` and `update`, others `patch` alone. A merge patch stands in for both: an empty one changes
     nothing and returns the object, and one with a resourceVersion is as safe as an update.
@@ -46,14 +46,12 @@ class Publisher:
         self._reads, self._writes = ["GET", "PATCH"], ["PUT", "PATCH"]
         self._owner: Json | None = None
         self._may_change_owner = True
-        self._ownerless = log.TransitionLogger(
-            "cannot read our namespace, so it will not own the object", "found the owner"
-        )
+        self._owner_errors = log.TransitionLogger("cannot read the owner Namespace", "found the owner Namespace")
 
     async def publish(self, topology: NodeResourceTopology) -> None:
         for retries in reversed(range(_CONFLICT_RETRIES + 1)):
             try:
-                return await self._converge(topology)
+                return await self._reconcile(topology)
             except ApiError as error:
                 if error.status not in (404, 409) or not retries:  # Deleted or changed since it was read.
                     raise
@@ -61,48 +59,48 @@ class Publisher:
                 raise UserError(f"the reply of {self._client.server} cannot be read: {error}") from None
         return None
 
-    async def _converge(self, topology: NodeResourceTopology) -> None:
+    async def _reconcile(self, topology: NodeResourceTopology) -> None:
         path = f"{names.TOPOLOGIES}/{topology.metadata.name}"
         stored = await self._read(path)
         if not stored or not self._owner:
             self._owner = await self._find_owner()
-        wanted = merge_into(stored, topology)
+        desired = merge_into(stored, topology)
         if not stored:
-            await self._create(self._owned(wanted))
+            await self._create(self._with_owner(desired))
             return
-        if self._may_change_owner and (owned := self._owned(wanted)) != wanted:
+        if self._may_change_owner and (owned := self._with_owner(desired)) != desired:
             try:
                 await self._replace(path, owned)
                 return
             except ApiError as error:
                 if error.status != 403:
                     raise
-                # With OwnerReferencesPermissionEnforcement, as on OpenShift, that takes the right to delete.
-                log.warning("may not change the object's owner, so it stays as it is", err=error)
+                # With OwnerReferencesPermissionEnforcement, as on OpenShift, this needs the delete permission.
+                log.warning("forbidden to change the object's owner, keeping the current one", err=error)
                 self._may_change_owner = False
-        if wanted != stored:
-            await self._replace(path, wanted)
+        if desired != stored:
+            await self._replace(path, desired)
 
-    def _owned(self, body: Json) -> Json:
+    def _with_owner(self, body: Json) -> Json:
         return body | {"metadata": body["metadata"] | {"ownerReferences": [self._owner]}} if self._owner else body
 
     async def _find_owner(self) -> Json | None:
         if not self._namespace:
-            self._ownerless.start("owner", err="not in a pod, and KUBERNETES_NAMESPACE is not set")
+            self._owner_errors.start("owner", err="not in a pod, and KUBERNETES_NAMESPACE is not set")
             return None
         try:
             reply = await self._client.request("GET", f"{names.NAMESPACES}/{self._namespace}")
         except ApiError as error:
-            self._ownerless.start("owner", err=error)
+            self._owner_errors.start("owner", err=error)
             return None
-        self._ownerless.end("owner")
+        self._owner_errors.end("owner")
         uid = msgspec.json.decode(reply, type=PartialObjectMetadata).metadata.uid
         return {"apiVersion": "v1", "kind": "Namespace", "name": self._namespace, "uid": uid}
 
     async def _read(self, path: str) -> Json:
-        """Empty if there is no such object."""
+        """Returns the stored object, or an empty dict if it does not exist."""
         try:
-            return msgspec.json.decode(await self._by_either(self._reads, path, {}), type=Json)
+            return msgspec.json.decode(await self._send_with_verb_fallback(self._reads, path, {}), type=Json)
         except ApiError as error:
             if error.status != 404:
                 raise
@@ -118,20 +116,20 @@ class Publisher:
         log.info("created the NodeResourceTopology", name=body["metadata"]["name"], zones=len(body["zones"]))
 
     async def _replace(self, path: str, body: Json) -> None:
-        await self._by_either(self._writes, path, body)
+        await self._send_with_verb_fallback(self._writes, path, body)
         log.verbose(1, "updated the NodeResourceTopology", name=body["metadata"]["name"])
 
-    async def _by_either(self, methods: list[str], path: str, body: Json) -> bytes:
-        """The second method answers a refusal of the first, and if it works it goes first from then on."""
+    async def _send_with_verb_fallback(self, methods: list[str], path: str, body: Json) -> bytes:
+        """Falls back to the other HTTP method if the first is forbidden, and remembers which one worked."""
         try:
             return await self._send(methods[0], path, body)
-        except ApiError as refusal:
-            if refusal.status != 403:
+        except ApiError as forbidden:
+            if forbidden.status != 403:
                 raise
             try:
                 reply = await self._send(methods[1], path, body)
             except ApiError as error:
-                raise (refusal if error.status == 403 else error) from None
+                raise (forbidden if error.status == 403 else error) from None
         methods.reverse()
         return reply
 

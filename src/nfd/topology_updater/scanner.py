@@ -1,4 +1,4 @@
-"""One scan: read the kubelet and sysfs, account, publish."""
+"""Runs one scan: it reads the kubelet and sysfs, and publishes the result."""
 
 import asyncio
 
@@ -7,68 +7,68 @@ from prometheus_client import Counter
 from nfd.daemon import log
 from nfd.formats.errors import UserError
 from nfd.host.files import Files
+from nfd.topology.desired import TopologySettings, desired_topology
 from nfd.topology.kubelet import TopologyManager
-from nfd.topology.report import ReportSettings, report
 from nfd.topology.sysfs import read_machine
 from nfd.topology_updater.kubelet_config import KubeletConfig
-from nfd.topology_updater.podresources import PodResources
-from nfd.topology_updater.publish import MissingCrd, Outlet
-from nfd.topology_updater.schedule import Outcome
+from nfd.topology_updater.podresources import PodResourcesClient
+from nfd.topology_updater.publish import MissingCrd, Sink
+from nfd.topology_updater.triggers import ScanResult
 
 
 class Scanner:
     def __init__(
         self,
-        settings: ReportSettings,
+        settings: TopologySettings,
         files: Files,
-        kubelet: PodResources,
+        kubelet: PodResourcesClient,
         config: KubeletConfig,
-        outlet: Outlet,
+        sink: Sink,
         errors: Counter,
         ready: asyncio.Event,
         *,
         fail_fast: bool = False,
     ) -> None:
         self._settings, self._files, self._kubelet, self._config = settings, files, kubelet, config
-        self._outlet, self._errors, self._ready, self._fail_fast = outlet, errors, ready, fail_fast
+        self._sink, self._errors, self._ready, self._fail_fast = sink, errors, ready, fail_fast
         self._manager: TopologyManager | None = None
-        self._incarnation = kubelet.incarnation()
-        self._failures = log.TransitionLogger("the scan failed, so the object stays as it is", "that failure has ended")
-        self._old_config = log.TransitionLogger(
-            "cannot read the kubelet's config, so the last stays in force", "read it again"
+        self._socket_identity = kubelet.socket_identity()
+        self._scan_errors = log.TransitionLogger("scan failed, leaving the object unchanged", "scan error resolved")
+        self._config_errors = log.TransitionLogger(
+            "cannot read the kubelet's config, using the last known good one", "the kubelet's config is readable again"
         )
 
-    async def scan(self, reread_config: bool) -> Outcome:
-        incarnation = self._kubelet.incarnation()
-        restarted = incarnation != self._incarnation
+    async def scan(self, reread_config: bool) -> ScanResult:
+        socket_identity = self._kubelet.socket_identity()
+        restarted = socket_identity != self._socket_identity
         try:
             manager = await self._current_manager(reread_config or restarted)
             allocatable, machine = await self._kubelet.allocatable(), read_machine(self._files)
             pods = await self._kubelet.pods()
             log.verbose(2, "scanned", zones=len(machine.nodes), pods=len(pods))
-            await self._outlet.publish(report(self._settings, machine, manager, allocatable, pods))
+            await self._sink.publish(desired_topology(self._settings, machine, manager, allocatable, pods))
         except UserError as error:
-            if not isinstance(error, MissingCrd):  # That is waited for, since it may be installed after us.
+            if not isinstance(error, MissingCrd):  # The CRD may be installed after the updater, so it waits.
                 if self._fail_fast:
                     raise
                 self._errors.inc()
-            self._failures.replace({str(error): {"err": error}})
-            return Outcome.FAILED
-        self._failures.replace({})
+            self._scan_errors.replace({str(error): {"err": error}})
+            return ScanResult.FAILED
+        self._scan_errors.replace({})
         self._ready.set()
-        self._incarnation = incarnation
-        return Outcome.KUBELET_IS_NEW if restarted else Outcome.DONE
+        self._socket_identity = socket_identity
+        return ScanResult.KUBELET_RESTARTED if restarted else ScanResult.DONE
 
     async def _current_manager(self, reread: bool) -> TopologyManager:
         if self._manager and not reread:
             return self._manager
         try:
             self._manager = await self._config.read()
-            self._old_config.end("config")
+            self._config_errors.end("config")
         except UserError as error:
             if not self._manager:
                 raise
             # The settings change only when the kubelet restarts, but zones go stale with the next pod.
             self._errors.inc()
-            self._old_config.start("config", err=error)
+            self._config_errors.start("config", err=error)
         return self._manager

@@ -17,7 +17,7 @@ import nfd
 from nfd.cli.commands.deployer_flags import SHARED, DeployerCommand, Switch, shared_values
 from nfd.deployer import images, install, openshift, platforms, validation
 from nfd.deployer.cluster import Cluster
-from nfd.deployer.components import COMPONENTS, render
+from nfd.deployer.install import COMPONENTS, render
 from nfd.deployer.platforms import Platform
 from nfd.deployer.settings import DeployerSettings
 from nfd.deployer.waiting import Waiter

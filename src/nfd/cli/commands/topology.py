@@ -18,7 +18,7 @@ from nfd.formats import yaml
 from nfd.formats.errors import FormatError, InputError, quote
 from nfd.formats.quantity import parse_quantity
 from nfd.topology.fit import Allocatable, FitResult, check_fit, without_topology
-from nfd.topology.published import NumaZone, ParsedTopology, ResourceInfo, read_published, readable
+from nfd.topology.parsed import NumaZone, ParsedTopology, ResourceInfo, format_amount, parse_topology
 from nfd.topology.workload import Workload, read_workload
 
 if TYPE_CHECKING:
@@ -85,13 +85,13 @@ def fit(source: Source, filename: str, output: str) -> int:
 
 
 def _all(source: Source) -> list[ParsedTopology]:
-    return list(map(read_published, source.objects(TOPOLOGIES, NodeResourceTopology)))
+    return list(map(parse_topology, source.objects(TOPOLOGIES, NodeResourceTopology)))
 
 
 def _one(source: Source, node: str) -> ParsedTopology:
     if (found := source.get(TOPOLOGIES, node)) is None:
         raise source.no_such(TOPOLOGIES, node)
-    return read_published(source.decode(found, NodeResourceTopology))
+    return parse_topology(source.decode(found, NodeResourceTopology))
 
 
 def _nodes(source: Source, with_topology: Iterable[str]) -> dict[str, Allocatable | None]:
@@ -115,7 +115,7 @@ def _as_json(topology: ParsedTopology) -> dict[str, object]:
         return {key: float(value) if value % 1 else int(value) for key, value in vars(stock).items()}
 
     zones = [
-        {"name": zone.name, "resources": {name: numbers(stock) for name, stock in zone.stock.items()}}
+        {"name": zone.name, "resources": {name: numbers(stock) for name, stock in zone.resources.items()}}
         for zone in topology.zones
     ]
     return {"node": topology.node, "policy": topology.policy, "scope": topology.scope, "zones": zones}
@@ -123,14 +123,16 @@ def _as_json(topology: ParsedTopology) -> dict[str, object]:
 
 def _drawn(topology: ParsedTopology, ascii_only: bool) -> list["Text"]:
     """Plain lines: a table for each of thousands of nodes would take rich a minute."""
-    rows = [(zone, name, stock) for zone in topology.zones for name, stock in zone.stock.items()]
+    rows = [(zone, name, stock) for zone in topology.zones for name, stock in zone.resources.items()]
     name_width = max((len(name) for _, name, _ in rows), default=0)
-    free_width = max((len(readable(name, stock.available)) for _, name, stock in rows), default=0)
+    free_width = max((len(format_amount(name, stock.available)) for _, name, stock in rows), default=0)
     lines = [text(topology.node, "bold") + text(f"  policy {topology.policy}, scope {topology.scope}", "dim")]
     for zone in topology.zones:
-        lines.append(text(f"  {_title(zone)}" + ("" if zone.stock else ": no resources")))
-        for name, stock in zone.stock.items():
-            amounts = f"{readable(name, stock.available):>{free_width}} free of {readable(name, stock.allocatable)}"
+        lines.append(text(f"  {_title(zone)}" + ("" if zone.resources else ": no resources")))
+        for name, stock in zone.resources.items():
+            amounts = (
+                f"{format_amount(name, stock.available):>{free_width}} free of {format_amount(name, stock.allocatable)}"
+            )
             lines.append(text(f"    {name:<{name_width}}  ") + _bar(stock, ascii_only) + text(f"  {amounts}"))
     return lines
 

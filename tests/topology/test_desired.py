@@ -2,10 +2,9 @@ import msgspec
 import pytest
 
 from nfd.api.topology import Attribute, NodeResourceTopology
-from nfd.topology.attributes import published_manager
-from nfd.topology.fingerprint import fingerprint
+from nfd.topology.attributes import fingerprint, parse_manager
+from nfd.topology.desired import TopologySettings, desired_topology, merge_into
 from nfd.topology.kubelet import Pod, Resources, TopologyManager
-from nfd.topology.report import ReportSettings, merge_into, report
 from nfd.topology.sysfs import Machine, NumaNode
 
 LONG = "kube-system/a-pod-name-that-is-longer-than-thirty-two-bytes-x7k2p"
@@ -13,8 +12,10 @@ NO_PODS = "pfp0v001ef46db3751d8e999"
 MACHINE = Machine([NumaNode(0, frozenset(range(4)), (10,), {})], {"cpu_atom": "2-3"})
 
 
-def reported(manager=None, pods=(), **settings):
-    return report(ReportSettings("n", **settings), MACHINE, manager or TopologyManager(), Resources(range(4)), pods)
+def built(manager=None, pods=(), **settings):
+    return desired_topology(
+        TopologySettings("n", **settings), MACHINE, manager or TopologyManager(), Resources(range(4)), pods
+    )
 
 
 def attributes(topology):
@@ -41,7 +42,7 @@ def test_fingerprints_equal_those_of_the_schedulers_library(pods, digest):
 
 def test_policy_options_are_published_and_attributes_keep_one_order():
     options = {"prefer-closest-numa-nodes": "T", "max-allowable-numa-nodes": "16", "some-future-count": "1"}
-    assert list(attributes(reported(TopologyManager("restricted", "pod", options))).items()) == [
+    assert list(attributes(built(TopologyManager("restricted", "pod", options))).items()) == [
         ("topologyManagerPolicy", "restricted"),
         ("topologyManagerScope", "pod"),
         ("topologyManagerOptionMaxAllowableNumaNodes", "16"),
@@ -65,27 +66,27 @@ def test_policy_options_are_published_and_attributes_keep_one_order():
     ],
 )
 def test_the_deprecated_policy(policy, scope, level):
-    assert reported(TopologyManager(policy, scope)).topology_policies == [level]
+    assert built(TopologyManager(policy, scope)).topology_policies == [level]
 
 
 @pytest.mark.parametrize(("namespace", "available"), [("*", "1"), ("default", "3"), ("", "4")])
-def test_the_namespace_narrows_the_accounts_but_not_the_fingerprint(namespace, available):
+def test_the_namespace_limits_the_accounting_but_not_the_fingerprint(namespace, available):
     pods = [Pod("default", "a", [Resources([0])]), Pod("telco", "b", [Resources([1]), Resources([2])])]
-    topology = reported(pods=pods, namespace=namespace)
+    topology = built(pods=pods, namespace=namespace)
     assert topology.zones[0].resources[0].available == available
     assert attributes(topology)["nodeTopologyPodsFingerprint"] == fingerprint(pods)
 
 
-def test_own_stale_attributes_go_and_all_that_is_foreign_stays():
+def test_stale_owned_attributes_are_removed_and_unmanaged_ones_stay():
     stale = ["topologyManagerOptionGone", "topologyManagerMaxNUMANodes", "nodeTopologyPodsFingerprint", "cpu_core"]
-    foreign = [{"name": "cpu_vendor", "value": "acme"}, {"name": "rack", "value": "7"}]
+    unmanaged = [{"name": "cpu_vendor", "value": "acme"}, {"name": "rack", "value": "7"}]
     metadata = {"name": "n", "finalizers": ["x.io/keep"], "labels": {"a": "b"}}
-    stored = {"metadata": metadata, "attributes": [{"name": name, "value": "1"} for name in stale] + foreign}
-    topology = reported(with_fingerprint=False)
-    wanted = merge_into(stored, topology)
-    assert wanted["attributes"] == msgspec.to_builtins(topology.attributes) + foreign
-    assert wanted["metadata"] == metadata
-    assert merge_into(wanted, topology) == wanted
+    stored = {"metadata": metadata, "attributes": [{"name": name, "value": "1"} for name in stale] + unmanaged}
+    topology = built(with_fingerprint=False)
+    desired = merge_into(stored, topology)
+    assert desired["attributes"] == msgspec.to_builtins(topology.attributes) + unmanaged
+    assert desired["metadata"] == metadata
+    assert merge_into(desired, topology) == desired
 
 
 @pytest.mark.parametrize(
@@ -99,6 +100,6 @@ def test_own_stale_attributes_go_and_all_that_is_foreign_stays():
 )
 def test_valid_attributes_win_over_the_deprecated_policy(policies, policy_attribute, read):
     attribute = Attribute("topologyManagerPolicy", policy_attribute)
-    assert published_manager(
-        NodeResourceTopology(topology_policies=policies, attributes=[attribute])
-    ) == TopologyManager(*read)
+    assert parse_manager(NodeResourceTopology(topology_policies=policies, attributes=[attribute])) == TopologyManager(
+        *read
+    )

@@ -1,4 +1,4 @@
-"""A NodeResourceTopology read back, as the scheduler plugin reads it, with exact numbers."""
+"""Parses a NodeResourceTopology as the scheduler plugin does, with exact numbers."""
 
 import math
 import re
@@ -10,7 +10,7 @@ from nfd.api.topology import NodeResourceTopology, Resource, Zone
 from nfd.formats.errors import FormatError, quote
 from nfd.formats.quantity import parse_quantity
 from nfd.topology.accounting import KERNEL_ID, ZONE_TYPE
-from nfd.topology.attributes import published_manager
+from nfd.topology.attributes import parse_manager
 
 _BYTE_UNITS = {f"{unit}i": 1024**power for power, unit in enumerate("KMGTP", 1)}
 
@@ -26,8 +26,7 @@ class ResourceInfo:
 class NumaZone:
     number: int
     kernel_id: str
-    stock: Mapping[str, ResourceInfo]
-    """In the order of `reading_order`."""
+    resources: Mapping[str, ResourceInfo]  # Sorted by `resource_order`.
 
     @property
     def name(self) -> str:
@@ -39,12 +38,11 @@ class ParsedTopology:
     node: str
     policy: str
     scope: str
-    zones: list[NumaZone]
-    """By number. Zones that are not NUMA nodes, such as another exporter's sockets, are left out."""
+    zones: list[NumaZone]  # Sorted by number, without zones that are not NUMA nodes, such as sockets.
 
 
-def read_published(topology: NodeResourceTopology) -> ParsedTopology:
-    manager = published_manager(topology)
+def parse_topology(topology: NodeResourceTopology) -> ParsedTopology:
+    manager = parse_manager(topology)
     try:
         zones = sorted(filter(None, map(_numa_zone, topology.zones)), key=lambda zone: zone.number)
     except FormatError as error:
@@ -53,38 +51,38 @@ def read_published(topology: NodeResourceTopology) -> ParsedTopology:
 
 
 def is_affine(resource: str) -> bool:
-    """Whether the kubelet pins it, and only for Guaranteed pods."""
+    """Returns whether the resource is NUMA-affine: the kubelet pins it, but only for Guaranteed pods."""
     return resource in ("cpu", "memory") or resource.startswith("hugepages-")
 
 
-def reading_order(resource: str) -> tuple[bool, bool, bool, str]:
-    """CPUs, memory, huge pages, devices."""
+def resource_order(resource: str) -> tuple[bool, bool, bool, str]:
+    """Returns a sort key that puts CPUs first, then memory, huge pages and devices."""
     return resource != "cpu", resource != "memory", not is_affine(resource), resource
 
 
-def readable(resource: str, amount: Fraction) -> str:
-    """Bytes in binary units, and never rounded up: 3.999Gi must not look like room for 4Gi."""
+def format_amount(resource: str, amount: Fraction) -> str:
+    """Formats an amount, with binary units for bytes. It rounds down, so that 3.999Gi does not look like 4Gi."""
     is_bytes = resource != "cpu" and (is_affine(resource) or resource in ("storage", "ephemeral-storage"))
     units = [unit for unit, size in _BYTE_UNITS.items() if is_bytes and amount >= size]
     if units:
-        return _cut(amount / _BYTE_UNITS[units[-1]], 2) + units[-1]
-    return _cut(amount, 3)
+        return _truncate(amount / _BYTE_UNITS[units[-1]], 2) + units[-1]
+    return _truncate(amount, 3)
 
 
-def _cut(number: Fraction, places: int) -> str:
+def _truncate(number: Fraction, places: int) -> str:
     whole, part = divmod(math.floor(abs(number) * 10**places), 10**places)
-    return "-" * (number < 0) + f"{whole}.{part:0{places}}".rstrip("0").rstrip(".")
+    sign = "-" if number < 0 else ""
+    return f"{sign}{whole}.{part:0{places}}".rstrip("0").rstrip(".")
 
 
 def _numa_zone(zone: Zone) -> NumaZone | None:
     if zone.type != ZONE_TYPE or not (found := re.fullmatch(r"node-([0-9]{1,9})", zone.name)):
         return None
     kernel_id = next((each.value for each in zone.attributes if each.name == KERNEL_ID), found[1])
-    resources = sorted(zone.resources, key=lambda each: reading_order(each.name))
-    return NumaZone(int(found[1]), kernel_id, {each.name: _stock(each) for each in resources})
+    resources = sorted(zone.resources, key=lambda each: resource_order(each.name))
+    return NumaZone(int(found[1]), kernel_id, {each.name: _resource_info(each) for each in resources})
 
 
-def _stock(resource: Resource) -> ResourceInfo:
-    return ResourceInfo(
-        *(parse_quantity(str(each)) for each in (resource.capacity, resource.allocatable, resource.available))
-    )
+def _resource_info(resource: Resource) -> ResourceInfo:
+    amounts = resource.capacity, resource.allocatable, resource.available
+    return ResourceInfo(*(parse_quantity(str(amount)) for amount in amounts))
