@@ -24,10 +24,10 @@ from lab.cluster import NAMESPACE
 from lab.merge_patch import merge_patch
 from nfd.api import names
 from nfd.engine.config import MasterSettings
-from nfd.engine.groups import Group
 from nfd.kube.client import Client
-from nfd.master.main import tune_collector
-from nfd.master.master import Master
+from nfd.master import group_reconciler
+from nfd.master.main import tune_garbage_collector
+from nfd.master.manager import Manager
 from nfd.master.metrics import Metrics
 
 GROUPS = names.in_namespace(names.NODE_FEATURE_GROUPS, NAMESPACE)
@@ -35,7 +35,7 @@ GROUPS = names.in_namespace(names.NODE_FEATURE_GROUPS, NAMESPACE)
 
 class Replay(Client):
     def __init__(self, nodes: int, rule_objects: int = 10, groups: int = 0, own_kernels: bool = False) -> None:
-        self.master = Master(self, MasterSettings(namespace=NAMESPACE, groups=groups > 0), Metrics())
+        self.master = Manager(self, MasterSettings(namespace=NAMESPACE, groups=groups > 0), Metrics())
         self.figures: dict[str, Any] = {"nodes": nodes, "rules": 6 * rule_objects}
         self._collections: dict[str, tuple[int, Callable[[int], model.Json]]] = {
             names.NODES: (nodes, model.node),
@@ -64,9 +64,10 @@ class Replay(Client):
 
     async def at_rest(self) -> None:
         def is_busy() -> bool:
-            leader = self.master.leader
-            waiting = self.master.unapplied_edits + sum(queue.qsize() for queue in self._watches.values())
-            return not leader or bool(waiting + len(leader.node_updater.queue) + len(leader.group_updater.queue))
+            master = self.master
+            waiting = master.pending_rule_edits + sum(queue.qsize() for queue in self._watches.values())
+            waiting += len(master.node_reconciler.controller.queue) + len(master.group_reconciler.controller.queue)
+            return not master.is_leading or waiting > 0
 
         calm = 0
         while calm < 10:  # An event needs a few turns of the loop to become queued work.
@@ -122,8 +123,12 @@ async def _rule_and_node_change(replay: Replay) -> None:
 
 
 async def _one_node_among_groups(replay: Replay) -> None:
-    evaluated, outcomes = [], Group.outcomes
-    Group.outcomes = lambda group, features: evaluated.append(features.objects[0].node) or outcomes(group, features)
+    def record(features: Any, rules: Any) -> Any:
+        evaluated.append(features.objects[0].node)
+        return evaluate_group(features, rules)
+
+    evaluated: list[str] = []
+    evaluate_group, group_reconciler.evaluate_group = group_reconciler.evaluate_group, record
     changed = model.node_feature(1, labels={"probe": "true"})
     await replay.measure("one_node", lambda: replay.send(names.NODE_FEATURES, changed))
     replay.figures["one_node"] |= {"group_evaluations": len(evaluated), "nodes_evaluated": len(set(evaluated))}
@@ -152,14 +157,14 @@ CASES: dict[str, tuple[dict[str, Any], Callable[[Replay], Awaitable[None]]]] = {
 async def _run(case: str) -> dict[str, Any]:
     fleet, scenario = CASES[case]
     replay = Replay(**fleet)
-    tune_collector()
+    tune_garbage_collector()
 
     async def lead() -> None:
-        await replay.master.has_read_everything()
-        await replay.master.lead()
+        await replay.master.wait_for_cache_sync()
+        await replay.master.run_controllers()
 
     async with asyncio.TaskGroup() as tasks:
-        running = [tasks.create_task(replay.master.follow()), tasks.create_task(lead())]
+        running = [tasks.create_task(replay.master.run_informers()), tasks.create_task(lead())]
         await replay.measure("cold_start")
         await scenario(replay)
         for task in running:

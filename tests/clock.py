@@ -13,7 +13,7 @@ class _JumpingSelector(selectors.DefaultSelector):
         return super().select(0)
 
 
-class _JumpingLoop(asyncio.SelectorEventLoop):
+class JumpingLoop(asyncio.SelectorEventLoop):
     def __init__(self):
         self._jumping = _JumpingSelector()
         super().__init__(self._jumping)
@@ -23,5 +23,5 @@ class _JumpingLoop(asyncio.SelectorEventLoop):
 
 
 def run_on_jumping_clock(coroutine):
-    with asyncio.Runner(loop_factory=_JumpingLoop) as runner:
+    with asyncio.Runner(loop_factory=JumpingLoop) as runner:
         return runner.run(coroutine)

@@ -1,4 +1,4 @@
-"""The client and the store against a real API server."""
+"""The client and the nodes against a real API server."""
 
 import asyncio
 import json
@@ -11,7 +11,7 @@ from nfd.api.names import NAMESPACES, NODES
 from nfd.kube import client as client_module
 from nfd.kube import config, informer
 from nfd.kube.client import ApiError, Client
-from nfd.master.records import read_node
+from nfd.master.cache import decode_node
 
 
 def connect(kubeconfig):
@@ -30,8 +30,10 @@ async def test_a_watch_that_goes_silent_is_replaced_and_misses_nothing(rig, prox
     monkeypatch.setattr(informer, "IDLE_SECONDS", 2)
     arrived, failures = asyncio.Queue(), []
     async with connect(proxy.kubeconfig()) as client:
-        store = informer.Informer(client, NODES, read_node, lambda _, new: arrived.put_nowait(new.key), failures.append)
-        running = asyncio.create_task(store.run())
+        nodes = informer.Informer(
+            client, NODES, decode_node, lambda _, new: arrived.put_nowait(new.key), failures.append
+        )
+        running = asyncio.create_task(nodes.run())
         await asyncio.to_thread(wait_for, proxy.watched, 60, "the watch")
         proxy.starve_watches()
         rig.node("n1")

@@ -30,7 +30,9 @@ def test_nfds_role_is_enough_for_marks_groups_and_the_resync(cluster, rig):
     rig.expect("n1", ALL_MARKS)
     rig.rules({"labels": {"gpu": "not valid"}})
     rig.expect("n1", {})
-    eventually(lambda: (master.log.count("may not watch Nodes"), master.log.count("cannot record Events")), (1, 1))
+    eventually(
+        lambda: (master.log.count("watching Nodes is forbidden"), master.log.count("cannot record Events")), (1, 1)
+    )
 
 
 def test_a_restart_and_heartbeats_cause_no_request_beyond_the_lists(cluster, rig, proxy):
@@ -118,13 +120,13 @@ def test_kubectl_shows_rules_and_groups_in_columns(cluster, rig):
     assert first_row("nfg") == ["g", "rule", "n1"]
 
 
-def test_holds_are_visible_and_end_by_themselves(cluster, rig):
+def test_holds_are_visible(cluster, rig):
     def events():
         return {(each["involvedObject"]["kind"], each["reason"]) for each in cluster.get("/api/v1/events")["items"]}
 
     rig.gpu_node()
     rig.feature("n1", gpu={"count": "2"}, ownerReferences=OWNED_BY_A_POD)
-    master = rig.master("-options=safety: {gracePeriod: 8s}")
+    master = rig.master()
     rig.expect("n1", ALL_MARKS)
     rig.rules(EVERY_KIND | {"labelsTemplate": "{{"})
     cluster.request("DELETE", f"{FEATURES}/n1")
@@ -133,8 +135,10 @@ def test_holds_are_visible_and_end_by_themselves(cluster, rig):
     )
     assert rig.marks("n1") == ALL_MARKS
     eventually(events, {("Node", "MarksHeld"), ("NodeFeatureRule", "RuleBroken")})
+    rig.rules(EVERY_KIND)
+    rig.feature("n1")
     rig.expect("n1", {})
-    assert master.metric("nfd_master_marks_held") == 0
+    eventually(lambda: master.metric("nfd_master_marks_held"), 0)
 
 
 def test_a_node_feature_of_one_and_a_half_megabytes(rig):

@@ -22,14 +22,14 @@ def test_the_master_outlives_the_api_server(tmp_path):
         rig.expect("n1", ALL_MARKS)
         version = cluster.get(f"{NODES}/n1")["metadata"]["resourceVersion"]
         cluster.kill_apiserver()
-        wait_for(lambda: "cannot follow changes" in master.log, 60, "the outage to be noticed")
+        wait_for(lambda: "watch failed, retrying" in master.log, 60, "the outage to be noticed")
         assert master.get("/healthz") == ""
         cluster.start_apiserver()
         rig.settle()
         assert cluster.get(f"{NODES}/n1")["metadata"]["resourceVersion"] == version
         cluster.request("DELETE", f"{NODE_FEATURE_RULES}/r")
         rig.expect("n1", {})
-        assert master.log.count("cannot follow changes") <= 4 and "Traceback" not in master.log
+        assert master.log.count("watch failed, retrying") <= 4 and "Traceback" not in master.log
 
 
 def test_nothing_is_written_on_a_partial_list(rig, proxy):
@@ -80,7 +80,7 @@ def test_a_watch_that_opens_only_to_expire_does_not_end_the_stale_view(cluster, 
     eventually(lambda: master.metric("nfd_master_marks_held", reason="stale_view"), 1)
     proxy.refuse = lambda method, target: target.startswith(f"{NODE_FEATURE_RULES}?limit") and 500
     wait_for(lambda: lists_refused() >= 2, 60, "the list that follows the 410")
-    assert 'following changes again" of="NodeFeatureRules"' not in master.log
+    assert 'watch succeeds again" of="NodeFeatureRules"' not in master.log
     assert rig.marks("n1") == {"label a": "1"}
     proxy.heal()
     rig.expect("n1", {})

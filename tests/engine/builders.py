@@ -11,7 +11,9 @@ from nfd.api.node import Node
 from nfd.api.rules import NodeFeatureRule
 from nfd.daemon.config import read_layers
 from nfd.engine.config import MasterSettings, read_config
-from nfd.engine.decision import State
+from nfd.engine.decision import decide
+from nfd.engine.inputs import Inputs
+from nfd.engine.steps import run_to_end
 from nfd.features.objects import decode_node_feature
 
 __all__ = ["F"]
@@ -20,11 +22,27 @@ TRACK = "nfd.node.kubernetes.io/"
 POD = [{"kind": "Pod"}]
 
 
-def state_with(config="", **more):
-    return State(MasterSettings(read_config(read_layers("", config)), "nfd", **more))
+def settings_with(config="", **more):
+    return MasterSettings(read_config(read_layers("", config)), "nfd", **more)
 
 
-def feature(labels=None, *, name="n1", namespace="nfd", node="n1", owners=(), **features):
+def inputs_with(objects=(), listed=(), config="", **settings):
+    inputs = Inputs(settings_with(config, **settings))
+    run_to_end(inputs.rules.put(rules(*listed)))
+    for each in objects:
+        inputs.put_feature(None, each)
+    return inputs
+
+
+def decision(inputs, before):
+    return run_to_end(decide(before, inputs.of_node(before.metadata.name), [], now=0))
+
+
+def feature(*arguments, **options):
+    return decode_node_feature(json.dumps(feature_object(*arguments, **options)).encode())
+
+
+def feature_object(labels=None, *, name="n1", namespace="nfd", node="n1", owners=(), **features):
     """`gpu={"count": "2"}` is the attribute feature acme.gpu, and a list is an instance feature."""
     sets = {"attributes": {}, "instances": {}}
     for key, elements in features.items():
@@ -33,9 +51,7 @@ def feature(labels=None, *, name="n1", namespace="nfd", node="n1", owners=(), **
         else:
             sets["attributes"][f"acme.{key}"] = {"elements": elements}
     metadata = {"name": name, "namespace": namespace, "labels": {NODE_NAME_LABEL: node}, "ownerReferences": owners}
-    return decode_node_feature(
-        json.dumps({"metadata": metadata, "spec": {"labels": labels, "features": sets}}).encode()
-    )
+    return {"metadata": metadata, "spec": {"labels": labels, "features": sets}}
 
 
 def rules(*listed, name="r", uid="1"):
@@ -69,8 +85,8 @@ def patched(before, patches):
     return msgspec.convert(content, Node)
 
 
-def converged(state, before):
-    """The Node after the master's writes, which must leave nothing more to write."""
-    after = patched(before, state.decide(before).update.patches)
-    assert state.decide(after).update.patches == []
+def converged(inputs, before):
+    """Returns the Node after the master's writes, which must leave nothing more to write."""
+    after = patched(before, decision(inputs, before).patch.patches)
+    assert decision(inputs, after).patch.patches == []
     return after

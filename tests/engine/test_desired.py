@@ -1,15 +1,14 @@
 import pytest
 
-from nfd.engine.groups import Group
-from tests.engine.builders import F, feature, node, rules, state_with, taints, when
+from nfd.engine.desired import evaluate_group
+from nfd.engine.result_cache import RuleResultCache
+from nfd.engine.steps import run_to_end
+from nfd.rules.rule import CompiledRule
+from tests.engine.builders import F, decision, feature, inputs_with, node, rules, taints, when
 
 
-def wanted(*listed, objects=(), config="enableTaints: true", **settings):
-    state = state_with(config, **settings)
-    state.put_rules(rules(*listed))
-    for each in objects:
-        state.put_feature(None, each)
-    return state.decide(node()).wanted
+def desired(*listed, objects=(), config="enableTaints: true", **settings):
+    return decision(inputs_with(objects, listed, config, **settings), node()).desired
 
 
 def test_objects_merge_with_the_masters_namespace_first_and_later_ones_winning():
@@ -20,21 +19,21 @@ def test_objects_merge_with_the_masters_namespace_first_and_later_ones_winning()
         feature({"x": "worker"}, gpu={"n": "1", "m": "1"}, nic=[{"id": "a"}]),
     ]
     order = {"labelsTemplate": "nics={{ range .acme.nic }}{{ .id }}{{ end }}", **when("acme.nic", "id")}
-    found = wanted(order, {"labels": {"n": "@acme.gpu.n", "m": "@acme.gpu.m"}}, objects=objects).outputs["label"]
+    found = desired(order, {"labels": {"n": "@acme.gpu.n", "m": "@acme.gpu.m"}}, objects=objects).outputs["label"]
     assert found == {F + "x": "vendor", F + "y": "full", F + "nics": "ab", F + "n": "2", F + "m": "1"}
 
 
 def test_third_party_labels_can_be_denied_while_their_features_count():
     objects = [feature({"own": "1"}), feature({"theirs": "1"}, name="other", gpu={"n": "2"})]
     config = "restrictions: {denyNodeFeatureLabels: true}"
-    assert wanted({"labels": {"n": "@acme.gpu.n"}}, objects=objects, config=config).outputs["label"] == {
+    assert desired({"labels": {"n": "@acme.gpu.n"}}, objects=objects, config=config).outputs["label"] == {
         F + "own": "1",
         F + "n": "2",
     }
 
 
 def test_references_resolve_last_and_only_the_winning_value_is_judged():
-    found = wanted(
+    found = desired(
         {
             "labels": {"late": "@rule.matched.x", "spoilt": "good", "lost": "@a.b"},
             "annotations": {"raw": "@rule.matched.x"},
@@ -49,7 +48,7 @@ def test_references_resolve_last_and_only_the_winning_value_is_judged():
 
 
 def test_a_failing_rule_costs_only_itself():
-    found = wanted(
+    found = desired(
         {"labels": {"a": "1"}, **when("acme.gpu", "n", "Gt", "1")},
         {"labels": {"b": "1"}},
         objects=[feature(gpu={"n": "two"})],
@@ -75,7 +74,7 @@ def test_a_failing_rule_costs_only_itself():
 )
 def test_label_filters(config, kept):
     keys = ["a", "profile.node.kubernetes.io/b", "node-role.kubernetes.io/c", "k8s.io/d", "x.a.io/e", "a.io/f"]
-    found = wanted({"labels": dict.fromkeys(keys, "") | {"node-role.kubernetes.io/bad": "not valid"}}, config=config)
+    found = desired({"labels": dict.fromkeys(keys, "") | {"node-role.kubernetes.io/bad": "not valid"}}, config=config)
     assert {key.removeprefix(F) for key in found.outputs["label"]} == set(kept)
 
 
@@ -95,7 +94,7 @@ def test_what_the_api_server_would_refuse_is_dropped_alone():
         "a.io/e:Never",
         "kubernetes.io/r:NoExecute",
     ]
-    found = wanted(
+    found = desired(
         {
             "labels": {"bare": "not valid", "good": "1"},
             "annotations": {"fits": "é" * 512, "long": "é" * 513, "profile.node.kubernetes.io/a": ""},
@@ -114,7 +113,7 @@ def test_what_the_api_server_would_refuse_is_dropped_alone():
 
 
 def test_a_repeated_taint_keeps_the_first_place_and_the_last_value():
-    found = wanted(
+    found = desired(
         {"taints": taints("a.io/a=1:NoSchedule", "a.io/b:NoSchedule")}, {"taints": taints("a.io/a=2:NoSchedule")}
     )
     assert list(found.outputs["taint"].items()) == [("a.io/a:NoSchedule", "2"), ("a.io/b:NoSchedule", "")]
@@ -125,13 +124,11 @@ def test_equal_sets_are_kept_once():
     assert first.features["acme.gpu"][0] is second.features["acme.gpu"][0]
 
 
-def test_a_group_sees_its_own_vars_and_only_nodes_with_an_object():
-    state = state_with()
-    state.put_feature(None, feature(gpu={"n": "two"}))
-    listed = rules(when("acme.gpu", "n", "Gt", "1"), {"vars": {"x": "1"}}, when("rule.matched", "x")).spec.rules
-    assert [outcome.matched for _, outcome in Group(listed).outcomes(state.features.in_force("n1"))] == [
-        False,
-        True,
-        True,
-    ]
-    assert list(Group(listed).outcomes(state.features.in_force("n2"))) == []
+def test_a_group_goes_on_after_a_failing_rule_and_has_only_nodes_with_an_object():
+    index = inputs_with([feature(gpu={"n": "two"})]).features
+    listed = rules(when("acme.gpu", "n", "Gt", "1"), when("acme.gpu", "m") | {"vars": {"x": "1"}}).spec.rules
+    listed += rules(when("rule.matched", "x", "DoesNotExist")).spec.rules
+    compiled = [RuleResultCache(CompiledRule(each)) for each in listed]
+    is_member, errors = run_to_end(evaluate_group(index.merged("n1"), compiled))
+    assert (is_member, list(errors)) == (True, ["rule-0"])
+    assert run_to_end(evaluate_group(index.merged("n2"), compiled)) == (False, {})

@@ -2,7 +2,7 @@ import pytest
 
 from nfd.engine.annotation_limit import MAX_BYTES
 from nfd.engine.patch import compute_prune_patch
-from tests.engine.builders import TRACK, F, converged, node, patched, rules, state_with, taints
+from tests.engine.builders import TRACK, F, converged, decision, inputs_with, node, patched, settings_with, taints
 
 EVERY_KIND = {
     "labels": {"b": "1", "example.com/a": "1", f"sub.{F}c": ""},
@@ -13,9 +13,7 @@ EVERY_KIND = {
 
 
 def master(*listed, config="enableTaints: true", **settings):
-    state = state_with(config, **settings)
-    state.put_rules(rules(*listed))
-    return state
+    return inputs_with([], listed, config, **settings)
 
 
 def test_a_bare_node_gets_two_patches_and_each_tracks_its_own_marks():
@@ -27,7 +25,7 @@ def test_a_bare_node_gets_two_patches_and_each_tracks_its_own_marks():
     labels = {F + "b": "1", "example.com/a": "1", f"sub.{F}c": ""}
     new_taints = [{"key": "a.io/z", "value": "1", "effect": "NoSchedule"}, {"key": "a.io/a", "effect": "NoExecute"}]
     resources = {"capacity": {F + "gpus": "2"}, "allocatable": {F + "gpus": "2"}}
-    assert master(EVERY_KIND).decide(node()).update.patches == [
+    assert decision(master(EVERY_KIND), node()).patch.patches == [
         (
             "",
             {
@@ -76,7 +74,7 @@ def test_a_damaged_taints_annotation_is_read_as_far_as_it_goes():
 )
 def test_quantities_are_compared_as_they_are_stored(written, capacity, allocatable, needs_a_write):
     before = node({}, {TRACK + "extended-resources": "a"}, {F + "a": capacity}, allocatable and {F + "a": allocatable})
-    assert bool(master({"extendedResources": {"a": written}}).decide(before).update.patches) is needs_a_write
+    assert bool(decision(master({"extendedResources": {"a": written}}), before).patch.patches) is needs_a_write
 
 
 def test_a_resource_goes_although_it_never_reached_allocatable_but_the_kubelets_own_never_do():
@@ -131,4 +129,4 @@ def test_prune_clears_one_instance_whatever_its_settings():
     others = converged(master({"labels": {"red": "1"}}), node())
     marked = converged(master(EVERY_KIND, instance="blue"), others)
     marked.metadata.annotations[f"blue.{TRACK}unknown"] = "x"
-    assert patched(marked, compute_prune_patch(marked, state_with(instance="blue").settings).patches) == others
+    assert patched(marked, compute_prune_patch(marked, settings_with(instance="blue")).patches) == others

@@ -89,6 +89,9 @@ class TransitionLogger:
     def __len__(self) -> int:
         return len(self._open)
 
+    def __contains__(self, key: Hashable) -> bool:
+        return key in self._open
+
     def start(self, key: Hashable, /, **fields: object) -> None:
         if key not in self._open:
             self._open[key] = fields

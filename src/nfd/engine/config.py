@@ -1,4 +1,4 @@
-"""What a master is told: its config file, and the few things that only flags or the environment give."""
+"""The master's configuration: its config file, and the settings that only flags or the environment give."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
@@ -58,7 +58,7 @@ class MasterConfig(msgspec.Struct, rename="camel"):
 
 @dataclass(frozen=True, eq=False)
 class MasterSettings:
-    """Hashed by identity, so that it can be part of a cache's key."""
+    """All settings of one master. They are hashed by identity, so that they can be part of a cache key."""
 
     config: MasterConfig = field(default_factory=MasterConfig)
     namespace: str = ""
@@ -68,7 +68,7 @@ class MasterSettings:
 
 
 def read_config(layers: Iterable[Tree], flags: Mapping[str, object] | None = None) -> MasterConfig:
-    """The layers over the defaults, and over them the flags that were given, by the names of Config's attributes."""
+    """Merges the defaults, the layers and the flags, in that order. Flags are named like MasterConfig's attributes."""
     config = MasterConfig()
     for layer in layers:
         below, config = config, merge_layers(config, [layer])

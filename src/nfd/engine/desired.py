@@ -1,12 +1,14 @@
-"""From one node's features and the rules to the marks that it should have, with the reasons."""
+"""Computes what a node's features and the rules ask for: its desired outputs, and its membership of groups."""
 
 import functools
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from nfd.engine.config import MasterSettings
 from nfd.engine.outputs import OUTPUT_KINDS, OutputKind, Outputs, prefixed, taint_key
+from nfd.engine.result_cache import RuleResultCache
 from nfd.engine.ruleset import ActiveRule
+from nfd.engine.steps import Steps, run_to_end
 from nfd.engine.validation import RejectionReason, disabled_by, resolve, validate_output
 from nfd.features.interning import InternedSet
 from nfd.features.objects import CachedNodeFeature, MergedFeatures
@@ -29,74 +31,97 @@ class Rejection:
 @dataclass
 class DesiredState:
     outputs: dict[OutputKind, dict[str, str]] = field(default_factory=lambda: {kind: {} for kind in OUTPUT_KINDS})
-    """Every kind is there. Taints are in the order of their rules."""
+    """The valid outputs of every kind. Taints are in the order of their rules."""
     candidates: list[tuple[Origin, Outputs]] = field(default_factory=list)
-    """Who asked for what, in order and before any filter. Of several offers for a key, the last alone counts."""
+    """What each source asked for, in order and before validation. Of several values for a key, the last counts."""
     rejections: list[Rejection] = field(default_factory=list)
-    """Not those of a kind that is switched off as a whole: see `filters.disabled_by`."""
+    """The outputs that failed validation. Those of a kind that a setting disables are not listed."""
     failures: list[tuple[ActiveRule, str]] = field(default_factory=list)
 
     def origin_of(self, kind: OutputKind, key: str) -> Origin | None:
-        return next((origin for origin, marks in reversed(self.candidates) if key in marks.get(kind, ())), None)
+        return next((origin for origin, outputs in reversed(self.candidates) if key in outputs.get(kind, ())), None)
 
     def time_added(self, key: str) -> str | None:
-        """What the rule that gives this taint says, if anything."""
+        """Returns the `timeAdded` that the rule specifies for this taint, if any."""
         origin = self.origin_of("taint", key)
         taints = origin.effective.source.taints if isinstance(origin, ActiveRule) else []
         return next((taint.time_added for taint in reversed(taints) if taint_key(taint) == key), None)
 
 
 class Evaluator:
-    """Rule by rule, so that a caller can pause between rules, or look at what each one sees."""
+    """Applies rules one by one, so that a caller can pause between them or inspect what each one sees."""
 
     def __init__(self, features: MergedFeatures, settings: MasterSettings) -> None:
         self._features, self._settings = features, settings
         self.scope = Scope(features.lookup)
-        self._wanted = DesiredState()
-        self._wanted.candidates += ((each, {"label": requested_labels(each, settings)}) for each in features.objects)
+        self._desired = DesiredState()
+        self._desired.candidates += ((each, {"label": requested_labels(each, settings)}) for each in features.objects)
 
     def apply(self, rule: ActiveRule) -> RuleResult:
-        outcome = rule.effective.results.run(self._features, self.scope)
-        if outcome.matched:
-            self._wanted.candidates.append((rule, rule.effective.outputs(outcome)))
-        elif outcome.error is not None:
-            self._wanted.failures.append((rule, outcome.error))
-        return outcome
+        result = rule.effective.results.run(self._features, self.scope)
+        if result.matched:
+            self._desired.candidates.append((rule, rule.effective.outputs(result)))
+        elif result.error is not None:
+            self._desired.failures.append((rule, result.error))
+        return result
 
     def finish(self) -> DesiredState:
-        offered: dict[OutputKind, dict[str, str]] = {kind: {} for kind in OUTPUT_KINDS}
-        for _, marks in self._wanted.candidates:
-            for kind, entries in marks.items():
-                offered[kind].update(entries)
-        for kind, entries in offered.items():
+        candidates: dict[OutputKind, dict[str, str]] = {kind: {} for kind in OUTPUT_KINDS}
+        for _, outputs in self._desired.candidates:
+            for kind, entries in outputs.items():
+                candidates[kind].update(entries)
+        for kind, entries in candidates.items():
             if not disabled_by(kind, self._settings):
-                self._admit(kind, entries)
-        return self._wanted
+                self._validate(kind, entries)
+        return self._desired
 
-    def _admit(self, kind: OutputKind, entries: dict[str, str]) -> None:
-        admitted, is_dynamic = self._wanted.outputs[kind], kind in ("label", "extendedResource")
+    def _validate(self, kind: OutputKind, entries: dict[str, str]) -> None:
+        valid, is_dynamic = self._desired.outputs[kind], kind in ("label", "extendedResource")
         for key, value in entries.items():
             try:
                 if is_dynamic and value.startswith("@"):
                     value = resolve(value, self.scope.lookup)
-                refusal = validate_output(kind, key, value, self._settings)
+                reason = validate_output(kind, key, value, self._settings)
             except FormatError as error:
-                refusal = RejectionReason("reference", printable(str(error)))
-            if refusal:
-                self._wanted.rejections.append(Rejection(kind, key, value, refusal, self._wanted.origin_of(kind, key)))
+                reason = RejectionReason("reference", printable(str(error)))
+            if reason:
+                self._desired.rejections.append(Rejection(kind, key, value, reason, self._desired.origin_of(kind, key)))
             else:
-                admitted[key] = value
+                valid[key] = value
+
+
+def evaluate_rules(
+    features: MergedFeatures, rules: Iterable[ActiveRule], settings: MasterSettings
+) -> Steps[DesiredState]:
+    evaluator = Evaluator(features, settings)
+    for rule in rules:
+        evaluator.apply(rule)
+        yield rule.object_name
+    return evaluator.finish()
 
 
 def compute_desired(features: MergedFeatures, rules: Iterable[ActiveRule], settings: MasterSettings) -> DesiredState:
-    evaluation = Evaluator(features, settings)
+    return run_to_end(evaluate_rules(features, rules, settings))
+
+
+def evaluate_group(features: MergedFeatures, rules: Sequence[RuleResultCache]) -> Steps[tuple[bool, dict[str, str]]]:
+    """Returns whether the node is a member, and errors by rule name. A node without a NodeFeature is never a member."""
+    if not features.objects:
+        return False, {}
+    scope = Scope(features.lookup)
+    errors: dict[str, str] = {}
     for rule in rules:
-        evaluation.apply(rule)
-    return evaluation.finish()
+        result = rule.run(features, scope)
+        yield None
+        if result.matched:
+            return True, errors
+        if result.error:
+            errors[rule.rule.source.name] = result.error
+    return False, errors
 
 
 def requested_labels(source: CachedNodeFeature, settings: MasterSettings) -> Mapping[str, str]:
-    """The object's `spec.labels`, with full keys, if they count."""
+    """Returns the object's `spec.labels` with full keys, unless a restriction denies them."""
     if settings.config.restrictions.deny_node_feature_labels and not source.is_from_worker(settings.namespace):
         return {}
     return _prefixed_labels(source.labels, settings)

@@ -23,26 +23,26 @@ def _pattern(text: str) -> str:
 
 
 def _namespaces(text: str) -> list[str]:
-    """Not trimmed, as in NFD: where "a.io, b.io" has never denied b.io, its labels must not go at the switch."""
+    """Splits without trimming, as NFD does. "a.io, b.io" never denied b.io there, so its labels must stay."""
     return [item for item in text.split(",") if item]
 
 
 _FLAGS = [
     flags.flag("config", str, "Config file.", default=f"{names.CONFIG_DIRECTORY}/nfd-master.conf", metavar="FILE"),
-    flags.flag("options", str, "Config text, laid over the file.", default="", metavar="YAML"),
+    flags.flag("options", str, "Config text that overrides the file.", default="", metavar="YAML"),
     flags.flag("kubeconfig", str, "Without it, the pod's service account is used.", default="", metavar="FILE"),
     flags.flag("port", values.port, "Port of /healthz and /metrics.", default="8080", metavar="N"),
     flags.flag("instance", str, "Prefix of the tracking annotations, for parallel installations.", default=""),
-    flags.flag("prune", values.boolean, "Remove this instance's marks from all Nodes, then exit."),
+    flags.flag("prune", values.boolean, "Remove all that this instance set on Nodes, then exit."),
     flags.flag("enable-leader-election", values.boolean, "Write only while holding the Lease."),
     flags.feature_gates(names.FEATURE_GATES, names.LOCKED_FEATURE_GATES),
-    flags.flag("deny-label-ns", _namespaces, "Label namespaces to refuse; * starts a suffix.", metavar="LIST"),
+    flags.flag("deny-label-ns", _namespaces, "Label namespaces to deny; * matches any prefix.", metavar="LIST"),
     flags.flag("extra-label-ns", _namespaces, "Denied or reserved label namespaces to allow.", metavar="LIST"),
     flags.flag("label-whitelist", _pattern, "Only labels whose name has a match are set.", metavar="REGEXP"),
     flags.flag("enable-taints", values.boolean, "Let rules set taints."),
     flags.flag("no-publish", values.boolean, "Evaluate, but write no Node."),
-    flags.flag("resync-period", parse_duration, "Time between full passes (1h); 0 is never.", metavar="DURATION"),
-    flags.flag("nfd-api-parallelism", values.integer, "Most Node updates in flight (10).", metavar="N"),
+    flags.flag("resync-period", parse_duration, "Time between resyncs (1h); 0 is never.", metavar="DURATION"),
+    flags.flag("nfd-api-parallelism", values.integer, "Maximum concurrent Node updates (10).", metavar="N"),
     flags.flag("informer-page-size", values.integer, "NodeFeatures in each page of a list (50).", metavar="N"),
 ]
 
@@ -54,12 +54,12 @@ def master_command(function: Callable[..., None]) -> click.Command:
 
 
 def read_arguments(arguments: list[str]) -> dict[str, Any]:
-    """What nfd-master would make of that command line: the `given` of `settings_from`."""
+    """Parses an nfd-master command line into the `given` of `settings_from`."""
     return flags.read_arguments(master_command(lambda: None), arguments)
 
 
 def settings_from(given: Mapping[str, Any], layers: Iterable[Tree], namespace: str) -> MasterSettings:
-    """`layers` are the config file and the text of -options."""
+    """Returns the settings for those flags. `layers` are the config file and the text of -options."""
     renamed = {_ATTRIBUTE_OF_FLAG.get(name, name): value for name, value in given.items() if value is not None}
     config = read_config(
         layers, {name: value for name, value in renamed.items() if name in MasterConfig.__struct_fields__}
@@ -67,7 +67,7 @@ def settings_from(given: Mapping[str, Any], layers: Iterable[Tree], namespace: s
     if config.nfd_api_parallelism <= 0:
         raise UserError(f"nfdApiParallelism must be above 0, but is {config.nfd_api_parallelism}")
     if 0 < config.resync_period < 1:
-        config.resync_period = 1  # A bare `resyncPeriod: 60` is in nanoseconds, and would leave no rest between passes.
+        config.resync_period = 1  # A bare `resyncPeriod: 60` is in nanoseconds, and would resync without a pause.
     instance = given["instance"]
     # The API server checks an annotation's key in lower case, so capitals work.
     if instance and not (instance.isascii() and is_dns_subdomain(f"{instance.lower()}.{names.TRACKING_NAMESPACE}")):

@@ -1,101 +1,77 @@
-"""The label guard at the master's start, and for broken rules of which no sound revision is known.
+"""Holds keep a Node's outputs in place while the master cannot tell whether they are still desired."""
 
-A master that has just started cannot tell a mark whose source is gone from one whose source has not come back yet.
-So it spares the marks that it finds, until it can tell.
-"""
-
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, get_args
 
-from nfd.engine.config import MasterSettings
+from nfd.api.node import Node
+from nfd.engine.inputs import NodeInputs
 from nfd.engine.outputs import OutputKeys
+from nfd.engine.ownership import owned_keys
 from nfd.engine.ruleset import ActiveRule, RuleId
 from nfd.engine.validation import disabled_by
-from nfd.features.index import NodeFeatureIndex
 
-Reason = Literal["feature_lost", "start", "broken_rule", "stale_view"]
-REASONS: tuple[Reason, ...] = ("feature_lost", "start", "broken_rule", "stale_view")
+HoldReason = Literal["feature_lost", "start", "broken_rule", "stale_view"]
+HOLD_REASONS: tuple[HoldReason, ...] = get_args(HoldReason)
 
 
-@dataclass
-class _Found:
+@dataclass(frozen=True, slots=True)
+class Hold:
+    reason: HoldReason
     keys: OutputKeys
-    awaits_worker: bool
-    awaits_any_object: bool
-    """NFD's own sparing, which no period ends, but any rule change or resync does."""
+    since: float | None = None
+    """When its grace period began. A hold without one is derived from the inputs again in every decision."""
+    rule: RuleId | None = None
 
 
-class Sparing:
-    def __init__(self, settings: MasterSettings) -> None:
-        self._settings = settings
-        self._found: dict[str, _Found] = {}
-        self._in_period = False
-        self._opaque_at_start: set[RuleId] = set()
-        self._named_by_broken: list[OutputKeys] = []
+def startup_holds(node: Node, inputs: NodeInputs, now: float) -> list[Hold]:
+    """Returns the holds for a Node that a new leader finds.
 
-    def start(
-        self,
-        nodes: Iterable[str],
-        tracked: Callable[[str], OutputKeys],
-        features: NodeFeatureIndex,
-        rules: Sequence[ActiveRule],
-    ) -> None:
-        """`tracked` gives the keys that a Node's annotations list. It is asked only about Nodes that may be spared."""
-        self._in_period = self._settings.config.safety.grace_period > 0
-        self._opaque_at_start = {rule.identity for rule in self._unheld(rules) if _is_opaque(rule, rules)}
-        self._found = {}
-        for node in nodes:
-            objects = features.objects_of(node)
-            lacks_worker = not any(each.is_from_worker(self._settings.namespace) for each in objects)
-            if (lacks_worker or self._opaque_at_start) and any((keys := tracked(node)).values()):
-                self._found[node] = _Found(keys, lacks_worker, not objects)
-
-    def end_period(self) -> list[str]:
-        """Returns the nodes that it may affect."""
-        affected, self._in_period = list(self._found), False
-        self._found = {node: found for node, found in self._found.items() if found.awaits_any_object}
-        return affected
-
-    def object_seen(self, node: str, is_from_worker: bool) -> None:
-        if found := self._found.get(node):
-            found.awaits_any_object = False
-            found.awaits_worker &= not is_from_worker
-
-    def node_gone(self, node: str) -> None:
-        self._found.pop(node, None)
-
-    def resync(self) -> None:
-        for found in self._found.values():
-            found.awaits_any_object = False
-
-    def rules_changed(self, rules: Sequence[ActiveRule]) -> None:
-        self.resync()
-        unheld = list(self._unheld(rules))
-        self._opaque_at_start &= {rule.identity for rule in unheld}
-        named = (rule.spec.named_keys for rule in unheld)
-        self._named_by_broken = [
-            {kind: keys for kind, keys in each.items() if not disabled_by(kind, self._settings)} for each in named
-        ]
-
-    def spared(self, node: str) -> Iterator[tuple[Reason, OutputKeys]]:
-        if found := self._found.get(node):
-            if found.awaits_any_object or (self._in_period and found.awaits_worker):
-                yield "start", found.keys
-            elif self._in_period and self._opaque_at_start:
-                yield "broken_rule", found.keys
-        for keys in self._named_by_broken:
-            yield "broken_rule", keys
-
-    def _unheld(self, rules: Sequence[ActiveRule]) -> Iterator[ActiveRule]:
-        if self._settings.config.safety.hold_broken_rules:
-            yield from (rule for rule in rules if rule.effective.compiled.problems)
+    That leader cannot tell an output whose source is gone from one whose source has not come back yet.
+    """
+    owned = owned_keys(node.metadata.annotations, inputs.settings.instance)
+    if not any(owned.values()):
+        return []
+    holds = [] if inputs.has_worker_object else [Hold("start", owned, now)]
+    unpredictable = (rule for rule in inputs.unknown_rules if _has_unknown_outputs(rule, inputs.rules))
+    return holds + [Hold("broken_rule", owned, now, rule.identity) for rule in unpredictable]
 
 
-def _is_opaque(rule: ActiveRule, rules: Sequence[ActiveRule]) -> bool:
-    """Whether marks that it does not name may depend on it."""
+def current_holds(node: Node, inputs: NodeInputs, previous: Sequence[Hold], now: float) -> list[Hold]:
+    """Returns the previous holds that have not ended, and those that follow from the inputs."""
+    holds = [hold for hold in previous if _continues(hold, inputs, now)]
+    for rule in inputs.unknown_rules:
+        named = rule.spec.named_keys
+        holds.append(
+            Hold("broken_rule", {kind: named[kind] for kind in named if not disabled_by(kind, inputs.settings)})
+        )
+    if inputs.is_stale:
+        holds.append(Hold("stale_view", owned_keys(node.metadata.annotations, inputs.settings.instance)))
+    return holds
+
+
+def seconds_to_expiry(holds: Sequence[Hold], inputs: NodeInputs, now: float) -> float | None:
+    """Returns the time until the next grace period ends, if any is running."""
+    period = inputs.settings.config.safety.grace_period
+    remaining = (hold.since + period - now for hold in holds if hold.since is not None)
+    return min((seconds for seconds in remaining if seconds > 0), default=None)
+
+
+def _continues(hold: Hold, inputs: NodeInputs, now: float) -> bool:
+    if hold.since is None:
+        return False
+    in_grace_period = now < hold.since + inputs.settings.config.safety.grace_period
+    if hold.reason == "broken_rule":
+        return in_grace_period and any(rule.identity == hold.rule for rule in inputs.unknown_rules)
+    # NFD holds the outputs of a Node without any NodeFeature until a rule changes or the first resync, however long.
+    nfd_would_hold = not inputs.objects and inputs.resynced_at <= hold.since
+    return nfd_would_hold or (in_grace_period and not inputs.has_worker_object)
+
+
+def _has_unknown_outputs(rule: ActiveRule, rules: Sequence[ActiveRule]) -> bool:
+    """Returns whether outputs that the rule does not name may depend on it."""
     source = rule.spec.source
     if source.labels_template or source.vars_template or source.vars:
         return True
     later = (each.effective.results for each in rules[rules.index(rule) + 1 :] if source.labels)
-    return any(memo.reads_every_reference or not source.labels.keys().isdisjoint(memo.references) for memo in later)
+    return any(each.reads_every_reference or not source.labels.keys().isdisjoint(each.references) for each in later)

@@ -1,4 +1,4 @@
-"""The four kinds of mark. A taint goes by `key:effect`, the others by their key."""
+"""The four kinds of output. A taint is identified by `key:effect`, and the others by their key."""
 
 from collections.abc import Mapping, Set
 from typing import Literal
@@ -17,7 +17,7 @@ NOUNS: dict[OutputKind, str] = {
 }
 
 Outputs = Mapping[OutputKind, Mapping[str, str]]
-"""Values by kind and key. A kind without marks may be left out."""
+"""Values by kind and key. A kind without outputs may be left out."""
 
 OutputKeys = Mapping[OutputKind, Set[str]]
 
@@ -27,7 +27,7 @@ def taint_key(taint: Taint) -> str:
 
 
 def prefixed(entries: Mapping[str, str], settings: MasterSettings) -> Mapping[str, str]:
-    """Keys without a namespace get the default one. Of two forms of one key, the full one wins."""
+    """Returns the entries with the default namespace added to bare keys. Of two forms of one key, the full one wins."""
     if not settings.auto_prefix:
         return entries
     full = {key: value for key, value in entries.items() if "/" in key}

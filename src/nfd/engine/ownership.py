@@ -1,4 +1,4 @@
-"""The annotations that say which of a Node's marks are ours. They are NFD's format, and the only record of it."""
+"""The tracking annotations, which list the outputs that the master owns. They have NFD's format."""
 
 import functools
 from collections.abc import Mapping
@@ -22,8 +22,8 @@ def annotation_of(kind: OutputKind, instance: str) -> str:
     return f"{namespace_of(instance)}/{_NAMES[kind]}"
 
 
-def leftovers_of(instance: str) -> list[str]:
-    """Annotations of old NFD releases."""
+def obsolete_annotations(instance: str) -> list[str]:
+    """Returns the annotations that old NFD releases left on Nodes."""
     return [f"{namespace_of(instance)}/{program}.version" for program in ("master", "worker")]
 
 
@@ -33,7 +33,7 @@ def owned_keys(annotations: Mapping[str, str], instance: str) -> OutputKeys:
 
 @functools.lru_cache(maxsize=128)
 def parse(kind: OutputKind, text: str) -> frozenset[str]:
-    """An unreadable entry gives a key that no mark has, so it does no harm."""
+    """Returns the keys that an annotation lists. A malformed entry gives a key that no output has."""
     return frozenset(key_of_entry(kind, entry) for entry in text.split(",") if entry)
 
 
@@ -48,10 +48,10 @@ def entry_of(kind: OutputKind, key: str, value: str) -> str:
     if kind == "taint":
         name, _, effect = key.rpartition(":")
         return f"{name}={value}:{effect}" if value else key
-    # A bare key is written as /key. NFD finds no mark of that name, so going back to it is safe.
+    # A bare key is written as /key. NFD finds no output of that name, so going back to it is safe.
     return key.removeprefix(FEATURE_PREFIX) if "/" in key else f"/{key}"
 
 
-def text_of(kind: OutputKind, marks: Mapping[str, str]) -> str:
-    entries = [entry_of(kind, key, value) for key, value in marks.items()]
+def text_of(kind: OutputKind, outputs: Mapping[str, str]) -> str:
+    entries = [entry_of(kind, key, value) for key, value in outputs.items()]
     return ",".join(entries if kind == "taint" else sorted(entries))

@@ -1,20 +1,22 @@
-"""The rules in force, in the order of evaluation. A rule that is edited into a broken one keeps its sound revision."""
+"""The active rules, in the order of evaluation. A rule that is edited into an invalid one keeps its valid revision."""
 
+import functools
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from nfd.api.rules import NodeFeatureRule, Rule
 from nfd.engine.config import MasterSettings
 from nfd.engine.outputs import OutputKeys, Outputs, prefixed, taint_key
 from nfd.engine.result_cache import RuleResultCache
+from nfd.engine.steps import Steps, run_to_end
 from nfd.rules.rule import CompiledRule, RuleResult
 
 RuleId = tuple[str, str, int]
 
 
 class Revision:
-    """One text of a rule, compiled."""
+    """One version of a rule's text, compiled."""
 
     def __init__(self, source: Rule, settings: MasterSettings) -> None:
         self.source, self._settings = source, settings
@@ -30,13 +32,14 @@ class Revision:
 
     @property
     def named_keys(self) -> OutputKeys:
+        """Returns the keys that the rule spells out, as opposed to those that its template prints."""
         return {kind: entries.keys() for kind, entries in self._named.items()}
 
-    def outputs(self, outcome: RuleResult) -> Outputs:
-        """What a match gives, with full keys and before any filter."""
+    def outputs(self, result: RuleResult) -> Outputs:
+        """Returns the outputs of a match, with full keys and before validation."""
         if "labelsTemplate" not in self.compiled.templates:
             return self._named
-        return {**self._named, "label": prefixed(outcome.labels, self._settings)}
+        return {**self._named, "label": prefixed(result.labels, self._settings)}
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,7 +51,7 @@ class ActiveRule:
     """How many earlier rules of the object have the same name."""
     spec: Revision
     effective: Revision
-    """The same as `written`, unless that is broken and a sound one is held."""
+    """The revision that is evaluated: `spec`, or the last valid revision if `spec` is invalid."""
 
     @property
     def identity(self) -> RuleId:
@@ -56,7 +59,7 @@ class ActiveRule:
 
     @property
     def problem(self) -> str | None:
-        """What is wrong with the rule as it is written."""
+        """Returns why the rule's spec is invalid, if it is."""
         return next(map(str, self.spec.compiled.problems), None)
 
     @property
@@ -68,37 +71,44 @@ class RuleSet:
     def __init__(self, settings: MasterSettings, objects: Iterable[NodeFeatureRule] = ()) -> None:
         self._settings = settings
         self._objects: dict[str, list[ActiveRule]] = {}
-        self._ordered: Sequence[ActiveRule] | None = None
         for each in objects:
-            self.put(each)
+            run_to_end(self.put(each))
 
     def __contains__(self, object_name: str) -> bool:
         return object_name in self._objects
 
-    @property
+    @functools.cached_property
     def active(self) -> Sequence[ActiveRule]:
-        """A snapshot: later edits do not change it."""
-        if self._ordered is None:
-            self._ordered = tuple(rule for name in sorted(self._objects) for rule in self._objects[name])
-        return self._ordered
+        """Returns a snapshot of all rules, which later edits do not change."""
+        return tuple(rule for name in sorted(self._objects) for rule in self._objects[name])
 
-    def put(self, new: NodeFeatureRule, compiled: Sequence[ActiveRule] | None = None) -> None:
-        """`compiled` is all that `compiling` gave, for a caller that pauses between rules."""
-        self._objects[new.metadata.name] = list(self.compiling(new) if compiled is None else compiled)
-        self._ordered = None
+    @functools.cached_property
+    def unknown(self) -> Sequence[ActiveRule]:
+        """Returns the invalid rules whose outputs are to be held because no valid revision is known."""
+        is_enabled = self._settings.config.safety.hold_broken_rules
+        return tuple(rule for rule in self.active if is_enabled and rule.effective.compiled.problems)
 
-    def compiling(self, new: NodeFeatureRule) -> Iterator[ActiveRule]:
+    def put(self, new: NodeFeatureRule) -> Steps[None]:
+        """Compiles a created or updated object, one rule in each step, and then activates it."""
         name, uid = new.metadata.name, new.metadata.uid
         before = {(old.name, old.occurrence): old for old in self._objects.get(name, ()) if old.object_uid == uid}
-        seen: Counter[str] = Counter()
+        occurrences: Counter[str] = Counter()
+        rules = []
         for source in new.spec.rules:
-            old = before.get((source.name, seen[source.name]))
-            written = old.spec if old and old.spec.source == source else Revision(source, self._settings)
+            old = before.get((source.name, occurrences[source.name]))
+            spec = old.spec if old and old.spec.source == source else Revision(source, self._settings)
             can_hold = old and self._settings.config.safety.hold_broken_rules and not old.effective.compiled.problems
-            running = old.effective if old and can_hold and written.compiled.problems else written
-            yield ActiveRule(name, uid, source.name, seen[source.name], written, running)
-            seen[source.name] += 1
+            effective = old.effective if old and can_hold and spec.compiled.problems else spec
+            rules.append(ActiveRule(name, uid, source.name, occurrences[source.name], spec, effective))
+            occurrences[source.name] += 1
+            yield None
+        self._objects[name] = rules
+        self._invalidate()
 
     def remove(self, name: str) -> None:
         self._objects.pop(name, None)
-        self._ordered = None
+        self._invalidate()
+
+    def _invalidate(self) -> None:
+        vars(self).pop("active", None)
+        vars(self).pop("unknown", None)

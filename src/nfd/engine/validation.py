@@ -1,4 +1,4 @@
-"""Which marks may go on a Node. Whatever the API server would refuse is refused here, where it costs only itself."""
+"""Validates outputs. The API server would reject a whole patch for one invalid key, so that key is dropped here."""
 
 import functools
 import math
@@ -23,13 +23,13 @@ _LONGEST_CACHED = 400
 
 @dataclass(frozen=True)
 class RejectionReason:
-    part: Literal["key", "namespace", "unprefixed", "value", "length", "effect", "reference", "policy", "room"]
-    """What is at fault. "policy" is the master's settings, and "room" the size of the Node's annotations."""
+    part: Literal["key", "namespace", "unprefixed", "value", "length", "effect", "reference", "policy", "size"]
+    """What is at fault. "policy" means the master's settings, and "size" a limit on the Node as a whole."""
     cause: str
 
 
 def disabled_by(kind: OutputKind, settings: MasterSettings) -> str | None:
-    """The setting that switches a whole kind off, if one does."""
+    """Returns the setting that disables a whole kind of output, if one does."""
     config = settings.config
     match kind:
         case "label" if config.restrictions.disable_labels:
@@ -44,7 +44,7 @@ def disabled_by(kind: OutputKind, settings: MasterSettings) -> str | None:
 
 
 def resolve(value: str, lookup: Lookup) -> str:
-    """The attribute that `@domain.feature.element` names. Raises FormatError."""
+    """Returns the attribute that `@domain.feature.element` names. Raises FormatError."""
     parts = value.removeprefix("@").split(".", 2)
     if len(parts) < 3:
         raise FormatError(f"value {value} is not in the form of '@domain.feature.element'")
@@ -58,12 +58,12 @@ def resolve(value: str, lookup: Lookup) -> str:
 
 
 def validate_output(kind: OutputKind, key: str, value: str, settings: MasterSettings) -> RejectionReason | None:
-    """Why that mark, with its full key and resolved value, may not be set."""
-    check = _cached_refusal if len(key) + len(value) <= _LONGEST_CACHED else _refusal
+    """Returns why an output, given with its full key and resolved value, may not be set."""
+    check = _validate_cached if len(key) + len(value) <= _LONGEST_CACHED else _validate
     return check(kind, key, value, settings)
 
 
-def _refusal(kind: OutputKind, key: str, value: str, settings: MasterSettings) -> RejectionReason | None:
+def _validate(kind: OutputKind, key: str, value: str, settings: MasterSettings) -> RejectionReason | None:
     match kind:
         case "label":
             return _label(key, value, settings)
@@ -75,7 +75,7 @@ def _refusal(kind: OutputKind, key: str, value: str, settings: MasterSettings) -
             return _taint(key, value)
 
 
-_cached_refusal = functools.lru_cache(maxsize=8192)(_refusal)
+_validate_cached = functools.lru_cache(maxsize=8192)(_validate)
 
 
 def _key(key: str) -> RejectionReason | None:
@@ -99,11 +99,11 @@ def _label_value(value: str) -> RejectionReason | None:
 def _label(key: str, value: str, settings: MasterSettings) -> RejectionReason | None:
     config = settings.config
     namespace, slash, name = key.rpartition("/")
-    if refusal := _key(key):
-        return refusal
+    if reason := _key(key):
+        return reason
     if not slash or namespace not in config.extra_label_ns:
-        if refusal := _reserved(key, PROFILE_NAMESPACE):
-            return refusal
+        if reason := _reserved(key, PROFILE_NAMESPACE):
+            return reason
         for denied in config.deny_label_ns:
             if denied == namespace or (denied.startswith("*") and namespace.endswith(denied.lstrip("*"))):
                 return RejectionReason("policy", f"denyLabelNs has {quote(denied)}")
@@ -123,7 +123,7 @@ def is_core_resource(key: str) -> bool:
 
 
 def stored_quantity(text: str) -> Fraction:
-    """A Node's resources are rounded up to thousandths. Raises FormatError."""
+    """Returns the quantity as a Node stores it, rounded up to thousandths. Raises FormatError."""
     return Fraction(math.ceil(parse_quantity(text) * 1000), 1000)
 
 

@@ -1,6 +1,6 @@
 """Feature sets as interned bytes.
 
-A fleet is mostly copies, and rules name few features. So each set stays the JSON that it came as, is kept once however
+Most nodes of a fleet have the same features, and rules read few of them. So each set stays JSON, is stored once however
 many nodes have it, and is decoded only while rules are reading it.
 """
 
@@ -31,71 +31,71 @@ _DECODERS: dict[SetKind, msgspec.json.Decoder[Any]] = {
 
 
 class InternedSet:
-    """One set, or one object's labels. Equal content is the same Part, so its identity is a cheap cache key."""
+    """A feature set, or an object's labels. Equal content is the same object, so its identity is a cheap cache key."""
 
-    __slots__ = ("__weakref__", "_stored", "shape", "size")
+    __slots__ = ("__weakref__", "_stored", "kind", "size")
 
-    def __init__(self, shape: SetKind, raw: msgspec.Raw) -> None:
-        self.shape, self.size = shape, len(raw)
+    def __init__(self, kind: SetKind, raw: msgspec.Raw) -> None:
+        self.kind, self.size = kind, len(raw)
         self._stored = zlib.compress(raw, 1) if self.size >= _COMPRESS_FROM else bytes(raw)
 
     def decode(self) -> Any:
         content = zlib.decompress(self._stored) if self.size >= _COMPRESS_FROM else self._stored
         try:
-            return _DECODERS[self.shape].decode(content)
+            return _DECODERS[self.kind].decode(content)
         except msgspec.DecodeError as error:
-            raise FormatError(f"the NodeFeature's {self.shape} are malformed: {error}") from None
+            raise FormatError(f"the NodeFeature's {self.kind} are malformed: {error}") from None
 
 
 InternedSets = tuple[InternedSet, ...]
-"""All that is known under one feature name, in the order of merging."""
+"""All sets of one feature name, in merge order."""
 
 _pools: dict[SetKind, weakref.WeakValueDictionary[bytes, InternedSet]] = {
-    shape: weakref.WeakValueDictionary() for shape in _DECODERS
+    kind: weakref.WeakValueDictionary() for kind in _DECODERS
 }
 
 
-def intern(shape: SetKind, raw: msgspec.Raw) -> InternedSet:
-    pool, digest = _pools[shape], hashlib.sha256(raw).digest()
-    part = pool.get(digest)
-    if part is None:
-        part = pool[digest] = InternedSet(shape, raw)
-    return part
+def intern(kind: SetKind, raw: msgspec.Raw) -> InternedSet:
+    pool, digest = _pools[kind], hashlib.sha256(raw).digest()
+    interned = pool.get(digest)
+    if interned is None:
+        interned = pool[digest] = InternedSet(kind, raw)
+    return interned
 
 
-class _Decoded:
-    """The features that were read most recently."""
+class _DecodedCache:
+    """An LRU cache of decoded features."""
 
     def __init__(self) -> None:
         self._features: OrderedDict[InternedSets, Feature] = OrderedDict()
         self._bytes = 0
 
-    def __call__(self, parts: InternedSets) -> Feature:
-        if feature := self._features.get(parts):
-            self._features.move_to_end(parts)
+    def __call__(self, sets: InternedSets) -> Feature:
+        if feature := self._features.get(sets):
+            self._features.move_to_end(sets)
             return feature
-        feature = _merge(parts)
-        while self._features and self._bytes + _weight(parts) > _DECODED_BYTES:
+        feature = _merge(sets)
+        while self._features and self._bytes + _weight(sets) > _DECODED_BYTES:
             self._bytes -= _weight(self._features.popitem(last=False)[0])
-        self._features[parts] = feature
-        self._bytes += _weight(parts)
+        self._features[sets] = feature
+        self._bytes += _weight(sets)
         return feature
 
 
-feature_of = _Decoded()
+feature_of = _DecodedCache()
 
 
-def _weight(parts: InternedSets) -> int:
-    return _ENTRY_BYTES + sum(part.size for part in parts)
+def _weight(sets: InternedSets) -> int:
+    return _ENTRY_BYTES + sum(interned.size for interned in sets)
 
 
-def _merge(parts: InternedSets) -> Feature:
-    """Flags are united, later attributes win, and instances are appended."""
+def _merge(sets: InternedSets) -> Feature:
+    """Merges sets: flags are united, later attributes override earlier ones, and instances are appended."""
     merged: dict[SetKind, Any] = {}
-    for part in parts:
-        elements = part.decode().elements
-        if part.shape == "instances":
-            merged.setdefault(part.shape, []).extend(each.attributes for each in elements)
-        elif merged.setdefault(part.shape, elements) is not elements:
-            merged[part.shape].update(elements)
+    for interned in sets:
+        elements = interned.decode().elements
+        if interned.kind == "instances":
+            merged.setdefault(interned.kind, []).extend(each.attributes for each in elements)
+        elif merged.setdefault(interned.kind, elements) is not elements:
+            merged[interned.kind].update(elements)
     return Feature(merged.get("flags"), merged.get("attributes"), merged.get("instances"))

@@ -1,4 +1,4 @@
-"""NodeFeature objects, trimmed to what decides marks, and their merging for one node."""
+"""NodeFeature objects, reduced to what rules need, and the merging of one node's objects."""
 
 import sys
 from collections.abc import Iterable, Mapping, Sequence
@@ -39,9 +39,9 @@ class CachedNodeFeature:
     name: str
     resource_version: str
     node: str
-    """Empty if the object names no node, and then it is ignored."""
+    """The node's name. An object that names no node is ignored."""
     is_pod_owned: bool
-    """A Pod or DaemonSet owns it, so it can be deleted without anybody meaning to."""
+    """Whether a Pod or DaemonSet owns it, so that garbage collection can delete it unintentionally."""
     features: Mapping[str, InternedSets]
     labels: InternedSet
 
@@ -54,14 +54,14 @@ class CachedNodeFeature:
 
 
 def decode_node_feature(raw: bytes | msgspec.Raw) -> CachedNodeFeature:
-    """From the object's JSON, of which nothing is kept alive. Raises msgspec.DecodeError."""
+    """Decodes the object's JSON without keeping a reference to it. Raises msgspec.DecodeError."""
     found = _decode(raw)
-    metadata, sets = found.metadata, found.spec.features or _RawFeatures()
+    metadata, by_kind = found.metadata, found.spec.features or _RawFeatures()
     features: dict[str, InternedSets] = {}
-    shapes: tuple[SetKind, ...] = ("flags", "attributes", "instances")
-    for shape in shapes:
-        for name, content in (getattr(sets, shape) or {}).items():
-            features[sys.intern(name)] = (*features.get(name, ()), intern(shape, content))
+    kinds: tuple[SetKind, ...] = ("flags", "attributes", "instances")
+    for kind in kinds:
+        for name, content in (getattr(by_kind, kind) or {}).items():
+            features[sys.intern(name)] = (*features.get(name, ()), intern(kind, content))
     return CachedNodeFeature(
         metadata.namespace,
         metadata.name,
@@ -75,15 +75,15 @@ def decode_node_feature(raw: bytes | msgspec.Raw) -> CachedNodeFeature:
 
 @dataclass(frozen=True, slots=True)
 class MergedFeatures:
-    """A node's objects, merged."""
+    """The features of all of a node's objects."""
 
     objects: Sequence[CachedNodeFeature]
-    """In the order of merging: a later one wins."""
-    parts: Mapping[str, InternedSets]
+    """The objects in merge order. A later one overrides an earlier one."""
+    sets: Mapping[str, InternedSets]
 
     def lookup(self, name: str) -> Feature | None:
-        parts = self.parts.get(name)
-        return feature_of(parts) if parts else None
+        sets = self.sets.get(name)
+        return feature_of(sets) if sets else None
 
 
 def in_merge_order(objects: Iterable[CachedNodeFeature], nfd_namespace: str) -> list[CachedNodeFeature]:
@@ -91,11 +91,11 @@ def in_merge_order(objects: Iterable[CachedNodeFeature], nfd_namespace: str) -> 
 
 
 def merge(objects: Sequence[CachedNodeFeature]) -> MergedFeatures:
-    """The objects must be in merge order."""
+    """Merges objects that are already in merge order."""
     if len(objects) == 1:
         return MergedFeatures(objects, objects[0].features)
-    parts: dict[str, InternedSets] = {}
+    sets: dict[str, InternedSets] = {}
     for each in objects:
         for name, more in each.features.items():
-            parts[name] = parts.get(name, ()) + more
-    return MergedFeatures(objects, parts)
+            sets[name] = sets.get(name, ()) + more
+    return MergedFeatures(objects, sets)

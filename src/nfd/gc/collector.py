@@ -11,8 +11,8 @@ from nfd.api import names
 from nfd.api.meta import PartialObjectMetadata
 from nfd.daemon import log
 from nfd.kube.client import ApiError, Client
+from nfd.kube.controller import Controller, Result
 from nfd.kube.informer import Informer
-from nfd.kube.workqueue import WorkQueue
 
 _COLLECTIONS = {"NodeFeature": names.NODE_FEATURES, "NodeResourceTopology": names.TOPOLOGIES}
 _REST_SECONDS = 1  # Between sweeps, so that the deletions of a whole node pool share a few.
@@ -44,7 +44,7 @@ class Collector:
         self._deleted = Counter("nfd_gc_objects_deleted_total", "Objects deleted.", ["kind"], registry=registry)
         self._failed = Counter("nfd_gc_object_delete_failures_total", "Failed deletions.", ["kind"], registry=registry)
         self._problems = log.TransitionLogger("cannot collect, and will keep trying", "collecting again")
-        self._queue = WorkQueue[str]()
+        self._controller = Controller("orphans", self._collect, len(_COLLECTIONS))
         # By kind, the deleted Nodes whose objects are to go. None stands for a sweep of all orphans.
         self._due: dict[str, set[str] | None] = {}
 
@@ -60,9 +60,9 @@ class Collector:
         )
         async with asyncio.TaskGroup() as tasks:
             tasks.create_task(nodes.run())
-            await nodes.listed.wait()
+            await nodes.synced.wait()
             ready.set()
-            tasks.create_task(self._queue.run(self._collect, len(_COLLECTIONS), self._report))
+            tasks.create_task(self._controller.run())
             while True:
                 for kind in _COLLECTIONS:
                     self._ask(kind, None)
@@ -75,23 +75,23 @@ class Collector:
 
     def _ask(self, kind: str, nodes: set[str] | None) -> None:
         self._note(kind, nodes)
-        self._queue.add(kind)
+        self._controller.queue.add(kind)
 
     def _note(self, kind: str, nodes: set[str] | None) -> None:
         due = self._due.get(kind, set())
         self._due[kind] = None if due is None or nodes is None else due | nodes
 
-    async def _collect(self, kind: str) -> None:
+    async def _collect(self, kind: str) -> Result:
         if kind not in self._due:
-            return
+            return Result()
         only_of = self._due.pop(kind)
         try:
             await self._sweep(kind, only_of)
         except Exception:
             self._note(kind, only_of)
             raise
-        self._problems.end(kind)
         await asyncio.sleep(_REST_SECONDS)
+        return Result()
 
     async def _sweep(self, kind: str, only_of: set[str] | None) -> None:
         if not (dependants := await self._list_dependants(kind)):
@@ -130,11 +130,6 @@ class Collector:
             return
         self._deleted.labels(kind).inc()
         log.info("deleted an object whose Node is gone", path=orphan.path, node=orphan.node)
-
-    def _report(self, kind: str, error: Exception, failures: int) -> None:
-        self._problems.start(kind, kind=kind, err=error)
-        if failures == 1 and not isinstance(error, ApiError):
-            log.crash("this is a fault in pynfd", error)
 
     def _watch_health(self, error: ApiError | None) -> None:
         if error is None:

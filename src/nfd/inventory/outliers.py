@@ -36,7 +36,7 @@ def find_outliers(machines: Sequence[Machine]) -> list[Outlier]:
     found: dict[tuple[str, str, str], list[Difference]] = defaultdict(list)
     for kind, peers in comparable(machines).items():
         is_virtual = 2 * sum(each.is_virtual for each in peers) > len(peers)
-        for feature in {name for each in peers for name in each.features.parts}:
+        for feature in {name for each in peers for name in each.features.sets}:
             for machine, differences in _compare(peers, feature, lenses_for(feature, is_virtual)):
                 found[machine.name, kind, feature] += differences
     return [Outlier(*key, tuple(differences)) for key, differences in sorted(found.items())]
@@ -64,14 +64,14 @@ def _split(things: Iterable[T], key: Callable[[T], Hashable]) -> list[list[T]]:
 def _compare(peers: Sequence[Machine], feature: str, lenses: Sequence[Lens]) -> _Findings:
     for lens in lenses:
         for cohort in _split(peers, lens.cause):
-            having = [each for each in cohort if feature in each.features.parts]
+            having = [each for each in cohort if feature in each.features.sets]
             if lens is lenses[0] and having and lens.facts(having[0].feature(feature)):
                 yield from _compare_presence(cohort, feature)
             yield from _compare_facts(having, feature, lens)
 
 
 def _compare_presence(peers: Sequence[Machine], feature: str) -> _Findings:
-    states = ["reported" if feature in each.features.parts else "not reported" for each in peers]
+    states = ["reported" if feature in each.features.sets else "not reported" for each in peers]
     odd = _odd_facts({"the feature": Counter(states)})
     for machine, state in zip(peers, states, strict=True):
         if difference := odd.get(("the feature", state)):
@@ -79,7 +79,7 @@ def _compare_presence(peers: Sequence[Machine], feature: str) -> _Findings:
 
 
 def _compare_facts(peers: Sequence[Machine], feature: str, lens: Lens) -> _Findings:
-    variants = _split(peers, lambda each: each.features.parts[feature])
+    variants = _split(peers, lambda each: each.features.sets[feature])
     if len(variants) < 2:
         return
 

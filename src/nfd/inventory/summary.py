@@ -42,7 +42,7 @@ class Summary(msgspec.Struct, rename="camel"):
 
 
 def summarise(machines: Sequence[Machine]) -> Summary:
-    known = [each for each in machines if each.features.parts]
+    known = [each for each in machines if each.features.sets]
     kinds = [Kind(name, [each.name for each in peers], _usual(peers)) for name, peers in by_kind(known).items()]
     flag_sets = (each.feature("cpu.cpuid").flags for each in known)
     flags: Counter[str] = Counter()
@@ -52,7 +52,7 @@ def summarise(machines: Sequence[Machine]) -> Summary:
         reporting += 1
     return Summary(
         nodes=len(machines),
-        without_features=[each.name for each in machines if not each.features.parts],
+        without_features=[each.name for each in machines if not each.features.sets],
         kinds=kinds,
         kernels=_ranked(Counter(each.kernel for each in known)),
         operating_systems=_ranked(Counter(each.os for each in known)),

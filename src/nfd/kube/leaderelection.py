@@ -24,8 +24,8 @@ class LeaderElectionConfig:
     retry_period: float
 
 
-def claim(spec: Json | None, identity: str, unchanged_for: float, duration: float, now: str) -> Json | None:
-    """The spec that takes or renews the Lease, or None while another holds it.
+def acquire_or_renew(spec: Json | None, identity: str, unchanged_for: float, duration: float, now: str) -> Json | None:
+    """Returns the spec that acquires or renews the Lease, or None while another holds it.
 
     Clocks differ, so `renewTime` is never read: a holder is dead once the record has not changed for its duration.
     """
@@ -41,7 +41,7 @@ def claim(spec: Json | None, identity: str, unchanged_for: float, duration: floa
 
 
 class LeaderElector:
-    """`health(error)` hears of every failure and, with None, success."""
+    """Competes for a Lease. `on_error` is called for every failed attempt, and with None for every other one."""
 
     def __init__(
         self,
@@ -49,20 +49,26 @@ class LeaderElector:
         namespace: str,
         name: str,
         identity: str,
-        timing: LeaderElectionConfig,
-        health: Callable[[ApiError | None], None],
+        config: LeaderElectionConfig,
+        on_error: Callable[[ApiError | None], None],
     ) -> None:
-        self._client, self._name, self._identity, self._timing, self._health = client, name, identity, timing, health
+        self._client, self._name, self._identity, self._config, self._on_error = (
+            client,
+            name,
+            identity,
+            config,
+            on_error,
+        )
         self._collection = f"/apis/coordination.k8s.io/v1/namespaces/{namespace}/leases"
-        self._seen: Json | None = None
-        self._seen_at = 0.0
+        self._observed: Json | None = None
+        self._observed_at = 0.0
 
     async def run(self, lead: Callable[[], Coroutine[Any, Any, None]]) -> None:
-        """Runs `lead` whenever the Lease is ours, and cancels it when it is lost. At the end, releases it."""
+        """Runs `lead` while this replica holds the Lease, and releases the Lease at the end."""
         try:
             while True:
                 while (since := await self._attempt()) is None:
-                    await asyncio.sleep(self._timing.retry_period * random.uniform(1, 2.2))
+                    await asyncio.sleep(self._config.retry_period * random.uniform(1, 2.2))
                 async with asyncio.TaskGroup() as tasks:
                     leading = tasks.create_task(lead())
                     await self._renew(since)
@@ -73,34 +79,36 @@ class LeaderElector:
     async def _renew(self, since: float) -> None:
         """Returns when another holds the Lease, or the deadline has passed since the last renewal was sent."""
         with contextlib.suppress(TimeoutError):
-            async with asyncio.timeout_at(since + self._timing.renew_deadline) as deadline:
-                while (self._seen or {}).get("holderIdentity") in (self._identity, None):
-                    await asyncio.sleep(min(self._timing.retry_period, self._timing.renew_deadline / 2))
+            async with asyncio.timeout_at(since + self._config.renew_deadline) as deadline:
+                while (self._observed or {}).get("holderIdentity") in (self._identity, None):
+                    await asyncio.sleep(min(self._config.retry_period, self._config.renew_deadline / 2))
                     if (renewed := await self._attempt()) is not None:
-                        deadline.reschedule(renewed + self._timing.renew_deadline)
+                        deadline.reschedule(renewed + self._config.renew_deadline)
 
     async def _attempt(self) -> float | None:
-        """When the attempt began, if the Lease is ours."""
+        """Tries to acquire or renew the Lease. On success it returns the time at which the attempt began."""
         loop = asyncio.get_running_loop()
         began = loop.time()
         try:
-            async with asyncio.timeout(self._timing.renew_deadline):
+            async with asyncio.timeout(self._config.renew_deadline):
                 lease = await self._read()
                 spec = lease and lease.get("spec", {})
-                if spec != self._seen:
-                    self._seen, self._seen_at = spec, loop.time()
-                wanted = claim(spec, self._identity, loop.time() - self._seen_at, self._timing.lease_duration, _now())
-                if wanted:
-                    await self._write(lease, wanted)
-                    self._seen = wanted
+                if spec != self._observed:
+                    self._observed, self._observed_at = spec, loop.time()
+                desired = acquire_or_renew(
+                    spec, self._identity, loop.time() - self._observed_at, self._config.lease_duration, _now()
+                )
+                if desired:
+                    await self._write(lease, desired)
+                    self._observed = desired
         except TimeoutError:
-            self._health(ApiError(0, "the API server did not answer in time"))
+            self._on_error(ApiError(0, "the API server did not answer in time"))
             return None
         except ApiError as error:
-            self._health(None if error.status == 409 else error)
+            self._on_error(None if error.status == 409 else error)
             return None
-        self._health(None)
-        return began if wanted else None
+        self._on_error(None)
+        return began if desired else None
 
     async def _release(self) -> None:
         with contextlib.suppress(ApiError, TimeoutError):

@@ -1,89 +1,61 @@
-"""A queue of keys. Bursts merge, no key is handled twice at once, and a change during handling runs it again."""
+"""A work queue with the guarantees of client-go's, and two priorities.
+
+A key is queued at most once, is never processed twice at the same time, and is processed again if it was added while
+it was being processed.
+"""
 
 import asyncio
 from collections import OrderedDict
-from collections.abc import Awaitable, Callable, Hashable
-from typing import Generic, TypeVar
-
-from nfd.kube.backoff import backoff
-from nfd.kube.client import ApiError
-
-K = TypeVar("K", bound=Hashable)
-
-_FIRST_RETRY, _LONGEST_RETRY = 0.05, 60.0
 
 
-class WorkQueue(Generic[K]):
+class WorkQueue:
     def __init__(self) -> None:
-        self._urgent: OrderedDict[K, None] = OrderedDict()
-        self._bulk: OrderedDict[K, None] = OrderedDict()
-        self._active: set[K] = set()
-        self._again: dict[K, bool] = {}  # Active keys that were added meanwhile, and whether urgently.
-        self._timers: dict[K, asyncio.TimerHandle] = {}
-        self._failures: dict[K, int] = {}
-        self._filled = asyncio.Event()
+        self._priority: OrderedDict[str, None] = OrderedDict()
+        self._normal: OrderedDict[str, None] = OrderedDict()
+        self._processing: set[str] = set()
+        self._dirty: dict[str, bool] = {}  # Keys that were added while being processed, and whether with priority.
+        self._timers: dict[str, asyncio.TimerHandle] = {}
+        self._not_empty = asyncio.Event()
 
     def __len__(self) -> int:
-        """Keys that are waiting or being handled."""
-        return len(self._urgent) + len(self._bulk) + len(self._active)
+        """Returns the number of keys that are waiting or being processed."""
+        return len(self._priority) + len(self._normal) + len(self._processing)
 
-    def add(self, key: K, *, urgent: bool = False) -> None:
-        """An urgent key goes ahead of all others."""
-        if key in self._active:
-            self._again[key] = urgent or self._again.get(key, False)
+    def add(self, key: str, *, priority: bool = False) -> None:
+        """Queues a key. One with priority goes ahead of all keys without."""
+        if key in self._processing:
+            self._dirty[key] = priority or self._dirty.get(key, False)
             return
-        if urgent:
-            self._bulk.pop(key, None)
-            self._urgent[key] = None
-        elif key not in self._urgent:
-            self._bulk[key] = None
-        self._filled.set()
+        if priority:
+            self._normal.pop(key, None)
+            self._priority[key] = None
+        elif key not in self._priority:
+            self._normal[key] = None
+        self._not_empty.set()
 
-    def add_after(self, key: K, seconds: float) -> None:
-        """Of several such calls for a key, the one that is due first counts."""
+    def add_after(self, key: str, seconds: float) -> None:
+        """Queues a key after a delay. Of several delays for one key, the one that ends first counts."""
         loop = asyncio.get_running_loop()
         if timer := self._timers.get(key):
             if timer.when() <= loop.time() + seconds:
                 return
             timer.cancel()
-        self._timers[key] = loop.call_later(seconds, self._due, key)
+        self._timers[key] = loop.call_later(seconds, self._add_delayed, key)
 
-    async def run(
-        self, handle: Callable[[K], Awaitable[None]], workers: int, failed: Callable[[K, Exception, int], None]
-    ) -> None:
-        """Handles keys for ever. One that raises is reported, with its failures in a row, and retried later."""
-        async with asyncio.TaskGroup() as tasks:
-            for _ in range(workers):
-                tasks.create_task(self._work(handle, failed))
-
-    async def _work(self, handle: Callable[[K], Awaitable[None]], failed: Callable[[K, Exception, int], None]) -> None:
-        while True:
-            key = await self._take()
-            try:
-                await handle(key)
-                self._failures.pop(key, None)
-            except Exception as error:
-                failures = self._failures[key] = self._failures.get(key, 0) + 1
-                asked = error.retry_after if isinstance(error, ApiError) else 0
-                self.add_after(key, max(asked, backoff(failures, _FIRST_RETRY, _LONGEST_RETRY)))
-                failed(key, error, failures)
-            except asyncio.CancelledError:
-                self._again.setdefault(key, False)
-                raise
-            finally:
-                self._active.remove(key)
-                if key in self._again:
-                    self.add(key, urgent=self._again.pop(key))
-            await asyncio.sleep(0)
-
-    async def _take(self) -> K:
-        while not (waiting := self._urgent or self._bulk):
-            self._filled.clear()
-            await self._filled.wait()
+    async def get(self) -> str:
+        """Waits for a key and returns it. The caller must pass it to `done` afterwards."""
+        while not (waiting := self._priority or self._normal):
+            self._not_empty.clear()
+            await self._not_empty.wait()
         key, _ = waiting.popitem(last=False)
-        self._active.add(key)
+        self._processing.add(key)
         return key
 
-    def _due(self, key: K) -> None:
+    def done(self, key: str) -> None:
+        self._processing.remove(key)
+        if key in self._dirty:
+            self.add(key, priority=self._dirty.pop(key))
+
+    def _add_delayed(self, key: str) -> None:
         del self._timers[key]
         self.add(key)

@@ -1,1 +1,1 @@
-"""nfd-master: it fetches the inputs of `nfd.engine`, and writes the results."""
+"""nfd-master caches the inputs of `nfd.engine`, and writes its decisions to Nodes and groups."""

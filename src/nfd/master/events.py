@@ -1,4 +1,4 @@
-"""Warning Events. They are a courtesy: sent slowly, dropped when they pile up, and paused if the role lacks them."""
+"""Records Events on a best-effort basis: rate limited, dropped when the queue is full, and paused when forbidden."""
 
 import asyncio
 import contextlib
@@ -8,16 +8,16 @@ from nfd.api.names import API_VERSION
 from nfd.daemon import log
 from nfd.kube.client import ApiError, Client
 
-_EVENTS = "/api/v1/namespaces/default/events"  # Where those of cluster-scoped objects belong.
-_MOST_WAITING = 500
+_EVENTS = "/api/v1/namespaces/default/events"  # Events about cluster-scoped objects belong there.
+_MAX_QUEUED = 500
 _SECONDS_APART = 0.2
-_PAUSE_WHEN_REFUSED = 600
+_PAUSE_WHEN_FORBIDDEN = 600
 
 
-class Events:
+class EventRecorder:
     def __init__(self, client: Client) -> None:
         self._client = client
-        self._waiting: asyncio.Queue[dict[str, object]] = asyncio.Queue(_MOST_WAITING)
+        self._queue: asyncio.Queue[dict[str, object]] = asyncio.Queue(_MAX_QUEUED)
 
     def warn(self, kind: str, name: str, uid: str, reason: str, message: str) -> None:
         now = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
@@ -34,18 +34,18 @@ class Events:
             "count": 1,
         }
         with contextlib.suppress(asyncio.QueueFull):
-            self._waiting.put_nowait(event)
+            self._queue.put_nowait(event)
 
     async def run(self) -> None:
-        problems = log.TransitionLogger(
-            "cannot record Events; logs and metrics tell the same", "recording Events again"
+        errors = log.TransitionLogger(
+            "cannot record Events; logs and metrics have the same information", "recording Events again"
         )
         while True:
             pause = _SECONDS_APART
             try:
-                await self._client.request("POST", _EVENTS, await self._waiting.get())
-                problems.end("events")
+                await self._client.request("POST", _EVENTS, await self._queue.get())
+                errors.end("events")
             except ApiError as error:
-                problems.start("events", err=error)
-                pause = _PAUSE_WHEN_REFUSED if error.status == 403 else pause
+                errors.start("events", err=error)
+                pause = _PAUSE_WHEN_FORBIDDEN if error.status == 403 else pause
             await asyncio.sleep(pause)

@@ -16,7 +16,7 @@ from nfd.formats.errors import UserError
 from nfd.kube import config
 from nfd.kube.client import ApiError, Client
 from nfd.kube.leaderelection import LeaderElectionConfig, LeaderElector
-from nfd.master.master import Master
+from nfd.master.manager import Manager
 from nfd.master.metrics import Metrics
 from nfd.master.prune import prune
 
@@ -32,19 +32,21 @@ def main(**given: Any) -> None:
         serve.run(lambda: _prune(client, settings))
         return
     if not settings.namespace:
-        log.warning("the own namespace is unknown, so no NodeFeature counts as a worker's: set KUBERNETES_NAMESPACE")
+        log.warning(
+            "cannot determine the pod's namespace, so no NodeFeature counts as a worker's: set KUBERNETES_NAMESPACE"
+        )
     election = _election(client, settings) if given["enable_leader_election"] else None
     metrics = Metrics()
-    tune_collector()
+    tune_garbage_collector()
     ready = asyncio.Event()
     listener = serve.listen(given["port"])
     serve.run(
-        lambda: _run(client, Master(client, settings, metrics), election, ready), listener, metrics.registry, ready
+        lambda: _run(client, Manager(client, settings, metrics), election, ready), listener, metrics.registry, ready
     )
 
 
-def tune_collector() -> None:
-    """The stores have no cycles, so the cycle collector's visits to them would only hold up the event loop."""
+def tune_garbage_collector() -> None:
+    """Makes garbage collection rare. The caches have no cycles, so scanning them would only block the event loop."""
     gc.freeze()
     gc.set_threshold(10_000)
 
@@ -57,19 +59,19 @@ async def _prune(client: Client, settings: MasterSettings) -> None:
             raise UserError("a signal came before all Nodes were pruned") from None
 
 
-async def _run(client: Client, master: Master, election: LeaderElector | None, ready: asyncio.Event) -> None:
+async def _run(client: Client, manager: Manager, election: LeaderElector | None, ready: asyncio.Event) -> None:
     async def lead() -> None:
-        log.info("took the Lease")
+        log.info("acquired the Lease")
         try:
-            await master.lead()
+            await manager.run_controllers()
         finally:
             log.info("stopped leading")
 
     async with client, asyncio.TaskGroup() as tasks:
-        tasks.create_task(master.follow())
-        await master.has_read_everything()
+        tasks.create_task(manager.run_informers())
+        await manager.wait_for_cache_sync()
         ready.set()
-        await (election.run(lead) if election else master.lead())
+        await (election.run(lead) if election else manager.run_controllers())
 
 
 def _election(client: Client, settings: MasterSettings) -> LeaderElector:
@@ -79,12 +81,12 @@ def _election(client: Client, settings: MasterSettings) -> LeaderElector:
             "leaderElection needs leaseDuration > renewDeadline > 1.2 x retryPeriod > 0, and a lease of 1s or more"
         )
     if not settings.namespace:
-        raise UserError("leader election needs the own namespace: set KUBERNETES_NAMESPACE")
-    problems = log.TransitionLogger("cannot read or write the Lease", "the Lease can be read and written again")
+        raise UserError("leader election needs the pod's namespace: set KUBERNETES_NAMESPACE")
+    errors = log.TransitionLogger("cannot read or write the Lease", "the Lease can be read and written again")
 
-    def health(error: ApiError | None) -> None:
-        problems.replace({LEASE_NAME: {"err": error}} if error else {})
+    def on_error(error: ApiError | None) -> None:
+        errors.replace({LEASE_NAME: {"err": error}} if error else {})
 
     identity = f"{os.environ.get('NODE_NAME', '')}_{uuid.uuid4()}"
-    timing = LeaderElectionConfig(given.lease_duration, given.renew_deadline, given.retry_period)
-    return LeaderElector(client, settings.namespace, LEASE_NAME, identity, timing, health)
+    durations = LeaderElectionConfig(given.lease_duration, given.renew_deadline, given.retry_period)
+    return LeaderElector(client, settings.namespace, LEASE_NAME, identity, durations, on_error)

@@ -3,7 +3,7 @@
 from prometheus_client import Counter, Gauge, Histogram
 
 from nfd.daemon.serve import new_registry
-from nfd.engine.holds import REASONS
+from nfd.engine.holds import HOLD_REASONS
 from nfd.engine.outputs import OutputKind
 
 _BUCKETS = (0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01)
@@ -20,7 +20,7 @@ class Metrics:
         self.rejected: dict[OutputKind, Counter] = {
             "label": self._counter("node_labels_rejected", "Labels dropped, at each evaluation."),
             "annotation": self._counter("node_annotations_rejected", "Annotations dropped, at each evaluation."),
-            "extendedResource": self._counter("node_extendedresources_rejected", "Resources dropped, likewise."),
+            "extendedResource": self._counter("node_extendedresources_rejected", "Extended resources dropped."),
             "taint": self._counter("node_taints_rejected", "Taints dropped, at each evaluation."),
         }
         self.rule_seconds = Histogram(
@@ -31,12 +31,15 @@ class Metrics:
             registry=self.registry,
         )
         self.held = Gauge(
-            "nfd_master_marks_held", "Marks that only the label guard keeps.", ["reason"], registry=self.registry
+            "nfd_master_marks_held",
+            "Labels, annotations, taints and extended resources on hold.",
+            ["reason"],
+            registry=self.registry,
         )
-        for reason in REASONS:
+        for reason in HOLD_REASONS:
             self.held.labels(reason)
         self.rules_failing = Gauge(
-            "nfd_master_rules_failing", "Rules that are broken, or fail on some Node.", registry=self.registry
+            "nfd_master_rules_failing", "Rules that are invalid, or fail on some Node.", registry=self.registry
         )
         self.queued = Gauge("nfd_master_nodes_queued", "Nodes that wait for an evaluation.", registry=self.registry)
 

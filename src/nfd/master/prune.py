@@ -1,4 +1,4 @@
-"""-prune: one pass that takes the instance's marks off every Node."""
+"""The -prune flag removes the instance's labels, annotations, taints and extended resources from every Node."""
 
 import asyncio
 
@@ -8,15 +8,14 @@ from nfd.engine.config import MasterSettings
 from nfd.engine.patch import compute_prune_patch, with_version
 from nfd.formats.errors import UserError
 from nfd.kube.client import ApiError, Client
-from nfd.master.records import NodeRecord, read_node
+from nfd.master.cache import NODE_PAGE_SIZE, CachedNode, decode_node
 
-_NODES_IN_A_PAGE = 250
 _ATTEMPTS = 10
 
 
 async def prune(client: Client, settings: MasterSettings) -> None:
-    """Goes on after a Node that fails, and raises at the end."""
-    nodes = [read_node(raw) async for page in client.pages(NODES, _NODES_IN_A_PAGE) for raw in page.items or ()]
+    """Prunes all Nodes. It continues after a Node that fails, and raises at the end."""
+    nodes = [decode_node(raw) async for page in client.pages(NODES, NODE_PAGE_SIZE) for raw in page.items or ()]
     waiting, failed = iter([] if settings.config.no_publish else nodes), []
 
     async def work() -> None:
@@ -33,16 +32,16 @@ async def prune(client: Client, settings: MasterSettings) -> None:
     log.info("pruned", nodes=len(nodes), written=not settings.config.no_publish)
 
 
-async def _prune_node(client: Client, node: NodeRecord, settings: MasterSettings) -> None:
+async def _prune_node(client: Client, node: CachedNode, settings: MasterSettings) -> None:
     path = f"{NODES}/{node.key}"
     for attempts_left in reversed(range(_ATTEMPTS)):
         try:
             for subresource, patch in compute_prune_patch(node.unpack(), settings).patches:
-                node = read_node(await client.patch(path + subresource, with_version(patch, node.resource_version)))
+                node = decode_node(await client.patch(path + subresource, with_version(patch, node.resource_version)))
             return
         except ApiError as error:
             if error.status not in (404, 409) or not attempts_left:
                 raise
         if not (body := await client.get(path)):
             return
-        node = read_node(body)
+        node = decode_node(body)

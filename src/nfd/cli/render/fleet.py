@@ -52,8 +52,8 @@ def show_outliers(outliers: Sequence[Outlier], compared: int, skipped: Sequence[
             _differences(first.differences),
         )
     reasons = {
-        "without features": [each.name for each in skipped if not each.features.parts],
-        f"with fewer than {FEWEST_PEERS - 1} peers": [each.name for each in skipped if each.features.parts],
+        "without features": [each.name for each in skipped if not each.features.sets],
+        f"with fewer than {FEWEST_PEERS - 1} peers": [each.name for each in skipped if each.features.sets],
     }
     for reason, names in reasons.items():
         if names:

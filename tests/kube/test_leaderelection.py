@@ -1,6 +1,6 @@
 import pytest
 
-from nfd.kube.leaderelection import claim
+from nfd.kube.leaderelection import acquire_or_renew
 
 THEIRS = {
     "holderIdentity": "other",
@@ -23,5 +23,5 @@ OURS = {"holderIdentity": "me", "leaseDurationSeconds": 15, "acquireTime": "now"
     ],
     ids=["missing", "held for the record's duration", "run out", "released", "renewed"],
 )
-def test_claim(spec, unchanged_for, expected):
-    assert claim(spec, "me", unchanged_for, 15.9, "now") == expected
+def test_acquire_or_renew(spec, unchanged_for, expected):
+    assert acquire_or_renew(spec, "me", unchanged_for, 15.9, "now") == expected

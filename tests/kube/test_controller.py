@@ -2,23 +2,24 @@ import asyncio
 import itertools
 
 from nfd.kube.client import ApiError
-from nfd.kube.workqueue import WorkQueue
+from nfd.kube.controller import Controller, Result
 from tests.clock import run_on_jumping_clock
 
 
 def handled_in(seconds, prepare, handle=None, workers=1):
-    """(time, key) of each start of the handler."""
+    """Returns the time and key of each reconcile."""
     starts = []
 
     async def main():
-        queue, loop = WorkQueue(), asyncio.get_running_loop()
+        loop = asyncio.get_running_loop()
 
         async def record(key):
             starts.append((loop.time(), key))
-            await (handle(queue, key) if handle else asyncio.sleep(1))
+            return await (handle(key) if handle else asyncio.sleep(1)) or Result()
 
-        prepare(queue)
-        running = asyncio.create_task(queue.run(record, workers, lambda *_: None))
+        controller = Controller("Thing", record, workers)
+        prepare(controller.queue)
+        running = asyncio.create_task(controller.run())
         await asyncio.sleep(seconds)
         running.cancel()
 
@@ -26,11 +27,11 @@ def handled_in(seconds, prepare, handle=None, workers=1):
     return starts
 
 
-def test_bursts_merge_and_urgent_keys_go_first():
+def test_bursts_merge_and_priority_keys_go_first():
     def prepare(queue):
         for key in "abcab":
             queue.add(key)
-        queue.add("c", urgent=True)
+        queue.add("c", priority=True)
         queue.add("c")
 
     assert handled_in(10, prepare) == [(0, "c"), (1, "a"), (2, "b")]
@@ -50,7 +51,7 @@ def test_the_earliest_delay_counts():
 
 
 def test_failures_back_off_up_to_a_minute_and_hold_up_no_other_key():
-    async def handle(queue, key):
+    async def handle(key):
         if key == "bad":
             raise ApiError(500, "no")
 
@@ -62,7 +63,14 @@ def test_failures_back_off_up_to_a_minute_and_hold_up_no_other_key():
 
 
 def test_retry_after_is_obeyed():
-    async def handle(queue, key):
+    async def handle(key):
         raise ApiError(429, "busy", retry_after=7)
 
     assert handled_in(20, lambda queue: queue.add("a"), handle) == [(0, "a"), (7, "a"), (14, "a")]
+
+
+def test_a_result_can_ask_for_another_reconcile():
+    async def handle(key):
+        return Result(requeue_after=8)
+
+    assert handled_in(20, lambda queue: queue.add("a"), handle) == [(0, "a"), (8, "a"), (16, "a")]

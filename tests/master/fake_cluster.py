@@ -1,0 +1,171 @@
+"""The whole master, on a clock that the test drives and an API server in memory.
+
+These quick tests cover orders of events and lengths of time. tests/e2e runs the master against a real API server.
+"""
+
+import asyncio
+import contextlib
+import copy
+from collections import defaultdict
+
+import msgspec
+
+from lab.merge_patch import merge_patch
+from nfd.api import names
+from nfd.api.node import Node
+from nfd.engine.patch import outputs_on
+from nfd.kube.client import ApiError, Client
+from nfd.master.manager import Manager
+from nfd.master.metrics import Metrics
+from tests.clock import JumpingLoop
+from tests.engine.builders import TRACK, F, feature_object, node, rules, settings_with
+
+GROUPS = names.in_namespace(names.NODE_FEATURE_GROUPS, "nfd")
+
+
+class FakeCluster(Client):
+    def __init__(self):
+        self.loop = JumpingLoop()
+        self.objects = defaultdict(dict)
+        self.history = []
+        self.events, self.writes = [], []
+        self.unreachable = set()
+        """The collections for which every request fails."""
+        self.before_write = lambda path, patch: None
+        self._changed = asyncio.Event()
+        self._masters = []
+
+    def wait(self, seconds=1):
+        self.loop.run_until_complete(asyncio.sleep(seconds))
+        for master in self._masters:
+            assert not master.task.done(), master.task.exception()
+
+    def start(self, config="", **settings):
+        """Starts a master, and returns it after it has reconciled every Node."""
+        metrics = Metrics()
+        master = Manager(self, settings_with(config, **settings), metrics)
+        master.metric = lambda name, **labels: metrics.registry.get_sample_value(f"nfd_master_{name}", labels)
+
+        async def run():
+            async with asyncio.TaskGroup() as tasks:
+                tasks.create_task(master.run_informers())
+                await master.wait_for_cache_sync()
+                await master.run_controllers()
+
+        master.task = self.loop.create_task(run())
+        self._masters.append(master)
+        self.wait(2)
+        return master
+
+    def stop(self):
+        while self._masters:
+            task = self._masters.pop().task
+            task.cancel()
+            with contextlib.suppress(asyncio.CancelledError):
+                self.loop.run_until_complete(task)
+
+    def restart(self, config="", **settings):
+        self.stop()
+        return self.start(config, **settings)
+
+    def close(self):
+        self.stop()
+        self.loop.run_until_complete(self.loop.shutdown_asyncgens())
+        self.loop.close()
+
+    def put(self, collection, item):
+        item = copy.deepcopy(item)
+        metadata = item["metadata"]
+        key = metadata["name"] if collection == GROUPS else _key(metadata)
+        old = self.objects[collection].get(key, {}).get("metadata", {})
+        metadata["uid"] = metadata.get("uid") or old.get("uid") or f"uid-{len(self.history)}"
+        self.objects[collection][key] = item
+        return self._record(collection, "MODIFIED", item)
+
+    def delete(self, collection, key):
+        self._record(collection, "DELETED", copy.deepcopy(self.objects[collection].pop(key)))
+
+    def set_unreachable(self, *collections):
+        self.unreachable = set(collections)
+        self._changed.set()
+
+    def put_node(self, *arguments, **options):
+        self.put(names.NODES, msgspec.to_builtins(node(*arguments, **options)))
+
+    def put_feature(self, *arguments, **options):
+        self.put(names.NODE_FEATURES, feature_object(*arguments, **options))
+
+    def delete_feature(self, name="n1", namespace="nfd"):
+        self.delete(names.NODE_FEATURES, f"{namespace}/{name}")
+
+    def put_rules(self, *listed, **metadata):
+        self.put(names.NODE_FEATURE_RULES, msgspec.to_builtins(rules(*listed, **metadata)))
+
+    def delete_rules(self, name="r"):
+        self.delete(names.NODE_FEATURE_RULES, name)
+
+    def node(self, name="n1"):
+        return msgspec.convert(self.objects[names.NODES][name], Node)
+
+    def labels(self, name="n1"):
+        """Returns the Node's labels a second from now, and checks that exactly these are recorded as owned."""
+        self.wait()
+        metadata = self.node(name).metadata
+        found = {key.removeprefix(F): value for key, value in metadata.labels.items()}
+        assert metadata.annotations.get(TRACK + "feature-labels", "") == ",".join(sorted(found))
+        return found
+
+    def taints(self, name="n1"):
+        self.wait()
+        return list(outputs_on(self.node(name))["taint"])
+
+    async def request(self, method, path, body=None, *, params=None, **_):
+        await asyncio.sleep(0.001)
+        if method == "POST":
+            self.events.append(body)
+            return b"{}"
+        collection, key = (path, None) if params is not None else path.removesuffix("/status").rsplit("/", 1)
+        self._check(collection)
+        if key is None:
+            version = {"resourceVersion": str(len(self.history))}
+            return msgspec.json.encode({"metadata": version, "items": list(self.objects[path].values())})
+        if method == "PATCH":
+            self.before_write(path, body)
+        if not (item := self.objects[collection].get(key)):
+            raise ApiError(404, "not found")
+        if method == "PATCH":
+            version = item["metadata"]["resourceVersion"]
+            if body.get("metadata", {}).get("resourceVersion", version) != version:
+                raise ApiError(409, "the object has been modified")
+            self.writes.append((self.loop.time(), path))
+            item = self.put(collection, merge_patch(item, body))
+        return msgspec.json.encode(item)
+
+    async def stream_lines(self, path, params, accept, idle_seconds, opened):
+        self._check(path)
+        opened()
+        version = int(params["resourceVersion"])
+        while True:
+            self._check(path)
+            if version >= len(self.history):
+                self._changed.clear()
+                await self._changed.wait()
+                continue
+            collection, line = self.history[version]
+            version += 1
+            if collection == path:
+                yield line
+
+    def _check(self, collection):
+        if collection in self.unreachable:
+            raise ApiError(0, "connection refused")
+
+    def _record(self, collection, kind, item):
+        item["metadata"]["resourceVersion"] = str(len(self.history) + 1)
+        self.history.append((collection, msgspec.json.encode({"type": kind, "object": item})))
+        self._changed.set()
+        return item
+
+
+def _key(metadata):
+    return f"{metadata['namespace']}/{metadata['name']}" if metadata.get("namespace") else metadata["name"]

@@ -1,0 +1,134 @@
+"""The controllers for Nodes and groups, and what the master reports about them."""
+
+import asyncio
+import itertools
+
+from nfd.api.names import NODE_FEATURE_RULES, NODES
+from nfd.kube.client import ApiError
+from nfd.master.cache import decode_node
+from nfd.master.time_slicer import TimeSlicer
+from tests.engine.builders import POD, when
+from tests.master.fake_cluster import GROUPS
+
+
+def test_a_converged_node_gets_no_write_from_a_resync_or_a_restart(fake):
+    fake.put_feature({"a": "1"})
+    fake.start()
+    fake.wait(4000)
+    fake.restart()
+    assert (fake.labels(), len(fake.writes)) == ({"a": "1"}, 1)
+
+
+def test_a_heartbeat_leaves_the_cached_content_equal():
+    text = '{"metadata":{"name":"n1","resourceVersion":"%d"},"status":{"conditions":[{"reason":"%d"}]}}'
+    assert decode_node((text % (1, 1)).encode()).content == decode_node((text % (2, 2)).encode()).content
+
+
+def remove_labels(fake):
+    stored = fake.objects[NODES]["n1"]
+    fake.put(NODES, stored | {"metadata": stored["metadata"] | {"labels": {}}})
+
+
+def test_drift_correction_slows_down_but_a_new_desired_state_is_written_at_once(fake):
+    fake.put_feature({"a": "1"})
+    fake.start()
+    for _ in range(8):
+        remove_labels(fake)
+        while not fake.node().metadata.labels:
+            fake.wait(0.01)
+    times = [time for time, _ in fake.writes[1:]]
+    assert [round(later - earlier) for earlier, later in itertools.pairwise(times)] == [0, 0, 0, 0, 5, 5, 5]
+    fake.put_feature({"a": "2"})
+    assert fake.labels() == {"a": "2"}
+
+
+def test_a_node_that_changes_before_the_write_is_decided_again(fake):
+    def edit_once(path, patch):
+        fake.before_write = lambda path, patch: None
+        fake.put_node({"theirs": "1"})
+
+    fake.put_feature({"a": "1"})
+    fake.before_write = edit_once
+    fake.start()
+    assert sorted(key.rpartition("/")[2] for key in fake.node().metadata.labels) == ["a", "theirs"]
+
+
+def test_a_hold_ends_although_the_caches_become_current_in_the_middle_of_the_decision(fake, monkeypatch):
+    async def slow_run(self, steps, seconds=None):
+        await asyncio.sleep(60 if fake.unreachable else 0)
+        return await run(self, steps, seconds)
+
+    fake.put_feature({"old": "1"})
+    fake.start()
+    run = TimeSlicer.run
+    monkeypatch.setattr(TimeSlicer, "run", slow_run)
+    fake.set_unreachable(NODE_FEATURE_RULES)
+    fake.wait()
+    fake.put_feature({})
+    fake.wait()
+    fake.set_unreachable()
+    fake.wait(60)
+    assert fake.labels() == {}
+
+
+def test_a_group_lists_its_members_and_keeps_those_whose_object_is_lost(fake):
+    def members():
+        fake.wait()
+        return [each["name"] for each in fake.objects[GROUPS]["g"].get("status", {}).get("nodes", [])]
+
+    spec = {"featureGroupRules": [{"name": "gpu", **when("acme.gpu", "n")}]}
+    fake.put(GROUPS, {"metadata": {"name": "g", "namespace": "nfd"}, "spec": spec})
+    fake.start(groups=True)
+    assert (members(), fake.writes) == ([], [])
+    fake.put_feature(gpu={"n": "1"}, owners=POD)
+    assert members() == ["n1"]
+    fake.delete_feature()
+    fake.wait(290)
+    assert members() == ["n1"]
+    fake.wait(10)
+    assert members() == []
+
+
+def test_a_problem_of_many_nodes_and_resyncs_is_reported_once(fake, logged):
+    nodes = ["n1", "n2", "n3"]
+    for name in nodes:
+        fake.put_node(name=name)
+        fake.put_feature({"a": "1"}, name=name, node=name, owners=POD, gpu={"n": name})
+    fake.put_rules(when("acme.gpu", "n", "Gt", "1"), when("acme.gpu", "n", "In"), {"labels": {"bad": "a b"}})
+    master = fake.start("resyncPeriod: 10s")
+    for name in nodes:
+        fake.delete_feature(name)
+    fake.wait(60)
+    assert (master.metric("marks_held", reason="feature_lost"), master.metric("rules_failing")) == (3, 2)
+    fake.delete_rules()
+    fake.wait(300)
+    assert (master.metric("marks_held", reason="feature_lost"), master.metric("rules_failing")) == (0, 0)
+    assert [line.split('"')[1] for line in logged()] == [
+        "reconciling Nodes",
+        "rule is invalid",
+        "rule evaluation failed",
+        "dropping an invalid or denied key",
+        "holding changes to Nodes",
+        "rule is no longer invalid",
+        "rule evaluation succeeds again",
+        "no longer dropping a key",
+        "no longer holding changes to Nodes",
+    ]
+    events = [(each["involvedObject"]["kind"], each["reason"]) for each in fake.events]
+    on_rule = [("NodeFeatureRule", reason) for reason in ("RuleBroken", "RuleFailed", "MarkDropped")]
+    assert sorted(events) == sorted(on_rule + [("Node", "MarksHeld")] * 3)
+
+
+def test_an_outage_is_logged_once_for_all_nodes(fake, logged):
+    def fail(path, patch):
+        raise ApiError(500, "no")
+
+    for name in ("n1", "n2"):
+        fake.put_node(name=name)
+        fake.put_feature({"a": "1"}, name=name, node=name)
+    fake.before_write = fail
+    fake.start()
+    fake.before_write = lambda path, patch: None
+    fake.wait(10)
+    assert fake.labels("n1") == fake.labels("n2") == {"a": "1"}
+    assert [line.split('"')[1] for line in logged()][1:] == ["reconcile failed, retrying", "reconcile succeeds again"]
