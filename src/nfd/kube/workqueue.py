@@ -7,6 +7,8 @@ it was being processed.
 import asyncio
 from collections import OrderedDict
 
+_SHORTEST_DELAY = 0.001  # A delay that is only a rounding error would end before the clock has moved.
+
 
 class WorkQueue:
     def __init__(self) -> None:
@@ -36,6 +38,7 @@ class WorkQueue:
     def add_after(self, key: str, seconds: float) -> None:
         """Queues a key after a delay. Of several delays for one key, the one that ends first counts."""
         loop = asyncio.get_running_loop()
+        seconds = max(seconds, _SHORTEST_DELAY)
         if timer := self._timers.get(key):
             if timer.when() <= loop.time() + seconds:
                 return
