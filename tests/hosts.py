@@ -11,14 +11,14 @@ from nfd.formats import yaml
 from nfd.formats.binding import bind
 from nfd.host.files import LocalFiles
 from nfd.host.machine import Host
-from nfd.host.processor import Dump, leaf_key
+from nfd.host.processor import CpuidDump, leaf_key
 
 CPU = "sys/devices/system/cpu"
 FEATURES_D = "etc/kubernetes/node-feature-discovery/features.d"
 CUSTOM_D = "etc/kubernetes/node-feature-discovery/custom.d"
 NOW = 1_800_000_000.0  # 2027-01-15T08:00:00Z
 
-FOLDER = object()
+DIRECTORY = object()
 """In a file's place it is unreadable, for root too."""
 
 
@@ -32,7 +32,7 @@ def write_tree(root, tree):
     for name, content in tree.items():
         path = root / name
         path.parent.mkdir(parents=True, exist_ok=True)
-        if content is FOLDER:
+        if content is DIRECTORY:
             path.mkdir(exist_ok=True)
         elif isinstance(content, Link):
             path.symlink_to(content.target)
@@ -50,7 +50,7 @@ def settings_of(sources="{}", **more):
     return DiscoverySettings(sources=bind(yaml.parse_one(sources, "worker.conf"), SourceSettings), **more)
 
 
-class Found:
+class Discovered:
     """A discovery, with features as plain values and labels without their prefix."""
 
     def __init__(self, host, sources="{}", **more):
@@ -81,7 +81,7 @@ def x86(leaves=None, *, vendor="GenuineIntel", highest=0x24, extended=0x80000021
     """`leaves` maps a leaf, or a leaf and a subleaf, to some of its registers by name."""
     ebx, edx, ecx = words(vendor)
     given = {0: {"eax": highest, "ebx": ebx, "ecx": ecx, "edx": edx}, 0x80000000: {"eax": extended}, **(leaves or {})}
-    return Dump(
+    return CpuidDump(
         {
             leaf_key(*(key if isinstance(key, tuple) else (key, 0))): " ".join(
                 f"{registers.get(name, 0):08x}" for name in ("eax", "ebx", "ecx", "edx")
@@ -99,8 +99,8 @@ def everything_x86():
     return x86(dict.fromkeys(leaves, ones) | special | {(0x12, 2): {"eax": 1, "ecx": 0x10000000}})
 
 
-def under(folder, **files):
-    return {f"{folder}/{name}": f"{text}\n" for name, text in files.items()}
+def under(directory, **files):
+    return {f"{directory}/{name}": f"{text}\n" for name, text in files.items()}
 
 
 def pci(address, kind, vendor, device="1234", **more):
@@ -136,9 +136,9 @@ SERVER = {
     "usr/lib/modules/6.8.0-45-generic/modules.builtin": "kernel/fs/ext4/ext4.ko\n",
     "lib": Link("usr/lib"),
     "sys/fs/selinux/enforce": "1",
-    "sys/devices/virtual/misc/kvm": FOLDER,
-    "sys/bus/node/devices/node0": FOLDER,
-    "sys/bus/node/devices/node1": FOLDER,
+    "sys/devices/virtual/misc/kvm": DIRECTORY,
+    "sys/bus/node/devices/node0": DIRECTORY,
+    "sys/bus/node/devices/node1": DIRECTORY,
     "proc/swaps": "Filename Type Size Used Priority\n/swap file 1 0 -2\n",
     "sys/kernel/mm/hugepages/hugepages-2048kB/nr_hugepages": "512\n",
     "sys/kernel/mm/hugepages/hugepages-1048576kB/nr_hugepages": "0\n",

@@ -2,7 +2,7 @@ import itertools
 
 import pytest
 
-from tests.hosts import Found, host_of
+from tests.hosts import Discovered, host_of
 
 
 @pytest.fixture
@@ -11,6 +11,6 @@ def on(tmp_path):
     numbers = itertools.count()
 
     def run(tree, sources="{}", processor=None, **more):
-        return Found(host_of(tmp_path / str(next(numbers)), tree, processor), sources, **more)
+        return Discovered(host_of(tmp_path / str(next(numbers)), tree, processor), sources, **more)
 
     return run

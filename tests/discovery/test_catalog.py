@@ -7,11 +7,11 @@ import pytest
 
 from nfd.discovery.catalog import FEATURES, SOURCES, ValueFormat
 from nfd.discovery.reference import reference
-from nfd.host.processor import Dump
+from nfd.host.processor import CpuidDump
 from tests.hosts import SERVER, everything_x86
 
 ONES = "f" * 16
-OTHERS = [Dump({}, architecture=name, hwcap=ONES, hwcap2=ONES) for name in ("arm64", "arm", "ppc64le", "s390x")]
+OTHERS = [CpuidDump({}, architecture=name, hwcap=ONES, hwcap2=ONES) for name in ("arm64", "arm", "ppc64le", "s390x")]
 TREE = SERVER | {"sys/firmware/uv/prot_virt_host": "1\n", "sys/devices/vio/ibm,compression-v1/nx_gzip_caps": ""}
 
 
@@ -36,7 +36,7 @@ def test_discovery_reports_nothing_undeclared(on, processor):
 
 
 def test_every_label_is_described(on):
-    described = [name for features in SOURCES.values() for each in features for name in each.labels_about]
+    described = [name for features in SOURCES.values() for each in features for name in each.label_docs]
     patterns = [re.sub("<.*>", ".+", re.escape(name)) for name in described if name != "<name>"]
     labels = on(TREE, processor=everything_x86(), label_sources=("all", "-custom", "-local")).labels()
     assert [name for name in labels if not re.fullmatch("|".join(patterns), name)] == []

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from nfd.discovery.sources.local import parse
-from tests.hosts import FEATURES_D, FOLDER, NOW, Found, Link, host_of
+from tests.hosts import DIRECTORY, FEATURES_D, NOW, Discovered, Link, host_of
 
 PAST, FUTURE = "# +expiry-time=2027-01-15T08:59:59.5+01:00", "# +expiry-time= 2027-01-15T08:00:01Z"
 
@@ -25,7 +25,7 @@ PAST, FUTURE = "# +expiry-time=2027-01-15T08:59:59.5+01:00", "# +expiry-time= 20
 )
 def test_lines(lines, features, labels):
     file = parse("\n".join(lines), NOW)
-    assert (file.features, file.labels, file.mistakes) == (features, labels, [])
+    assert (file.features, file.labels, file.warnings) == (features, labels, [])
 
 
 @pytest.mark.parametrize(
@@ -33,7 +33,7 @@ def test_lines(lines, features, labels):
 )
 def test_a_bad_time_leaves_the_expiry_in_force(time):
     file = parse(f"{PAST}\n# +expiry-time={time}\na", NOW)
-    assert (file.features, [line for line, _ in file.mistakes]) == ({}, [2])
+    assert (file.features, [line for line, _ in file.warnings]) == ({}, [2])
 
 
 def test_mistakes_name_file_line_and_cause(on):
@@ -48,20 +48,20 @@ def test_mistakes_name_file_line_and_cause(on):
 def test_lines_that_end_in_carriage_returns_are_not_lost_in_silence():
     file = parse("# Ours.\ra=1\rb=2\r", NOW)
     assert file.features == {}
-    assert file.mistakes == [(1, "a carriage return alone does not end a line; save the file with LF or CRLF")]
+    assert file.warnings == [(1, "a carriage return alone does not end a line; save the file with LF or CRLF")]
 
 
 def test_a_file_full_of_mistakes_does_not_flood_the_log(on):
     problems = on({f"{FEATURES_D}/junk": "!\n" * 5000}).problems
-    assert len(problems) == 11 and problems[-1].endswith("junk: 4990 more lines are wrong")
+    assert len(problems) == 11 and problems[-1].endswith("junk: 4990 more lines are invalid")
 
 
 def test_which_files_count(tmp_path):
-    files = {"1": "a=1\nb=1", "2": "a=2\n# +no-label\nb=2", ".hidden": "c", "folder": FOLDER, "dangling": Link("x")}
+    files = {"1": "a=1\nb=1", "2": "a=2\n# +no-label\nb=2", ".hidden": "c", "folder": DIRECTORY, "dangling": Link("x")}
     files |= {"linked": Link(".hidden"), "fits": "d".ljust(65536), "large": "e".ljust(65537)}
     host = host_of(tmp_path, {f"{FEATURES_D}/{name}": content for name, content in files.items()})
     os.mkfifo(tmp_path / FEATURES_D / "pipe")
-    found = Found(host)
+    found = Discovered(host)
     assert found.attributes["local.label"] == {"a": "2", "b": "1", "c": "true", "d": "true"}
     assert found.problems == [f"{tmp_path}/{FEATURES_D}/large: the file is larger than 65536 bytes"]
 

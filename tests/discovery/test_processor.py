@@ -3,7 +3,7 @@ import errno
 import pytest
 
 from nfd.discovery.processor.x86 import X86
-from nfd.host.processor import Dump
+from nfd.host.processor import CpuidDump
 from tests.hosts import bits, everything_x86, words, x86
 
 AVX = {"ecx": bits(26, 27, 28)}
@@ -116,14 +116,14 @@ def test_hypervisor(text, name):
 
 
 def test_where_cpuid_cannot_run_no_model_is_made_up(on):
-    found = on({"sys/module/kvm_amd/parameters/sev": "Y\n"}, processor=Dump({}, errno=errno.EACCES))
+    found = on({"sys/module/kvm_amd/parameters/sev": "Y\n"}, processor=CpuidDump({}, errno=errno.EACCES))
     assert (found.flags["cpu.cpuid"], found.attributes["cpu.model"]) == (set(), {})
     assert found.labels("cpu") == {"cpu-security.sev.enabled": "true"}
     assert found.problems == ["cannot run CPUID, which needs an executable page of memory: Permission denied"]
 
 
 def other(architecture, hwcap=0, hwcap2=0):
-    return Dump({}, architecture=architecture, hwcap=f"{hwcap:x}", hwcap2=f"{hwcap2:x}")
+    return CpuidDump({}, architecture=architecture, hwcap=f"{hwcap:x}", hwcap2=f"{hwcap2:x}")
 
 
 def test_arm64(on):

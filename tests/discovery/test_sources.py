@@ -3,7 +3,7 @@ import gzip
 import pytest
 
 from nfd.discovery.sources import kernel
-from tests.hosts import CPU, FOLDER, SERVER, Link, bits, cpu, everything_x86, pci, under, x86
+from tests.hosts import CPU, DIRECTORY, SERVER, Link, bits, cpu, everything_x86, pci, under, x86
 
 RELEASE = "proc/sys/kernel/osrelease"
 
@@ -108,7 +108,7 @@ def test_kernel_options_as_labels(on):
 def test_a_config_that_does_not_unpack_gives_way_to_the_next(on, broken):
     found = on({RELEASE: "1", "proc/config.gz": broken, "boot/config-1": "CONFIG_A=y\n"})
     assert found.attributes["kernel.config"] == {"A": "y"}
-    assert len(found.problems) == 1 and "config.gz: cannot unpack it" in found.problems[0]
+    assert len(found.problems) == 1 and "config.gz: cannot decompress it" in found.problems[0]
 
 
 def test_a_chosen_config_lies_outside_the_host_root(on, tmp_path):
@@ -129,7 +129,7 @@ def test_loaded_modules_are_enabled_without_modules_builtin(on):
 def test_huge_page_sizes(on):
     pages = "sys/kernel/mm/hugepages/hugepages"
     tree = {f"{pages}-{size}kB/nr_hugepages": "0" for size in (64, 1536, 2**24, 2**30)}
-    tree |= {f"{pages}-2048kB": FOLDER, f"{pages}-4096kB": Link("hugepages-64kB"), f"{pages}-x": FOLDER}
+    tree |= {f"{pages}-2048kB": DIRECTORY, f"{pages}-4096kB": Link("hugepages-64kB"), f"{pages}-x": DIRECTORY}
     expected = {f"hugepages-{size}": "0" for size in ("64Ki", "1536Ki", "16Gi", "1Ti")}
     assert on(tree).attributes["memory.hugepages"] == expected | {"hugepages-2Mi": "", "enabled": "false"}
 
@@ -141,7 +141,7 @@ def test_pci_labels_follow_the_settings(on):
 
 
 def test_a_pci_device_without_an_identity_is_skipped(on):
-    tree = pci("a", "0300", "1111") | pci("b", "0300", "2222") | {"sys/bus/pci/devices/a/device": FOLDER}
+    tree = pci("a", "0300", "1111") | pci("b", "0300", "2222") | {"sys/bus/pci/devices/a/device": DIRECTORY}
     assert [each["vendor"] for each in on(tree).instances["pci.device"]] == ["2222"]
 
 
@@ -152,7 +152,7 @@ def test_a_usb_device_without_a_class_counts_by_its_interfaces(on):
     found = on(tree)
     assert found.instances["usb.device"] == [{"class": "ff", "device": "2838"}, {"class": "01", "device": "2838"}]
     assert (found.labels("usb"), found.problems) == ({"usb-ff__2838.present": "true"}, [])
-    assert on(tree | {f"{device}/1-1:1.2/bInterfaceClass": FOLDER}).instances["usb.device"] == []
+    assert on(tree | {f"{device}/1-1:1.2/bInterfaceClass": DIRECTORY}).instances["usb.device"] == []
 
 
 def test_os_release(on):
@@ -162,7 +162,7 @@ def test_os_release(on):
 
 
 def test_instances_are_in_the_order_of_their_names_bytes(on):
-    found = on({f"sys/block/{name}": FOLDER for name in ("nvme2n1", "nvme10n1", "\udcff", "\ue000", "Z")})
+    found = on({f"sys/block/{name}": DIRECTORY for name in ("nvme2n1", "nvme10n1", "\udcff", "\ue000", "Z")})
     assert [each["name"] for each in found.instances["storage.block"]] == [
         "Z",
         "nvme10n1",

@@ -7,11 +7,11 @@ import pytest
 
 from nfd.discovery.processor.x86 import X86
 from nfd.formats.errors import InputError
-from nfd.host.files import LocalFiles, given
+from nfd.host.files import LocalFiles, explicit_path
 from nfd.host.locate import open_host
 from nfd.host.processor import LiveProcessor, Registers
 
-PATHS = "sys/block", "/proc/modules", given("/my/config")
+PATHS = "sys/block", "/proc/modules", explicit_path("/my/config")
 
 
 @pytest.mark.parametrize(
@@ -45,7 +45,7 @@ def test_a_dump_replaces_the_processor(tmp_path):
         '\ufeff{"xcr0": "000000e7", "leaves": {"00000007:01": "00000001 00000002 00000003 000000ff"}}'
     )
     processor = open_host(cpuid_dump=dump).processor
-    assert (processor.cpuid(7, 1), processor.cpuid(7), processor.enabled_state()) == ((1, 2, 3, 255), Registers(), 0xE7)
+    assert (processor.cpuid(7, 1), processor.cpuid(7), processor.read_xcr0()) == ((1, 2, 3, 255), Registers(), 0xE7)
 
 
 @pytest.mark.parametrize("text", ["", "[]", "{}", '{"leaves": {"7": "1 2 3 4"}}', '{"leaves": {}, "xcr0": "x"}'])

@@ -10,13 +10,13 @@ from nfd.discovery.discoverer import discover
 from nfd.formats.errors import InputError
 from nfd.host import snapshot
 from nfd.host.locate import open_host
-from nfd.host.processor import Dump
+from nfd.host.processor import CpuidDump
 from nfd.host.snapshot import read_snapshot, take_snapshot
-from tests.hosts import FEATURES_D, FOLDER, SERVER, Found, Link, everything_x86, host_of
+from tests.hosts import DIRECTORY, FEATURES_D, SERVER, Discovered, Link, everything_x86, host_of
 
 DAMAGE = {
     "etc/os-release": Link("os-release"),
-    "proc/modules": FOLDER,
+    "proc/modules": DIRECTORY,
     "sys/class/net/gone": Link("nowhere"),
     "sys/block/\udcff/queue/dax": b"\xff",
     "sys/kernel/mm/hugepages/hugepages-64kB": Link("hugepages-2048kB"),
@@ -54,7 +54,7 @@ def assert_same_discovery(host, tmp_path, root=""):
 
 @pytest.mark.parametrize(
     "processor",
-    [everything_x86(), Dump({}, architecture="arm64", hwcap="fff", hwcap2="2"), Dump({}, errno=errno.EPERM)],
+    [everything_x86(), CpuidDump({}, architecture="arm64", hwcap="fff", hwcap2="2"), CpuidDump({}, errno=errno.EPERM)],
     ids=["x86", "arm64", "no CPUID"],
 )
 @pytest.mark.parametrize("tree", [SERVER, SERVER | DAMAGE, {}], ids=["sound", "damaged", "empty"])
@@ -77,7 +77,7 @@ def test_only_what_discovery_reads_is_captured(tmp_path):
 
 def test_format_1_stays_readable_even_after_repacking(tmp_path):
     members = [("./", b"", {"type": tarfile.DIRTYPE}), ("./snapshot.json", FORMAT_1, {})]
-    found = Found(read_snapshot(saved(tmp_path, archive(*members, ("./root/sys/block/sda/queue/dax", b"1", {})))))
+    found = Discovered(read_snapshot(saved(tmp_path, archive(*members, ("./root/sys/block/sda/queue/dax", b"1", {})))))
     assert (found.flags, found.attributes["system.name"]) == ({"cpu.cpuid": {"ASIMD"}}, {"nodename": "old"})
     assert found.instances["storage.block"] == [{"name": "sda", "dax": "1"}]
     assert found.problems == ["/proc/modules: Input/output error"]

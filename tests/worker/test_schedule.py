@@ -6,8 +6,8 @@ import pytest
 from nfd.api.features import Features, FlagSet, Instance, InstanceSet, NodeFeatureSpec
 from nfd.kube.client import ApiError
 from nfd.worker.config import PodInterfaces
-from nfd.worker.publisher import Postponement
-from nfd.worker.schedule import Outbox, now, passes, persist
+from nfd.worker.publisher import WriteDebouncer
+from nfd.worker.schedule import LatestValueQueue, now, passes, retry_forever
 from nfd.worker.unpublished import drop_unpublished
 from tests.clock import run_on_jumping_clock
 
@@ -61,10 +61,10 @@ def test_an_outage_is_retried_ever_more_slowly_and_then_the_latest_value_is_sent
         return 1000 if time < 1000 else None
 
     async def run():
-        outbox = Outbox()
-        delivery = asyncio.create_task(outbox.deliver(send))
+        queue = LatestValueQueue()
+        delivery = asyncio.create_task(queue.deliver(send))
         for value in range(100):
-            await outbox.put(value)
+            await queue.put(value)
             await asyncio.sleep(1)
         assert now() == 100
         await asyncio.sleep(5000)
@@ -78,9 +78,9 @@ def test_an_outage_is_retried_ever_more_slowly_and_then_the_latest_value_is_sent
 
 def test_passes_do_not_run_ahead_of_a_slow_server():
     async def run():
-        outbox = Outbox()
-        delivery = asyncio.create_task(outbox.deliver(lambda value, time: asyncio.sleep(7)))
-        await outbox.put("spec")
+        queue = LatestValueQueue()
+        delivery = asyncio.create_task(queue.deliver(lambda value, time: asyncio.sleep(7)))
+        await queue.put("spec")
         delivery.cancel()
         return now()
 
@@ -92,7 +92,7 @@ def test_a_final_error_is_not_retried():
         raise ApiError(403, "forbidden")
 
     with pytest.raises(ApiError):
-        run_on_jumping_clock(persist("ask", refuse, lambda error: error.status == 403))
+        run_on_jumping_clock(retry_forever("access", refuse, lambda error: error.status == 403))
 
 
 def spec(*interfaces, **labels):
@@ -101,7 +101,7 @@ def spec(*interfaces, **labels):
 
 
 def test_pod_interfaces_wait_from_their_first_change():
-    stored, waiting = spec("lo", "veth1"), Postponement(PodInterfaces())
+    stored, waiting = spec("lo", "veth1"), WriteDebouncer(PodInterfaces())
     assert not waiting.needs_write(stored, spec("lo", "veth2"), 100)
     assert not waiting.needs_write(stored, spec("cali3", "lo"), 3699)
     assert waiting.due == 3700 and waiting.needs_write(stored, spec("lo"), 3700)
@@ -109,7 +109,7 @@ def test_pod_interfaces_wait_from_their_first_change():
 
 
 @pytest.mark.parametrize(
-    ("settings", "wanted"),
+    ("settings", "desired"),
     [
         (PodInterfaces(), spec("bond0", "veth1")),
         (PodInterfaces(), spec("veth1", label="new")),
@@ -117,8 +117,8 @@ def test_pod_interfaces_wait_from_their_first_change():
         (PodInterfaces(patterns=["pod*"]), spec("veth1")),
     ],
 )
-def test_other_changes_do_not_wait(settings, wanted):
-    assert Postponement(settings).needs_write(spec(), wanted, 0)
+def test_other_changes_do_not_wait(settings, desired):
+    assert WriteDebouncer(settings).needs_write(spec(), desired, 0)
 
 
 def test_features_are_withheld_by_name_or_prefix():

@@ -1,4 +1,1 @@
-"""What a host has: a `Host` in, features and labels out.
-
-`survey.discover(host)` is the way in, and `catalog` says what can come out.
-"""
+"""Feature discovery: `discoverer.discover(host)` returns features and labels, and `catalog` lists the possible ones."""

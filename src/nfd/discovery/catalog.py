@@ -1,15 +1,16 @@
-"""Everything that the built-in sources can report, for `nfd lint` and the feature reference. Cheap to import."""
+"""The features that the built-in sources can report. Importing this module does not load the rule engine."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from nfd.discovery.feature import ElementDefinition, Feature, Kind, ValueFormat
+from nfd.discovery.element import ElementDefinition, ValueFormat
+from nfd.discovery.feature import Feature, Kind
 from nfd.discovery.sources import cpu, fake, kernel, local, memory, network, pci, storage, system, usb
 
 __all__ = ["FEATURES", "SOURCES", "ElementDefinition", "FeatureDefinition", "Kind", "ValueFormat"]
 
 SOURCES: Mapping[str, Sequence[Feature]] = {
-    source.FEATURES[0].source: source.FEATURES
+    source.__name__.rpartition(".")[2]: source.FEATURES
     for source in (cpu, fake, kernel, local, memory, network, pci, storage, system, usb)
 }
 """The sources of features, in the order in which they run."""
@@ -17,28 +18,26 @@ SOURCES: Mapping[str, Sequence[Feature]] = {
 
 @dataclass(frozen=True)
 class FeatureDefinition:
-    """A feature as a rule sees it, which is under one name even if it has two kinds, as cpu.cpuid does."""
+    """A feature as rules see it. One name can have two kinds: cpu.cpuid has both flags and attributes."""
 
     name: str
     kinds: frozenset[Kind]
-    about: str
     elements: Mapping[str, ElementDefinition]
-    """For an instance feature, the attributes of an instance."""
+    """For an instance feature, these are the attributes of an instance."""
     unlisted: ElementDefinition | None
-    """None if `elements` is all there is. Else it stands for any other name."""
+    """Describes any other element. It is None if `elements` is complete."""
 
     def element(self, name: str) -> ElementDefinition | None:
         return self.elements.get(name, self.unlisted)
 
 
-def _entry(parts: Sequence[Feature]) -> FeatureDefinition:
+def _combine(parts: Sequence[Feature]) -> FeatureDefinition:
     elements = {element.name: element for part in parts for element in part.elements}
-    first = parts[0]
-    return FeatureDefinition(first.name, frozenset(part.kind for part in parts), first.about, elements, first.unlisted)
+    return FeatureDefinition(parts[0].name, frozenset(part.kind for part in parts), elements, parts[0].unlisted)
 
 
 FEATURES: Mapping[str, FeatureDefinition] = {
-    feature.name: _entry([part for part in features if part.name == feature.name])
+    feature.name: _combine([part for part in features if part.name == feature.name])
     for features in SOURCES.values()
     for feature in features
 }

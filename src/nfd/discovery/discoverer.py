@@ -1,19 +1,20 @@
-"""A whole discovery: run the sources, and make the labels."""
+"""Runs the enabled sources, and combines their results into features and labels."""
 
 from collections.abc import Callable, Collection, Container, Iterable, Iterator
 from dataclasses import dataclass
 
-from nfd.api.features import Features
+from nfd.api.features import AttributeSet, Features, FlagSet, Instance, InstanceSet, Nil
+from nfd.api.names import FEATURE_PREFIX
 from nfd.discovery.catalog import SOURCES
-from nfd.discovery.feature import Kind, Labels
-from nfd.discovery.labels import USER_SOURCES, full_name, label_problem
-from nfd.discovery.probe import Probe
-from nfd.discovery.reading import FeatureResult, features_of, read
+from nfd.discovery.feature import Feature, FeatureResult, Kind, Labels, label_problem, read_feature
+from nfd.discovery.reader import HostReader
 from nfd.discovery.settings import DiscoverySettings
-from nfd.discovery.sources.custom import Custom
+from nfd.discovery.sources.custom import CustomSource
 from nfd.formats.errors import nearest, quote
 from nfd.host.machine import Host
 
+USER_SOURCES = "custom", "local"
+"""Users name the labels of these sources, which override the others in this order."""
 _LABEL_SOURCES = [*(name for name in SOURCES if name not in USER_SOURCES), *USER_SOURCES]
 
 
@@ -27,62 +28,59 @@ class DiscoveryProblem:
 class DiscoveryResult:
     features: Features
     labels: Labels
-    """Sorted. Those of `local` and `custom` are as written, so they may lack a namespace."""
+    """The labels are sorted. Those of `local` and `custom` may lack a namespace."""
     problems: list[DiscoveryProblem]
     failed_sources: dict[str, str]
-    """The cause, for each source that lost a whole feature to something other than a missing file."""
+    """Has the error of each source of which a whole feature could not be read."""
 
 
 def discover(host: Host, settings: DiscoverySettings | None = None) -> DiscoveryResult:
-    survey = Discoverer(settings or DiscoverySettings())
-    survey.discover(host)
-    return survey.result(host)
+    discoverer = Discoverer(settings or DiscoverySettings())
+    discoverer.discover(host)
+    return discoverer.result(host)
 
 
 class Discoverer:
-    """Keeps the latest reading of each feature, so that one source can be run again alone.
-
-    Each reading goes through `steady`, which may put an earlier one in its place.
-    """
+    """Keeps the latest result of each feature, so that one source can be run again without the others."""
 
     def __init__(
-        self, settings: DiscoverySettings, steady: Callable[[FeatureResult], FeatureResult] = lambda reading: reading
+        self, settings: DiscoverySettings, read: Callable[[Feature, HostReader], FeatureResult] = read_feature
     ) -> None:
-        """Raises InputError for a faulty rule in the settings."""
-        self._settings, self._steady = settings, steady
-        self._custom = Custom(settings.sources.custom)
-        self._readings: dict[tuple[str, Kind], FeatureResult] = {}
-        self.feature_sources = select(settings.feature_sources, SOURCES)
-        self.label_sources = select(settings.label_sources, _LABEL_SOURCES)
+        """Raises InputError if a custom rule in the settings is invalid."""
+        self._settings, self._read = settings, read
+        self._custom = CustomSource(settings.sources.custom)
+        self._results: dict[tuple[str, Kind], FeatureResult] = {}
+        self.feature_sources = select_sources(settings.feature_sources, SOURCES)
+        self._label_sources = select_sources(settings.label_sources, _LABEL_SOURCES)
         self._unknown_sources = [
-            *_unknown("featureSources", settings.feature_sources, SOURCES),
-            *_unknown("labelSources", settings.label_sources, _LABEL_SOURCES),
+            *_unknown_sources("featureSources", settings.feature_sources, SOURCES),
+            *_unknown_sources("labelSources", settings.label_sources, _LABEL_SOURCES),
         ]
 
     def discover(self, host: Host, only: Container[str] = SOURCES) -> None:
-        for source in self.feature_sources:
-            for feature in SOURCES[source] if source in only else ():
-                reading = read(feature, Probe(host, self._settings.sources))
-                self._readings[feature.name, feature.kind] = self._steady(reading)
+        features = [feature for source in self.feature_sources if source in only for feature in SOURCES[source]]
+        for feature in features:
+            self._results[feature.name, feature.kind] = self._read(feature, HostReader(host, self._settings.sources))
 
     def result(self, host: Host) -> DiscoveryResult:
-        readings = list(self._readings.values())
-        features = features_of(readings)
-        readings.append(FeatureResult("fake", None, labels=self._settings.sources.fake.labels))
-        if "custom" in self.label_sources:
-            readings.append(self._custom.read(Probe(host, self._settings.sources), features))
-        labels, dropped = self._labels(readings)
-        met = [
-            DiscoveryProblem(each.source, message) for each in readings for message in (*each.failures, *each.mistakes)
-        ]
-        failed = {each.source: each.failures[-1] for each in readings if each.lost}
-        return DiscoveryResult(features, labels, list(dict.fromkeys([*self._unknown_sources, *met, *dropped])), failed)
+        """Runs the custom rules on the latest features, and returns everything."""
+        results = list(self._results.values())
+        features = _to_features(results)
+        failed = {each.source: each.errors[-1] for each in results if each.errors and each.value is None}
+        results.append(FeatureResult("fake", None, labels=self._settings.sources.fake.labels))
+        if "custom" in self._label_sources:
+            results.append(self._custom.read(HostReader(host, self._settings.sources), features))
+        labels, dropped = self._labels(results)
+        reported = [DiscoveryProblem(each.source, text) for each in results for text in each.errors + each.warnings]
+        problems = list(dict.fromkeys(self._unknown_sources + reported + dropped))
+        return DiscoveryResult(features, labels, problems, failed)
 
-    def _labels(self, readings: list[FeatureResult]) -> tuple[Labels, list[DiscoveryProblem]]:
+    def _labels(self, results: list[FeatureResult]) -> tuple[Labels, list[DiscoveryProblem]]:
         labels, dropped, pattern = {}, [], self._settings.label_pattern
-        for source in self.label_sources:
-            for name, value in (pair for each in readings if each.source == source for pair in each.labels.items()):
-                name = full_name(source, name)
+        for source in self._label_sources:
+            for name, value in (pair for each in results if each.source == source for pair in each.labels.items()):
+                if "/" not in name and source not in USER_SOURCES:
+                    name = f"{FEATURE_PREFIX}{source}-{name}"
                 if problem := label_problem(name, value):
                     dropped.append(DiscoveryProblem(source, problem))
                 elif pattern is None or pattern.search(name.rpartition("/")[2]):
@@ -90,21 +88,34 @@ class Discoverer:
         return dict(sorted(labels.items())), dropped
 
 
-def select(words: Iterable[str], known: Collection[str]) -> list[str]:
-    """From left to right, `all` adds every source but fake, a name adds it, and `-name` removes it."""
-    chosen: set[str] = set()
-    for word in words:
-        if word.startswith("-"):
-            chosen.discard(word[1:])
+def _to_features(results: Iterable[FeatureResult]) -> Features:
+    features = Features()
+    for result in (each for each in results if each.value is not None):
+        if result.kind == "flag":
+            features.flags[result.feature] = FlagSet(dict.fromkeys(sorted(result.value), Nil()))
+        elif result.kind == "attribute":
+            features.attributes[result.feature] = AttributeSet(result.value)
         else:
-            chosen |= set(known) - {"fake"} if word == "all" else {word}
-    return [name for name in known if name in chosen]
+            features.instances[result.feature] = InstanceSet([Instance(each) for each in result.value])
+    return features
 
 
-def _unknown(setting: str, words: Iterable[str], known: Collection[str]) -> Iterator[DiscoveryProblem]:
-    for word in words:
-        if word != "all" and (name := word.removeprefix("-")) not in known:
-            hint = (
-                f"did you mean {quote(meant)}?" if (meant := nearest(name, known)) else f"there are {', '.join(known)}"
-            )
+def select_sources(entries: Iterable[str], known: Collection[str]) -> list[str]:
+    """Returns the enabled sources. In order, `all` adds every one but fake, `name` adds one and `-name` removes one."""
+    enabled: set[str] = set()
+    for entry in entries:
+        if entry == "all":
+            enabled |= set(known) - {"fake"}
+        elif entry.startswith("-"):
+            enabled.discard(entry[1:])
+        else:
+            enabled.add(entry)
+    return [name for name in known if name in enabled]
+
+
+def _unknown_sources(setting: str, entries: Iterable[str], known: Collection[str]) -> Iterator[DiscoveryProblem]:
+    for entry in entries:
+        if entry != "all" and (name := entry.removeprefix("-")) not in known:
+            suggestion = nearest(name, known)
+            hint = f"did you mean {quote(suggestion)}?" if suggestion else f"the sources are {', '.join(known)}"
             yield DiscoveryProblem("core", f"{setting}: the unknown source {quote(name)} is ignored; {hint}")

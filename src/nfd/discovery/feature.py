@@ -1,84 +1,85 @@
-"""The terms in which a source declares a feature: one declaration serves discovery, `nfd lint` and the manual."""
+"""A feature as its source declares it, the result of reading it, and helpers for making its labels."""
 
-import enum
-import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from nfd.discovery.probe import Probe
+from nfd.discovery.element import ElementDefinition
+from nfd.discovery.reader import HostReader
+from nfd.formats.errors import printable, quote
+from nfd.formats.names import label_value_problem, qualified_name_problem
 
 Kind = Literal["flag", "attribute", "instance"]
-
 Flags = set[str]
 Attributes = dict[str, str]
 Instances = list[Attributes]
 Labels = dict[str, str]
 
 
-class ValueFormat(enum.Enum):
-    """What an element's value looks like."""
-
-    FLAG = "no value", ""
-    BOOLEAN = "boolean", "true|false"
-    INTEGER = "integer", "-?[0-9]+"
-    HEX2 = "2 lower-case hex digits", "[0-9a-f]{2}"
-    HEX4 = "4 lower-case hex digits", "[0-9a-f]{4}"
-    CHOICE = "one of a list", ".*"
-    TEXT = "text", ".*"
-
-    def __init__(self, description: str, pattern: str) -> None:
-        self.description = description
-        self.pattern = re.compile(pattern, re.DOTALL)
-
-
-@dataclass(frozen=True)
-class ElementDefinition:
-    name: str
-    form: ValueFormat
-    about: str = ""
-    choices: tuple[str, ...] = ()
-    """If given, the only values that there are. A boolean that is true or else left out has ("true",)."""
-    may_be_empty: bool = False
-
-    def can_be(self, value: str) -> bool:
-        if not value and self.may_be_empty:
-            return True
-        return value in self.choices if self.choices else bool(self.form.pattern.fullmatch(value))
-
-
-def true_or_absent(name: str, about: str) -> ElementDefinition:
-    return ElementDefinition(name, ValueFormat.BOOLEAN, about, ("true",))
-
-
-def no_labels(probe: Probe, value: object) -> Labels:
-    return {}
-
-
-def each_element(prefix: str, *, but: Sequence[str] = ()) -> Callable[[Probe, Attributes], Labels]:
-    return lambda _, found: {prefix + name: value for name, value in found.items() if name not in but}
-
-
-def where(conditions: Mapping[str, object]) -> dict[str, str]:
-    """Each name whose condition holds, as "true"."""
-    return {name: "true" for name, holds in conditions.items() if holds}
-
-
 @dataclass(frozen=True)
 class Feature:
+    """One declaration serves discovery, `nfd lint` and the feature reference."""
+
     name: str
     kind: Kind
     about: str
-    read: Callable[[Probe], Flags | Attributes | Instances | None]
-    """The feature is absent if this gives None or raises Unreadable."""
+    read: Callable[[HostReader], Flags | Attributes | Instances | None]
+    """The feature is absent if this returns None or raises ReadError."""
     elements: Sequence[ElementDefinition] = ()
     unlisted: ElementDefinition | None = None
-    """Stands for all further elements of an open list; `elements` are then only the well-known ones."""
-    labels: Callable[[Probe, Any], Labels] = no_labels
-    """From what `read` gave, without the prefix of the source."""
-    labels_about: Mapping[str, str] = field(default_factory=dict)
-    """By full name, with <placeholders>: when the label is set."""
+    """If set, the feature can have any element, and `elements` lists only the well-known ones."""
+    labels: Callable[[HostReader, Any], Labels] = lambda _reader, _value: {}
+    """Makes labels, without the source's prefix, from the value that `read` returned."""
+    label_docs: Mapping[str, str] = field(default_factory=dict)
+    """Says when each label is set. A name can have <placeholders>."""
+
+
+@dataclass(frozen=True)
+class FeatureResult:
+    """The outcome of reading one feature. Values are shared between passes, so never modify one."""
+
+    feature: str
+    kind: Kind | None
+    """This is None for a source that only makes labels; `feature` is then the source's name."""
+    value: Any = None
+    """Flags, Attributes or Instances, depending on `kind`; None if the feature is absent."""
+    labels: Labels = field(default_factory=dict)
+    errors: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
 
     @property
     def source(self) -> str:
-        return self.name.partition(".")[0]
+        return self.feature.partition(".")[0]
+
+
+def read_feature(feature: Feature, reader: HostReader) -> FeatureResult:
+    value, labels = None, {}
+    try:
+        with reader.skip_errors():
+            value = feature.read(reader)
+            labels = {} if value is None else feature.labels(reader, value)
+    except Exception as error:  # A bug that an unusual host triggers must affect only this feature.
+        reader.errors.append(printable(f"failed to discover {feature.name}: {type(error).__name__}: {error}"))
+    return FeatureResult(feature.name, feature.kind, value, labels, tuple(reader.errors), tuple(reader.warnings))
+
+
+def label_each_element(prefix: str, *, exclude: Sequence[str] = ()) -> Callable[[HostReader, Attributes], Labels]:
+    return lambda _, found: {prefix + name: value for name, value in found.items() if name not in exclude}
+
+
+def true_if(conditions: Mapping[str, object]) -> dict[str, str]:
+    """Returns the names whose condition is true, each with the value "true"."""
+    return {name: "true" for name, condition in conditions.items() if condition}
+
+
+def label_problem(name: str, value: str) -> str | None:
+    """Returns the warning for a label that Kubernetes would reject, or None."""
+    if problem := qualified_name_problem(name):
+        return f"the label {quote(name)} is dropped: {problem}"
+    if problem := label_value_problem(value):
+        return f"the label {quote(name)} is dropped: its value {quote(value)} {problem}"
+    return None
+
+
+def valid_labels(labels: Labels) -> Labels:
+    return {name: value for name, value in labels.items() if not label_problem(name, value)}

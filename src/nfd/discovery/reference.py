@@ -1,9 +1,10 @@
-"""The feature reference of the manual: `python -m nfd.discovery.reference > docs/features.md`."""
+"""Generates the feature reference: `python -m nfd.discovery.reference > docs/features.md`."""
 
 from collections.abc import Iterable, Iterator, Sequence
 
 from nfd.discovery.catalog import SOURCES
-from nfd.discovery.feature import ElementDefinition, Feature
+from nfd.discovery.element import ElementDefinition
+from nfd.discovery.feature import Feature
 from nfd.discovery.processor.identity import FLAGS
 
 _INTRODUCTION = """# Features
@@ -26,7 +27,9 @@ Every value is text. An element that cannot be read is left out. Labels are show
 def reference() -> str:
     blocks = [_INTRODUCTION]
     for source, features in SOURCES.items():
-        blocks += [f"## {source}", *(block for feature in features for block in _describe(feature))]
+        blocks.append(f"## {source}")
+        for feature in features:
+            blocks += _describe(feature)
     return "\n\n".join(blocks) + "\n"
 
 
@@ -40,8 +43,8 @@ def _describe(feature: Feature) -> Iterator[str]:
             yield f"Examples: {_code(examples)}."
     else:
         yield _element_table(feature.elements)
-    if feature.labels_about:
-        yield _table(("Label", "Set"), ((f"`{name}`", about) for name, about in feature.labels_about.items()))
+    if feature.label_docs:
+        yield _table(("Label", "Set"), ((f"`{name}`", about) for name, about in feature.label_docs.items()))
 
 
 def _element_table(elements: Iterable[ElementDefinition]) -> str:

@@ -1,35 +1,38 @@
-"""What a person can tell discovery: `sources.*` of the worker's configuration, and which sources run."""
+"""Discovery's settings: which sources run, and `sources.*` of the worker's configuration."""
 
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 import msgspec
 
 from nfd.formats.binding import Verbatim
-from nfd.formats.regexp import Regexp
 from nfd.formats.yaml import Tree
+
+if TYPE_CHECKING:
+    from nfd.formats.regexp import Regexp
 
 _UNLABELLED_FLAGS = """AVX10 BMI1 BMI2 CLMUL CMOV CX16 ERMS F16C HTT LZCNT MMX MMXEXT NX POPCNT RDRAND RDSEED RDTSCP
 SGX SGXLC SSE SSE2 SSE3 SSE4 SSE42 SSSE3 TDX_GUEST"""
 
 
-class Cpuid(msgspec.Struct, rename="camel"):
+class CpuidSettings(msgspec.Struct, rename="camel"):
     attribute_blacklist: list[str] = msgspec.field(default_factory=_UNLABELLED_FLAGS.split)
     attribute_whitelist: list[str] = []
 
 
-class Cpu(msgspec.Struct):
-    cpuid: Cpuid = msgspec.field(default_factory=Cpuid)
+class CpuSettings(msgspec.Struct):
+    cpuid: CpuidSettings = msgspec.field(default_factory=CpuidSettings)
 
 
-class Kernel(msgspec.Struct, rename="camel"):
+class KernelSettings(msgspec.Struct, rename="camel"):
     kconfig_file: str = ""
     config_opts: list[str] = msgspec.field(default_factory=lambda: ["NO_HZ", "NO_HZ_IDLE", "NO_HZ_FULL", "PREEMPT"])
 
 
-class Bus(msgspec.Struct, rename="camel"):
+class BusSettings(msgspec.Struct, rename="camel"):
     device_class_whitelist: list[Verbatim] = []
     device_label_fields: list[str] = []
-    """Empty stands for the bus's usual fields."""
+    """An empty list selects the bus's default fields."""
 
 
 def _fake_instances() -> list[dict[str, str]]:
@@ -40,7 +43,7 @@ def _fake_instances() -> list[dict[str, str]]:
     ]
 
 
-class Fake(msgspec.Struct, rename="camel"):
+class FakeSettings(msgspec.Struct, rename="camel"):
     labels: dict[str, str] = msgspec.field(default_factory=lambda: {f"fakefeature{n}": "true" for n in (1, 2, 3)})
     flag_features: list[str] = msgspec.field(default_factory=lambda: ["flag_1", "flag_2", "flag_3"])
     attribute_features: dict[str, str] = msgspec.field(
@@ -50,18 +53,18 @@ class Fake(msgspec.Struct, rename="camel"):
 
 
 class SourceSettings(msgspec.Struct):
-    cpu: Cpu = msgspec.field(default_factory=Cpu)
-    kernel: Kernel = msgspec.field(default_factory=Kernel)
-    pci: Bus = msgspec.field(default_factory=lambda: Bus(["03", "0b40", "12"]))
-    usb: Bus = msgspec.field(default_factory=lambda: Bus(["0e", "ef", "fe", "ff"]))
-    fake: Fake = msgspec.field(default_factory=Fake)
+    cpu: CpuSettings = msgspec.field(default_factory=CpuSettings)
+    kernel: KernelSettings = msgspec.field(default_factory=KernelSettings)
+    pci: BusSettings = msgspec.field(default_factory=lambda: BusSettings(["03", "0b40", "12"]))
+    usb: BusSettings = msgspec.field(default_factory=lambda: BusSettings(["0e", "ef", "fe", "ff"]))
+    fake: FakeSettings = msgspec.field(default_factory=FakeSettings)
     custom: list[Tree] = []
-    """Rules as they are written, short forms and all."""
+    """The rules are kept as YAML, because they can use shorthand."""
 
 
 @dataclass(frozen=True)
 class DiscoverySettings:
     feature_sources: tuple[str, ...] = ("all",)
     label_sources: tuple[str, ...] = ("all",)
-    label_pattern: Regexp | None = None
+    label_pattern: "Regexp | None" = None
     sources: SourceSettings = field(default_factory=SourceSettings)

@@ -1,12 +1,12 @@
-"""Bytes as text, exactly as Go has it, because the results are on existing nodes."""
+"""Text conversions that match Go's exactly, because their results are in the labels of existing Nodes."""
 
 import re
 
 from nfd.formats.scalars import SPACES
 
-_STRAY_BYTE = re.compile("[\ud800-\udfff]")
+_INVALID_BYTE = re.compile("[\ud800-\udfff]")
 _INTEGER = re.compile(r"[-+]?[0-9]{1,19}")
-_UNFIT_FOR_LABELS = re.compile(r"[^-A-Za-z0-9_.]+")
+_INVALID_IN_LABELS = re.compile(r"[^-A-Za-z0-9_.]+")
 
 
 def decode(content: bytes) -> str:
@@ -14,25 +14,25 @@ def decode(content: bytes) -> str:
 
 
 def valid_utf8(text: str) -> str:
-    """With U+FFFD for each byte that was not UTF-8."""
-    return text if text.isascii() else _STRAY_BYTE.sub("\ufffd", text)
+    """Replaces each byte that was not valid UTF-8 with U+FFFD."""
+    return text if text.isascii() else _INVALID_BYTE.sub("\ufffd", text)
 
 
 def trim(text: str) -> str:
     return text.strip(SPACES)
 
 
-def integer(text: str | None) -> int | None:
+def parse_integer(text: str | None) -> int | None:
     return int(text) if text and _INTEGER.fullmatch(text) else None
 
 
 def is_positive(text: str | None) -> bool:
-    return (integer(text) or 0) > 0
+    return (parse_integer(text) or 0) > 0
 
 
-def boolean(value: object) -> str:
+def format_boolean(value: object) -> str:
     return "true" if value else "false"
 
 
 def label_safe(text: str) -> str:
-    return _UNFIT_FOR_LABELS.sub("_", text)
+    return _INVALID_IN_LABELS.sub("_", text)

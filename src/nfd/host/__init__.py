@@ -1,1 +1,1 @@
-"""A machine as a value: its files and its processor, live or from a snapshot. It knows nothing of features."""
+"""Access to a host's files and processor, live or from a snapshot. This package knows nothing of features."""

@@ -1,7 +1,8 @@
-"""Which host is meant. Nothing is guessed from what exists."""
+"""Opens the host that the flags and the environment select."""
 
 import dataclasses
 import os
+import stat
 from pathlib import Path
 
 from nfd.formats.errors import InputError
@@ -11,14 +12,14 @@ from nfd.host.processor import LiveProcessor, read_dump
 
 
 def open_host(root: str | Path | None = None, cpuid_dump: str | Path | None = None) -> Host:
-    """The host under `root`, a folder or a snapshot; else under $NFD_HOST_PREFIX; else this machine."""
+    """Returns the host in `root` (a directory or a snapshot), else the one under $NFD_HOST_PREFIX, else this one."""
     if not root:
         host = Host(LocalFiles(os.environ.get("NFD_HOST_PREFIX") or "/"), LiveProcessor())
-    elif _is_folder(root):
-        folder = str(root).rstrip("/")
-        host = Host(LocalFiles(f"{folder}/", folder), LiveProcessor())
+    elif _is_directory(root):
+        directory = str(root).rstrip("/")
+        host = Host(LocalFiles(f"{directory}/", directory), LiveProcessor())
     else:
-        from nfd.host.snapshot import read_snapshot  # Only here, so that a worker does not carry tarfile.
+        from nfd.host.snapshot import read_snapshot  # Imported late, to keep tarfile out of the worker.
 
         host = read_snapshot(root)
     return dataclasses.replace(
@@ -28,8 +29,8 @@ def open_host(root: str | Path | None = None, cpuid_dump: str | Path | None = No
     )
 
 
-def _is_folder(root: str | Path) -> bool:
+def _is_directory(root: str | Path) -> bool:
     try:
-        return LocalFiles().kind(str(Path(root).absolute())) == "folder"
+        return stat.S_ISDIR(Path(root).stat().st_mode)
     except OSError as error:
-        raise InputError(str(root), f"{error.strerror}; the host root must be a folder or a snapshot") from None
+        raise InputError(str(root), f"{error.strerror}; the host root must be a directory or a snapshot") from None

@@ -1,4 +1,4 @@
-"""Everything that discovery may look at, as one value."""
+"""A host as one value, which has everything that discovery reads."""
 
 import time
 from collections.abc import Callable

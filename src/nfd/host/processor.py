@@ -1,4 +1,4 @@
-"""What a processor says of itself: CPUID and XCR0 on x86, the auxiliary vector's HWCAP words elsewhere."""
+"""Raw processor data: CPUID and XCR0 on x86, the auxiliary vector's HWCAP words elsewhere."""
 
 import ctypes
 import functools
@@ -12,7 +12,7 @@ import msgspec
 
 from nfd.formats.errors import InputError, UserError, printable
 from nfd.formats.yaml import read_file
-from nfd.host.files import failure
+from nfd.host.files import os_error
 
 
 class Registers(NamedTuple):
@@ -25,43 +25,43 @@ class Registers(NamedTuple):
 class Processor(Protocol):
     @property
     def architecture(self) -> str:
-        """As Kubernetes names it: amd64, arm64, arm, ppc64le, s390x."""
+        """The name is the one that Kubernetes uses: amd64, arm64, arm, ppc64le, s390x."""
 
     def cpuid(self, leaf: int, subleaf: int = 0) -> Registers:
-        """Raises OSError where the process may not run code of its own making."""
+        """Raises OSError where the process may not execute generated code."""
 
-    def enabled_state(self) -> int:
-        """XCR0: the registers that the kernel saves. 0 where there is no XGETBV."""
+    def read_xcr0(self) -> int:
+        """Returns XCR0, which says which registers the kernel saves, or 0 without XGETBV."""
 
-    def capabilities(self) -> tuple[int, int]:
-        """AT_HWCAP and AT_HWCAP2."""
+    def read_hwcaps(self) -> tuple[int, int]:
+        """Returns AT_HWCAP and AT_HWCAP2."""
 
 
 _Word = Annotated[str, msgspec.Meta(pattern=r"^[0-9a-f]{1,16}$")]
 _Leaf = Annotated[str, msgspec.Meta(pattern=r"^[0-9a-f]{8}:[0-9a-f]{2}$")]
-_Answer = Annotated[str, msgspec.Meta(pattern=r"^[0-9a-f]{8}( [0-9a-f]{8}){3}$")]
+_Registers = Annotated[str, msgspec.Meta(pattern=r"^[0-9a-f]{8}( [0-9a-f]{8}){3}$")]
 
 
-class Dump(msgspec.Struct, omit_defaults=True):
-    """A processor's answers, written down in hex. A leaf that is not listed reads as zeros."""
+class CpuidDump(msgspec.Struct, omit_defaults=True):
+    """A recorded processor, with values in hex. A leaf that is not listed reads as zeros."""
 
-    leaves: dict[_Leaf, _Answer]
+    leaves: dict[_Leaf, _Registers]
     xcr0: _Word = "0"
     architecture: str = "amd64"
     hwcap: _Word = "0"
     hwcap2: _Word = "0"
     errno: Annotated[int, msgspec.Meta(ge=0, lt=4096)] = 0
-    """Why CPUID could not be run, if it could not."""
+    """If not 0, running CPUID failed with this error."""
 
     def cpuid(self, leaf: int, subleaf: int = 0) -> Registers:
         if self.errno:
-            raise failure(self.errno, "CPUID")
+            raise os_error(self.errno, "CPUID")
         return Registers(*(int(word, 16) for word in self.leaves.get(leaf_key(leaf, subleaf), "").split()))
 
-    def enabled_state(self) -> int:
+    def read_xcr0(self) -> int:
         return int(self.xcr0, 16)
 
-    def capabilities(self) -> tuple[int, int]:
+    def read_hwcaps(self) -> tuple[int, int]:
         return int(self.hwcap, 16), int(self.hwcap2, 16)
 
 
@@ -69,9 +69,9 @@ def leaf_key(leaf: int, subleaf: int) -> str:
     return f"{leaf:08x}:{subleaf:02x}"
 
 
-def read_dump(path: str | Path) -> Dump:
+def read_dump(path: str | Path) -> CpuidDump:
     try:
-        return msgspec.json.decode(read_file(path).decode("utf-8-sig", "replace"), type=Dump)
+        return msgspec.json.decode(read_file(path).decode("utf-8-sig", "replace"), type=CpuidDump)
     except (msgspec.DecodeError, RecursionError) as error:
         raise InputError(str(path), f"not a CPUID dump: {printable(str(error))}") from None
 
@@ -88,41 +88,41 @@ _XGETBV = bytes.fromhex("31c9 0f01d0 c3")
 
 
 class LiveProcessor:
-    """Asks each question once: the cores of a hybrid processor answer differently, and labels must not follow."""
+    """This machine's processor. Leaves are cached: the cores of a hybrid one differ, and labels must not flap."""
 
     def __init__(self) -> None:
         if sys.platform != "linux":
             raise UserError("discovery needs Linux; on this system, give --host-root a file made by `nfd snapshot`")
         machine = os.uname().machine
         self.architecture = _ARCHITECTURES.get(machine, machine)
-        self._answers: dict[tuple[int, int], Registers] = {}
+        self._cache: dict[tuple[int, int], Registers] = {}
 
     def cpuid(self, leaf: int, subleaf: int = 0) -> Registers:
-        if (leaf, subleaf) not in self._answers:
+        if (leaf, subleaf) not in self._cache:
             out = (ctypes.c_uint32 * 4)()
             function = ctypes.CFUNCTYPE(None, ctypes.c_uint32, ctypes.c_uint32, ctypes.c_void_p)
-            function(_executable(_CPUID))(leaf, subleaf, out)
-            self._answers[leaf, subleaf] = Registers(*out)
-        return self._answers[leaf, subleaf]
+            function(_load_code(_CPUID))(leaf, subleaf, out)
+            self._cache[leaf, subleaf] = Registers(*out)
+        return self._cache[leaf, subleaf]
 
-    def enabled_state(self) -> int:
-        return int(ctypes.CFUNCTYPE(ctypes.c_uint32)(_executable(_XGETBV))()) if self.cpuid(1).ecx & _OSXSAVE else 0
+    def read_xcr0(self) -> int:
+        return int(ctypes.CFUNCTYPE(ctypes.c_uint32)(_load_code(_XGETBV))()) if self.cpuid(1).ecx & _OSXSAVE else 0
 
-    def capabilities(self) -> tuple[int, int]:
+    def read_hwcaps(self) -> tuple[int, int]:
         getauxval = ctypes.CFUNCTYPE(ctypes.c_ulong, ctypes.c_ulong)(("getauxval", ctypes.CDLL(None)))
         return getauxval(_AT_HWCAP), getauxval(_AT_HWCAP2)
 
 
 @functools.cache
-def _executable(code: bytes) -> int:
+def _load_code(code: bytes) -> int:
     """The address of that code. A memory file is never writable and executable at once, as sandboxes demand."""
     try:
         with os.fdopen(_memory_file(), "wb", buffering=0) as page:
             page.write(code)
-            return _map(len(code), mmap.PROT_READ | mmap.PROT_EXEC, mmap.MAP_PRIVATE, page.fileno())
+            return _mmap(len(code), mmap.PROT_READ | mmap.PROT_EXEC, mmap.MAP_PRIVATE, page.fileno())
     except OSError:  # vm.memfd_noexec or SELinux may forbid that, and still allow this.
-        anything = mmap.PROT_READ | mmap.PROT_WRITE | mmap.PROT_EXEC
-        address = _map(len(code), anything, mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS, -1)
+        protection = mmap.PROT_READ | mmap.PROT_WRITE | mmap.PROT_EXEC
+        address = _mmap(len(code), protection, mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS, -1)
         ctypes.memmove(address, code, len(code))
         return address
 
@@ -131,14 +131,14 @@ def _memory_file() -> int:
     """Calls memfd_create(2). Pythons built against an old glibc, such as conda-forge's, lack os.memfd_create."""
     descriptor: int = ctypes.CDLL(None, use_errno=True).syscall(_SYS_MEMFD_CREATE, b"cpuid", _MFD_CLOEXEC)
     if descriptor == -1:
-        raise failure(ctypes.get_errno(), "CPUID")
+        raise os_error(ctypes.get_errno(), "CPUID")
     return descriptor
 
 
-def _map(size: int, protection: int, flags: int, descriptor: int) -> int:
+def _mmap(size: int, protection: int, flags: int, descriptor: int) -> int:
     libc = ctypes.CDLL(None, use_errno=True)
     libc.mmap.restype = ctypes.c_ssize_t
     address: int = libc.mmap(None, ctypes.c_size_t(size), protection, flags, descriptor, ctypes.c_long(0))
     if address == -1:
-        raise failure(ctypes.get_errno(), "CPUID")
+        raise os_error(ctypes.get_errno(), "CPUID")
     return address

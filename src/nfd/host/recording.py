@@ -1,7 +1,7 @@
-"""A host's answers, written down as they are given, and given again.
+"""Records the result of each access to a host, and replays it.
 
-Answers are kept instead of a copy of the tree, so that what no archive can hold comes back too: a file that fails
-with EIO, a link to a folder that nobody read.
+Results are recorded instead of a copy of the tree, because an archive cannot represent all of them: a file that fails
+with EIO, or a link to a directory that was never read.
 """
 
 import errno
@@ -10,16 +10,16 @@ from typing import Annotated, TypeVar
 
 import msgspec
 
-from nfd.host.files import MAX_FILE_BYTES, Files, FileType, failure
-from nfd.host.processor import Dump, Processor, Registers, leaf_key
+from nfd.host.files import MAX_FILE_BYTES, Files, FileType, os_error
+from nfd.host.processor import CpuidDump, Processor, Registers, leaf_key
 
 T = TypeVar("T")
 
 Errno = Annotated[int, msgspec.Meta(gt=0, lt=4096)]
 
 
-class Answers(msgspec.Struct):
-    """By path, without a leading slash. A number is an errno, and a path that is not listed does not exist."""
+class Recording(msgspec.Struct):
+    """The results by path, without a leading slash. A number is an errno, and an unlisted path does not exist."""
 
     unreadable: dict[str, Errno] = {}
     entries: dict[str, list[str] | Errno] = {}
@@ -31,54 +31,54 @@ class RecordingFiles:
     def __init__(self, files: Files) -> None:
         self._files = files
         self.contents: dict[str, bytes | int] = {}
-        self.answers = Answers()
+        self.recording = Recording()
 
     def read(self, path: str, limit: int = MAX_FILE_BYTES) -> bytes:
         return _record(self.contents, path, lambda path: self._files.read(path, limit))
 
     def entries(self, path: str) -> list[str]:
-        return _record(self.answers.entries, path, self._files.entries)
+        return _record(self.recording.entries, path, self._files.entries)
 
-    def kind(self, path: str) -> FileType:
-        return _record(self.answers.kinds, path, self._files.kind)
+    def file_type(self, path: str) -> FileType:
+        return _record(self.recording.kinds, path, self._files.file_type)
 
     def is_link(self, path: str) -> bool:
-        return bool(_record(self.answers.links, path, self._files.is_link))
+        return bool(_record(self.recording.links, path, self._files.is_link))
 
     def locate(self, path: str) -> str:
         return self._files.locate(path)
 
 
 class RecordedFiles:
-    def __init__(self, contents: Mapping[str, bytes], answers: Answers) -> None:
-        self._contents: dict[str, bytes | int] = {**answers.unreadable, **contents}
-        self._answers = answers
+    def __init__(self, contents: Mapping[str, bytes], recording: Recording) -> None:
+        self._contents: dict[str, bytes | int] = {**recording.unreadable, **contents}
+        self._recording = recording
 
     def read(self, path: str, limit: int = MAX_FILE_BYTES) -> bytes:
         content: bytes = _replay(self._contents, path)
         if len(content) > limit:
-            raise failure(errno.EFBIG, path)
+            raise os_error(errno.EFBIG, path)
         return content
 
     def entries(self, path: str) -> list[str]:
-        return _replay(self._answers.entries, path)
+        return _replay(self._recording.entries, path)
 
-    def kind(self, path: str) -> FileType:
-        return _replay(self._answers.kinds, path)
+    def file_type(self, path: str) -> FileType:
+        return _replay(self._recording.kinds, path)
 
     def is_link(self, path: str) -> bool:
-        return bool(_replay(self._answers.links, path))
+        return bool(_replay(self._recording.links, path))
 
     def locate(self, path: str) -> str:
         return "/" + path.lstrip("/")
 
 
-def _record(table: dict[str, T | int], path: str, ask: Callable[[str], T]) -> T:
-    """The first answer stands, so that a machine that changes meanwhile still gives one consistent picture."""
+def _record(table: dict[str, T | int], path: str, access: Callable[[str], T]) -> T:
+    """Returns the first result for the path, so that the recording is consistent even if the host changes."""
     key = path.lstrip("/")
     if key not in table:
         try:
-            table[key] = ask(path)
+            table[key] = access(path)
         except FileNotFoundError:
             pass
         except OSError as error:
@@ -87,17 +87,17 @@ def _record(table: dict[str, T | int], path: str, ask: Callable[[str], T]) -> T:
 
 
 def _replay(table: Mapping[str, T | int], path: str) -> T:
-    answer = table.get(path.lstrip("/"), errno.ENOENT)
-    if type(answer) is int:
-        raise failure(answer, path)
-    return answer  # type: ignore[return-value]
+    result = table.get(path.lstrip("/"), errno.ENOENT)
+    if type(result) is int:
+        raise os_error(result, path)
+    return result  # type: ignore[return-value]
 
 
 class RecordingProcessor:
     def __init__(self, processor: Processor) -> None:
         self._processor = processor
         self.architecture = processor.architecture
-        self.dump = Dump({}, architecture=processor.architecture)
+        self.dump = CpuidDump({}, architecture=processor.architecture)
 
     def cpuid(self, leaf: int, subleaf: int = 0) -> Registers:
         try:
@@ -108,10 +108,10 @@ class RecordingProcessor:
         self.dump.leaves[leaf_key(leaf, subleaf)] = " ".join(f"{word:08x}" for word in registers)
         return registers
 
-    def enabled_state(self) -> int:
-        self.dump.xcr0 = f"{self._processor.enabled_state():08x}"
-        return self.dump.enabled_state()
+    def read_xcr0(self) -> int:
+        self.dump.xcr0 = f"{self._processor.read_xcr0():08x}"
+        return self.dump.read_xcr0()
 
-    def capabilities(self) -> tuple[int, int]:
-        self.dump.hwcap, self.dump.hwcap2 = (f"{word:x}" for word in self._processor.capabilities())
-        return self.dump.capabilities()
+    def read_hwcaps(self) -> tuple[int, int]:
+        self.dump.hwcap, self.dump.hwcap2 = (f"{word:x}" for word in self._processor.read_hwcaps())
+        return self.dump.read_hwcaps()

@@ -1,6 +1,6 @@
-"""A recorded host as a .tar.gz: `snapshot.json`, and under `root/` each file that was read.
+"""A snapshot is a recorded host in a .tar.gz, which has `snapshot.json` and under `root/` each file that was read.
 
-A snapshot comes from strangers, with bug reports. It is read in memory, within limits, and never unpacked.
+Snapshots come with bug reports and are not trusted. Each is read in memory, within limits, and never unpacked.
 """
 
 import gzip
@@ -15,17 +15,18 @@ import msgspec
 
 from nfd.formats.errors import FormatError, InputError, printable, quote
 from nfd.host.machine import Host
-from nfd.host.processor import Dump
-from nfd.host.recording import Answers, RecordedFiles, RecordingFiles, RecordingProcessor
+from nfd.host.processor import CpuidDump
+from nfd.host.recording import RecordedFiles, Recording, RecordingFiles, RecordingProcessor
 
 FORMAT = 1
-"""Rises only when an older release would misread a snapshot. Further keys and files need no new number."""
+"""This rises only when an older release would misread a snapshot. Further keys and files need no new number."""
 
 MAX_UNPACKED_BYTES = 128 * 2**20
 MAX_MEMBERS = 100_000
 
 _MANIFEST = "snapshot.json"
 _ROOT = "root/"
+_OTHER_ARCHIVE_HINT = 'if this archive is not from "nfd snapshot", unpack it and pass the directory'
 
 
 class _Format(msgspec.Struct):
@@ -35,16 +36,16 @@ class _Format(msgspec.Struct):
 class _Manifest(_Format, rename="camel"):
     taken_at: float
     node_name: str
-    processor: Dump
-    files: Answers
+    processor: CpuidDump
+    files: Recording
 
 
-def take_snapshot(host: Host, examine: Callable[[Host], object]) -> bytes:
-    """An archive of all that `examine` asks of the host, and nothing else."""
+def take_snapshot(host: Host, discover: Callable[[Host], object]) -> bytes:
+    """Returns an archive of exactly what `discover` reads from the host."""
     files, processor, now = RecordingFiles(host.files), RecordingProcessor(host.processor), host.clock()
-    examine(Host(files, processor, host.node_name, lambda: now))
-    files.answers.unreadable = {path: code for path, code in files.contents.items() if isinstance(code, int)}
-    manifest = _Manifest(FORMAT, now, host.node_name, processor.dump, files.answers)
+    discover(Host(files, processor, host.node_name, lambda: now))
+    files.recording.unreadable = {path: code for path, code in files.contents.items() if isinstance(code, int)}
+    manifest = _Manifest(FORMAT, now, host.node_name, processor.dump, files.recording)
     # Unlike msgspec, json keeps the names that are not UTF-8.
     members = {_MANIFEST: json.dumps(msgspec.to_builtins(manifest), indent=1).encode()}
     members |= {_ROOT + path: content for path, content in files.contents.items() if isinstance(content, bytes)}
@@ -86,16 +87,13 @@ def _members(path: str | Path) -> dict[str, bytes]:
             if member.isfile() and not member.issparse():
                 members[str(name)] = unpacked[member.offset_data : member.offset_data + member.size]
             elif not member.isdir():
-                raise FormatError(f"the member {quote(member.name)} is not a plain file; {_NOT_OURS}")
+                raise FormatError(f"the member {quote(member.name)} is not a plain file; {_OTHER_ARCHIVE_HINT}")
     return members
-
-
-_NOT_OURS = 'if this archive is not from "nfd snapshot", unpack it and give the folder'
 
 
 def _manifest(members: dict[str, bytes]) -> _Manifest:
     if _MANIFEST not in members:
-        raise FormatError(f"there is no {_MANIFEST} in it; {_NOT_OURS}")
+        raise FormatError(f"there is no {_MANIFEST} in it; {_OTHER_ARCHIVE_HINT}")
     document = json.loads(members[_MANIFEST])
     if (found := msgspec.convert(document, _Format).format) > FORMAT:
         raise FormatError(f"the snapshot has format {found}, and this release reads up to {FORMAT}; use a newer one")

@@ -1,1 +1,1 @@
-"""nfd-worker: keeps one node's features and labels in its NodeFeature."""
+"""The program nfd-worker keeps one node's features and labels in its NodeFeature."""

@@ -1,4 +1,4 @@
-"""The worker's configuration: nfd-worker.conf, -options and flags, as one value."""
+"""The worker's configuration, merged from nfd-worker.conf, -options and flags."""
 
 import dataclasses
 from collections.abc import Iterable, Sequence
@@ -15,11 +15,11 @@ from nfd.formats.regexp import Regexp, compile_regexp
 from nfd.formats.yaml import Mapping, Tree
 
 OWNER_KINDS = "node", "pod", "ds"
-_USUAL_OWNERS = "pod", "ds"
+_DEFAULT_OWNERS = "pod", "ds"
 _SHORTEST_INTERVAL = 1.0
 
 
-def checked_owners(kinds: Sequence[str]) -> Sequence[str]:
+def validate_owners(kinds: Sequence[str]) -> Sequence[str]:
     for kind in kinds:
         if kind not in OWNER_KINDS:
             raise FormatError(f"{quote(kind)} is none of {', '.join(OWNER_KINDS)}")
@@ -29,7 +29,7 @@ def checked_owners(kinds: Sequence[str]) -> Sequence[str]:
 
 
 def _read_owners(tree: Tree) -> Sequence[str]:
-    return _USUAL_OWNERS if tree.is_null else checked_owners(bind(tree, list[str], path="core.ownerRefs"))
+    return _DEFAULT_OWNERS if tree.is_null else validate_owners(bind(tree, list[str], path="core.ownerRefs"))
 
 
 def _read_pattern(tree: Tree) -> Regexp:
@@ -50,18 +50,18 @@ class Core(msgspec.Struct, rename="camel"):
     feature_sources: list[str] = _list_of("all")
     label_sources: list[str] = _list_of("all")
     sources: list[str] | None = None
-    """An old name of labelSources."""
+    """The deprecated name of labelSources."""
     label_white_list: Annotated[Regexp, Read(_read_pattern)] = None
     no_publish: bool = False
     no_publish_features: list[str] = []
-    owner_refs: Annotated[Sequence[str], Read(_read_owners)] = _USUAL_OWNERS
+    owner_refs: Annotated[Sequence[str], Read(_read_owners)] = _DEFAULT_OWNERS
     no_owner_refs: bool = False
     pod_interfaces: PodInterfaces = msgspec.field(default_factory=PodInterfaces)
     klog: dict[str, Tree] = {}
 
     @property
     def interval(self) -> float | None:
-        """None for no periodic pass."""
+        """Returns the seconds between passes, or None if there are no periodic ones."""
         return max(self.sleep_interval, _SHORTEST_INTERVAL) if self.sleep_interval > 0 else None
 
     @property
@@ -85,7 +85,7 @@ class WorkerConfig(msgspec.Struct):
 
 
 def load_config(file: Iterable[Tree], options: Iterable[Tree] = (), **flags: object) -> WorkerConfig:
-    """`flags` are fields of Core; None is a flag that was not given."""
+    """Merges the layers and the flags. `flags` are fields of Core, and None means that a flag was not given."""
     config = merge_layers(WorkerConfig(), map(_with_exact_source_names, file))
     if config.core.sources is not None:
         log.warning("config: core.sources is deprecated; call it core.labelSources")
@@ -95,7 +95,7 @@ def load_config(file: Iterable[Tree], options: Iterable[Tree] = (), **flags: obj
 
 
 def _with_exact_source_names(layer: Tree) -> Tree:
-    """Other keys match in any case. NFD ignores `sources.PCI`, and to obey it would change a node's labels."""
+    """Drops keys such as `sources.PCI`. NFD ignores them, so obeying them would change a node's labels."""
     if not isinstance(layer, Mapping) or not isinstance(sources := layer.get("sources"), Mapping):
         return layer
     kept = []

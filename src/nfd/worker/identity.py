@@ -1,4 +1,4 @@
-"""Who this worker is, and so what its NodeFeature is called and who owns it."""
+"""The worker's node and pod, which determine the name and the owners of its NodeFeature."""
 
 import os
 from collections.abc import Sequence
@@ -64,7 +64,7 @@ async def find_owners(client: Client, identity: Identity, kinds: Sequence[str]) 
     found = {_KINDS[owner.kind] for owner in owners}
     for kind in (kind for kind in kinds if kind not in found):
         log.info("leaving out an owner of the NodeFeature", owner=kind, needs=_NEEDS[kind])
-    # To block an owner's deletion takes a right on that owner, which the worker's role lacks.
+    # Blocking an owner's deletion needs a permission on that owner, which the worker's role lacks.
     return [msgspec.structs.replace(owner, block_owner_deletion=False) for owner in owners]
 
 

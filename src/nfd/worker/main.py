@@ -1,4 +1,4 @@
-"""nfd-worker's command line."""
+"""The command line of nfd-worker."""
 
 import asyncio
 from typing import Any
@@ -11,17 +11,17 @@ from nfd.host.locate import open_host
 from nfd.kube.client import Client
 from nfd.kube.config import load_in_cluster_or_file
 from nfd.worker import identity, run
-from nfd.worker.config import checked_owners, load_config
-from nfd.worker.observer import Observer
+from nfd.worker.config import load_config, validate_owners
+from nfd.worker.discovery_runner import DiscoveryRunner
 
 _CONFIG = f"{names.CONFIG_DIRECTORY}/nfd-worker.conf"
 
 
 @flags.command("nfd-worker")
 @flags.flag("config", str, "The configuration; a missing file means the defaults.", default=_CONFIG, metavar="FILE")
-@flags.flag("options", str, "Configuration that is laid over the file.", default="", metavar="YAML")
+@flags.flag("options", str, "Configuration that overrides the file.", default="", metavar="YAML")
 @flags.flag("kubeconfig", str, "The cluster, if not the pod's own.", default="", metavar="FILE")
-@flags.flag("host-root", str, "A host's root folder or a snapshot, instead of this machine.", metavar="PATH")
+@flags.flag("host-root", str, "A host's root directory or a snapshot, instead of this machine.", metavar="PATH")
 @flags.flag("port", values.port, "For /healthz, /readyz and /metrics.", default="8080", metavar="PORT")
 @flags.flag("oneshot", values.boolean, "Discover and publish once, then exit.")
 @flags.flag("no-publish", values.boolean, "Discover, and use no cluster. -v 1 shows the labels.")
@@ -30,7 +30,7 @@ _CONFIG = f"{names.CONFIG_DIRECTORY}/nfd-worker.conf"
 @flags.flag("no-publish-features", values.comma_list, "Features to leave out, such as kernel.*.", metavar="LIST")
 @flags.flag(
     "owner-refs",
-    lambda text: checked_owners(values.comma_list(text)),
+    lambda text: validate_owners(values.comma_list(text)),
     "The NodeFeature's owners, of node, pod and ds. [default: pod,ds]",
     metavar="LIST",
 )
@@ -56,7 +56,7 @@ def main(
     klog.configure(logging_flags, core.klog)
     registry = serve.new_registry("nfd_worker")
     host = open_host(host_root)
-    observer = Observer(host, settings, registry)
+    runner = DiscoveryRunner(host, settings, registry)
     destination = (
         None
         if core.no_publish
@@ -64,7 +64,7 @@ def main(
     )
     log.info("nfd-worker", version=VERSION, node=host.node_name, publishing=not core.no_publish)
     if oneshot:
-        serve.run(lambda: run.once(observer, destination, core))
+        serve.run(lambda: run.once(runner, destination, core))
     else:
         ready = asyncio.Event()
-        serve.run(lambda: run.for_ever(observer, destination, core, ready), serve.listen(port), registry, ready)
+        serve.run(lambda: run.run_forever(runner, destination, core, ready), serve.listen(port), registry, ready)

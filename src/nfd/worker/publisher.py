@@ -1,6 +1,6 @@
-"""Keeps the stored NodeFeature as it should be, with as little work for the API server as can be.
+"""Keeps the stored NodeFeature up to date, with as few requests as possible.
 
-At rest a publication is one GET of the metadata: while the version is the one that we know, so is the content.
+When nothing changes, a publication is one GET of the metadata: an unchanged version means unchanged content.
 """
 
 import fnmatch
@@ -21,39 +21,41 @@ _VIRTUAL = "network.virtual"
 _TOLERATED_SHARE_OF_MANAGED_FIELDS = 0.02
 
 
-class _Verbatim(msgspec.Struct):
+class _RawMetadata(msgspec.Struct):
     metadata: dict[str, msgspec.Raw]
 
 
-class _Known(NamedTuple):
+class _Published(NamedTuple):
     version: tuple[str, str]
     spec: NodeFeatureSpec
 
 
-class Postponement:
-    """Pods come and go all day. A change of their interfaces alone waits for another, or for its time."""
+class WriteDebouncer:
+    """Delays a write in which only pods' network interfaces have changed, because pods come and go all day."""
 
     def __init__(self, settings: PodInterfaces) -> None:
         self._settings = settings
         self.due: float | None = None
 
-    def needs_write(self, stored: NodeFeatureSpec, wanted: NodeFeatureSpec, now: float) -> bool:
-        if stored == wanted:
+    def needs_write(self, stored: NodeFeatureSpec, desired: NodeFeatureSpec, now: float) -> bool:
+        if stored == desired:
             self.due = None
             return False
-        if _without_pods(stored, self._settings.patterns) == _without_pods(wanted, self._settings.patterns):
+        if _without_pod_interfaces(stored, self._settings.patterns) == _without_pod_interfaces(
+            desired, self._settings.patterns
+        ):
             self.due = now + self._settings.max_delay if self.due is None else self.due
             return now >= self.due
         return True
 
 
-def _without_pods(spec: NodeFeatureSpec, patterns: Sequence[str]) -> NodeFeatureSpec:
-    def is_of_a_pod(interface: Instance) -> bool:
+def _without_pod_interfaces(spec: NodeFeatureSpec, patterns: Sequence[str]) -> NodeFeatureSpec:
+    def is_pod_interface(interface: Instance) -> bool:
         return any(fnmatch.fnmatchcase(interface.attributes.get("name", ""), pattern) for pattern in patterns)
 
     instances = dict(spec.features.instances)
     if _VIRTUAL in instances:
-        instances[_VIRTUAL] = InstanceSet([each for each in instances[_VIRTUAL].elements if not is_of_a_pod(each)])
+        instances[_VIRTUAL] = InstanceSet([each for each in instances[_VIRTUAL].elements if not is_pod_interface(each)])
     return NodeFeatureSpec(msgspec.structs.replace(spec.features, instances=instances), spec.labels)
 
 
@@ -62,25 +64,25 @@ class Publisher:
         self._client, self._metadata = client, metadata
         self._collection = names.in_namespace(names.NODE_FEATURES, metadata.namespace)
         self._path = f"{self._collection}/{metadata.name}"
-        self._postponement = Postponement(pod_interfaces)
-        self._known: _Known | None = None
+        self._debouncer = WriteDebouncer(pod_interfaces)
+        self._published: _Published | None = None
 
     async def publish(self, spec: NodeFeatureSpec, now: float) -> float | None:
-        """Returns when a change that was put off is due. Raises ApiError."""
+        """Writes the spec if needed, and returns the time at which a delayed write is due. Raises ApiError."""
         try:
             await self._publish(spec, now)
         except msgspec.DecodeError as error:
             raise ApiError(0, f"the reply of {self._client.server} is not a NodeFeature: {error}") from None
-        return self._postponement.due
+        return self._debouncer.due
 
     async def _publish(self, spec: NodeFeatureSpec, now: float) -> None:
-        if self._known and (head := await self._head()) and _version(head) == self._known.version:
-            if self._postponement.needs_write(self._known.spec, spec, now):
+        if self._published and (head := await self._head()) and _version(head) == self._published.version:
+            if self._debouncer.needs_write(self._published.spec, spec, now):
                 await self._replace(head, spec)
             return
         stored = await self._client.get(self._path) or await self._create(spec)
-        if self._is_as_wanted(stored, spec):
-            self._settle(stored, spec)
+        if self._is_up_to_date(stored, spec):
+            self._remember(stored, spec)
         else:
             await self._replace(stored, spec)
 
@@ -92,8 +94,8 @@ class Publisher:
                 raise
             return None
 
-    def _is_as_wanted(self, stored: bytes, spec: NodeFeatureSpec) -> bool:
-        managed_fields = msgspec.json.decode(stored, type=_Verbatim).metadata.get("managedFields", b"")
+    def _is_up_to_date(self, stored: bytes, spec: NodeFeatureSpec) -> bool:
+        managed_fields = msgspec.json.decode(stored, type=_RawMetadata).metadata.get("managedFields", b"")
         metadata = msgspec.json.decode(stored, type=PartialObjectMetadata).metadata
         return (
             len(managed_fields) <= _TOLERATED_SHARE_OF_MANAGED_FIELDS * len(stored)
@@ -108,13 +110,13 @@ class Publisher:
 
     async def _replace(self, stored: bytes, spec: NodeFeatureSpec) -> None:
         metadata: dict[str, Any] = {
-            **msgspec.json.decode(stored, type=_Verbatim).metadata,  # The version, and others' finalizers.
+            **msgspec.json.decode(stored, type=_RawMetadata).metadata,  # The version, and others' finalizers.
             "labels": self._metadata.labels,
             "annotations": self._metadata.annotations,
             "ownerReferences": self._metadata.owner_references,
             "managedFields": [{}],  # Clears them. They would double the object.
         }
-        self._settle(await self._send("PUT", self._path, metadata, spec), spec)
+        self._remember(await self._send("PUT", self._path, metadata, spec), spec)
         log.info("updated the NodeFeature", name=self._metadata.name, labels=len(spec.labels))
 
     async def _send(self, method: str, path: str, metadata: object, spec: NodeFeatureSpec) -> bytes:
@@ -124,9 +126,9 @@ class Publisher:
             log.verbose(4, "writing the NodeFeature", object=msgspec.json.decode(content))
         return await self._client.request(method, path, content)
 
-    def _settle(self, stored: bytes, spec: NodeFeatureSpec) -> None:
-        self._known = _Known(_version(stored), spec)
-        self._postponement.due = None
+    def _remember(self, stored: bytes, spec: NodeFeatureSpec) -> None:
+        self._published = _Published(_version(stored), spec)
+        self._debouncer.due = None
 
 
 def _version(stored: bytes) -> tuple[str, str]:

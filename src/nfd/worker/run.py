@@ -1,4 +1,4 @@
-"""The worker's parts, put together."""
+"""Connects discovery to the publisher, for one pass or until the worker is stopped."""
 
 import asyncio
 import contextlib
@@ -9,8 +9,8 @@ from nfd.daemon.inotify import watch_directory
 from nfd.kube.client import ApiError, Client
 from nfd.worker import schedule
 from nfd.worker.config import Core
+from nfd.worker.discovery_runner import DiscoveryRunner
 from nfd.worker.identity import Identity, find_owners
-from nfd.worker.observer import Observer
 from nfd.worker.publisher import Publisher
 
 
@@ -24,41 +24,47 @@ class Destination:
         return Publisher(self.client, self.identity.metadata(owners), core.pod_interfaces)
 
 
-async def once(observer: Observer, destination: Destination | None, core: Core) -> None:
-    spec = await observer.observe()
+async def once(runner: DiscoveryRunner, destination: Destination | None, core: Core) -> None:
+    spec = await runner.run_pass()
     if destination:
         async with destination.client:
             await (await destination.publisher(core)).publish(spec, schedule.now())
 
 
-async def for_ever(observer: Observer, destination: Destination | None, core: Core, ready: asyncio.Event) -> None:
+async def run_forever(
+    runner: DiscoveryRunner, destination: Destination | None, core: Core, ready: asyncio.Event
+) -> None:
     """Sets `ready` after the first publication or, with no destination, after the first discovery."""
-    outbox: schedule.Outbox[NodeFeatureSpec] = schedule.Outbox()
+    queue: schedule.LatestValueQueue[NodeFeatureSpec] = schedule.LatestValueQueue()
     async with destination.client if destination else contextlib.nullcontext():
         publisher = None
         if destination:
-            publisher = await schedule.persist("look up the owners", lambda: destination.publisher(core), _is_refusal)
+            publisher = await schedule.retry_forever(
+                "look up the owners", lambda: destination.publisher(core), _is_fatal
+            )
 
         async def publish(spec: NodeFeatureSpec, now: float) -> float | None:
             due = await publisher.publish(spec, now) if publisher else None
             ready.set()
             return due
 
-        await asyncio.gather(_keep_observing(observer, core.interval, outbox), outbox.deliver(publish))
+        await asyncio.gather(_run_passes(runner, core.interval, queue), queue.deliver(publish))
 
 
-async def _keep_observing(observer: Observer, interval: float | None, outbox: schedule.Outbox[NodeFeatureSpec]) -> None:
+async def _run_passes(
+    runner: DiscoveryRunner, interval: float | None, queue: schedule.LatestValueQueue[NodeFeatureSpec]
+) -> None:
     changed = asyncio.Event()
 
-    async def observe() -> None:
-        async for only_local in schedule.passes(interval, changed, observer.next_hold_end):
-            await outbox.put(await observer.observe(only_local=only_local))
+    async def run_pass() -> None:
+        async for only_local in schedule.passes(interval, changed, runner.next_expiry):
+            await queue.put(await runner.run_pass(only_local=only_local))
 
     # The watch starts before the first pass, so that no change falls between them.
-    watching = [watch_directory(observer.folder, changed.set)] if observer.folder else []
-    await asyncio.gather(*watching, observe())
+    watching = [watch_directory(runner.directory, changed.set)] if runner.directory else []
+    await asyncio.gather(*watching, run_pass())
 
 
-def _is_refusal(error: ApiError) -> bool:
-    """A missing right or a missing owner needs a person, and a pod that restarts gets one's attention."""
+def _is_fatal(error: ApiError) -> bool:
+    """Returns whether a retry cannot fix the error. The worker then exits, so that its pod restarts visibly."""
     return error.status in (403, 404)

@@ -1,4 +1,4 @@
-"""When to look, and when to publish. Retries have their own pace, so an outage of the API server stops no pass."""
+"""Schedules passes and publications. Retries run separately, so an outage of the API server stops no pass."""
 
 import asyncio
 import contextlib
@@ -34,12 +34,12 @@ async def passes(
         if tick <= now():  # Ticks that a slow pass has missed are not made up for.
             tick = tick + interval * (1 + (now() - tick) // interval) if interval else math.inf
         while now() < (due := min(tick, extra_pass() or math.inf)) and await _wait(changed, due):
-            await _settle(changed)
+            await _debounce(changed)
             yield True
 
 
-async def _settle(changed: asyncio.Event) -> None:
-    """Lets a burst end, such as a file that is removed and made again."""
+async def _debounce(changed: asyncio.Event) -> None:
+    """Waits for the end of a burst of changes, such as a file that is removed and created again."""
     latest = now() + LONGEST_BURST_SECONDS
     while changed.is_set() and now() < latest:
         changed.clear()
@@ -54,11 +54,11 @@ async def _wait(event: asyncio.Event, until: float | None) -> bool:
     return False
 
 
-async def persist(
+async def retry_forever(
     what: str, attempt: Callable[[], Awaitable[T]], is_final: Callable[[ApiError], bool] = lambda _: False
 ) -> T:
-    """Tries until it works. An outage is logged when it starts, when its cause changes, and when it ends."""
-    told = None
+    """Retries until it succeeds. An outage is logged when it starts, when its cause changes, and when it ends."""
+    logged_status = None
     for failures in itertools.count(1):
         try:
             result = await attempt()
@@ -66,37 +66,37 @@ async def persist(
         except ApiError as error:
             if is_final(error):
                 raise
-            if error.status != told:
-                log.error(f"cannot {what}; trying again, less and less often", err=error)
-            told = error.status
+            if error.status != logged_status:
+                log.error(f"cannot {what}, retrying", err=error)
+            logged_status = error.status
             await asyncio.sleep(max(error.retry_after, backoff(failures, FIRST_RETRY_SECONDS, LONGEST_RETRY_SECONDS)))
-    if told is not None:
+    if logged_status is not None:
         log.info(f"able to {what} again", attempts=failures)
     return result
 
 
-class Outbox(Generic[T]):
-    """The latest value, on its way out. Those that were overtaken during an outage are never sent."""
+class LatestValueQueue(Generic[T]):
+    """A queue that keeps only the latest value, so those that are replaced during an outage are never sent."""
 
     _value: T
 
     def __init__(self) -> None:
-        self._fresh, self._tried = asyncio.Event(), asyncio.Event()
+        self._has_new_value, self._attempted = asyncio.Event(), asyncio.Event()
         self._is_failing = False
 
     async def put(self, value: T) -> None:
         """Waits for one attempt to send it, except during an outage."""
         self._value = value
-        self._fresh.set()
-        self._tried.clear()
+        self._has_new_value.set()
+        self._attempted.clear()
         if not self._is_failing:
-            await self._tried.wait()
+            await self._attempted.wait()
 
     async def deliver(self, send: Callable[[T, float], Awaitable[float | None]]) -> None:
-        """For ever. `send` gets the time too, and may return a time at which it wants to be called again."""
+        """Sends values forever. `send` gets the time too, and may return a time at which to call it again."""
 
         async def attempt() -> float | None:
-            self._fresh.clear()
+            self._has_new_value.clear()
             try:
                 due = await send(self._value, now())
                 self._is_failing = False
@@ -105,9 +105,9 @@ class Outbox(Generic[T]):
                 self._is_failing = True
                 raise
             finally:
-                self._tried.set()
+                self._attempted.set()
 
         due = None
         while True:
-            await _wait(self._fresh, due)
-            due = await persist("publish the NodeFeature", attempt)
+            await _wait(self._has_new_value, due)
+            due = await retry_forever("publish the NodeFeature", attempt)

@@ -1,4 +1,4 @@
-"""core.noPublishFeatures: features that labels and custom rules see, and the NodeFeature does not hold."""
+"""Applies core.noPublishFeatures. Labels and custom rules still see those features."""
 
 from collections.abc import Iterable
 
@@ -8,7 +8,7 @@ from nfd.api.features import Features
 
 
 def drop_unpublished(features: Features, patterns: Iterable[str]) -> Features:
-    """A pattern is a name, or a prefix and a final `*`."""
+    """Returns the features that match no pattern. A pattern is a name, or a prefix and a final `*`."""
     names = set(patterns)
     prefixes = tuple(name[:-1] for name in names if name.endswith("*"))
     return Features(

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 
 from nfd.api.features import Features
-from nfd.discovery.text import integer, is_positive
+from nfd.discovery.text import is_positive, parse_integer
 from nfd.inventory.hardware import pci_name
 
 _ACCELERATOR_CLASSES = "03", "0b40", "12"
@@ -65,7 +65,7 @@ class _Machine:
             _join(
                 model and "{vendor_id} family {family} model {id}".format_map(model),
                 level.lower().replace("_", "-"),
-                _count(integer(self._attributes("cpu.topology").get("socket_count")) or 0, "socket"),
+                _count(parse_integer(self._attributes("cpu.topology").get("socket_count")) or 0, "socket"),
                 self._switch("cpu.topology", "hardware_multithreading", "SMT on", "one thread a core"),
             ),
             _join(flags and _count(len(flags), "flag"), notable, by=", among them "),
@@ -84,7 +84,7 @@ class _Machine:
         reserved = _join(*(f"{count} × {size.partition('-')[2]}" for size, count in pages if is_positive(count)))
         return [
             _join(
-                _count(integer(self._attributes("memory.numa").get("node_count")) or 0, "NUMA node"),
+                _count(parse_integer(self._attributes("memory.numa").get("node_count")) or 0, "NUMA node"),
                 _count(sum(each.get("devtype") == "nvdimm" for each in self._instances("memory.nv")), "NVDIMM"),
                 self._switch("memory.swap", "enabled", "swap on", "no swap"),
             ),
@@ -130,7 +130,7 @@ def _accelerator(device: Mapping[str, str]) -> str:
 
 
 def _link(interface: Mapping[str, str]) -> str:
-    speed, functions = integer(interface.get("speed")) or 0, interface.get("sriov_totalvfs")
+    speed, functions = parse_integer(interface.get("speed")) or 0, interface.get("sriov_totalvfs")
     return _join(
         interface.get("operstate"),
         speed > 0 and (f"{speed / 1000:g} Gb/s" if speed >= 1000 else f"{speed} Mb/s"),

@@ -1,1 +1,1 @@
-"""From a processor's raw words to flags and a model, by architecture."""
+"""Decodes CPUID and HWCAP into a processor's flags and model."""

@@ -1,10 +1,9 @@
-"""What CPUID's leaves mean."""
+"""Decodes the CPUID leaves of an x86 processor."""
 
 import struct
 from functools import cached_property
 
-from nfd.discovery.processor.bits import field, named_bits
-from nfd.discovery.processor.x86_bits import ROWS
+from nfd.discovery.processor.flag_tables import CPUID_ROWS, named_bits
 from nfd.discovery.text import decode, label_safe
 from nfd.host.processor import Processor, Registers
 
@@ -40,10 +39,15 @@ _LEVELS = {
 }
 _COUNTERS = [f"PMU_FIXEDCOUNTER_{name}" for name in ("INSTRUCTIONS", "CYCLES", "REFCYCLES", "TOPDOWN_SLOTS")]
 
-FLAGS = {flag for row in ROWS for _, flag in row.bits}
+FLAGS = {flag for row in CPUID_ROWS for _, flag in row.bits}
 FLAGS |= {"HTT", "AVXSLOW", "KEYLOCKERW", "TDX_GUEST", *_COUNTERS, *_LEVELS}
 
 _EXTENDED = 0x80000000
+
+
+def bit_field(word: int, high: int, low: int) -> int:
+    """Returns the bits that the vendors' manuals write as [high:low]."""
+    return (word >> low) & ((2 << (high - low)) - 1)
 
 
 def _has(word: int, *bits: int) -> bool:
@@ -58,26 +62,26 @@ class X86:
     def __init__(self, processor: Processor) -> None:
         self._processor = processor
         first = processor.cpuid(0)
-        self._highest = first.eax
-        self._highest_extended = processor.cpuid(_EXTENDED).eax
+        self._max_leaf = first.eax
+        self._max_extended_leaf = processor.cpuid(_EXTENDED).eax
         self.vendor = VENDORS.get(_text(first.ebx, first.edx, first.ecx), UNKNOWN_VENDOR)
         signature = self._leaf(1).eax
-        family, model = field(signature, 11, 8), field(signature, 7, 4)
-        self.family = family + (field(signature, 27, 20) if family == 15 else 0)
-        self.model = model + (16 * field(signature, 19, 16) if family in (6, 15) else 0)
+        family, model = bit_field(signature, 11, 8), bit_field(signature, 7, 4)
+        self.family = family + (bit_field(signature, 27, 20) if family == 15 else 0)
+        self.model = model + (16 * bit_field(signature, 19, 16) if family in (6, 15) else 0)
 
     def _leaf(self, leaf: int, subleaf: int = 0) -> Registers:
-        """Zeros beyond the highest leaf, where Intel's processors answer with another leaf's data."""
-        highest = self._highest_extended if leaf >= _EXTENDED else self._highest
+        """Returns zeros beyond the highest leaf, where Intel's processors return another leaf's data."""
+        highest = self._max_extended_leaf if leaf >= _EXTENDED else self._max_leaf
         return self._processor.cpuid(leaf, subleaf) if leaf <= highest else Registers()
 
     @cached_property
     def flags(self) -> set[str]:
-        if not self._highest:
+        if not self._max_leaf:
             return set()
         found: set[str] = set()
         conditions = self._conditions()
-        for row in ROWS:
+        for row in CPUID_ROWS:
             if conditions.get(row.condition, row.condition in found):
                 found |= named_bits(getattr(self._leaf(row.leaf, row.subleaf), row.register), row.bits)
         found |= self._derived_flags(found) | self._fixed_counters()
@@ -89,7 +93,7 @@ class X86:
 
     def _conditions(self) -> dict[str, bool]:
         ecx = self._leaf(1).ecx
-        state = self._processor.enabled_state() if _has(ecx, 26, 27) else 0
+        state = self._processor.read_xcr0() if _has(ecx, 26, 27) else 0
         ymm, zmm = _has(ecx, 28) and _has(state, 1, 2), _has(state, 1, 2, 5, 6, 7)
         return {"-": True, "amd": self.vendor == "AMD", "ymm": ymm, "zmm": zmm}
 
@@ -99,40 +103,42 @@ class X86:
         slow_avx = (intel and family == 6 and model < 60) or (amd and (family, model) < (23, 49))
         free_of_tsa = amd and (family < 0x19 or (family == 0x1A and (model <= 0x4F or 0x60 <= model <= 0x7F)))
         derived = {
-            "HTT": (intel or amd) and _has(self._leaf(1).edx, 28) and self._highest >= 4 and self._threads() > 1,
+            "HTT": (intel or amd)
+            and _has(self._leaf(1).edx, 28)
+            and self._max_leaf >= 4
+            and self._threads_per_core() > 1,
             "AVXSLOW": "AVX" in found and slow_avx,
             "KEYLOCKERW": "KEYLOCKER" in found and _has(self._leaf(0x19).ebx, 0, 2),
             "TSA_L1_NO": free_of_tsa,
             "TSA_SQ_NO": free_of_tsa,
             "TDX_GUEST": self._is_tdx_guest(),
         }
-        return {flag for flag, holds in derived.items() if holds}
+        return {flag for flag, is_set in derived.items() if is_set}
 
-    def _threads(self) -> int:
-        """For each core."""
-        if self._highest < 0xB:
-            cores = field(self._leaf(4).eax, 31, 26) + 1
-            return field(self._leaf(1).ebx, 23, 16) // cores if self.vendor == "Intel" else 1
-        if threads := field(self._leaf(0xB).ebx, 15, 0):
+    def _threads_per_core(self) -> int:
+        if self._max_leaf < 0xB:
+            cores = bit_field(self._leaf(4).eax, 31, 26) + 1
+            return bit_field(self._leaf(1).ebx, 23, 16) // cores if self.vendor == "Intel" else 1
+        if threads := bit_field(self._leaf(0xB).ebx, 15, 0):
             return threads
         if self.vendor == "AMD" and self.family >= 23:
-            return field(self._leaf(0x8000001E).ebx, 15, 8) + 1 if self._highest_extended >= 0x8000001E else 2
+            return bit_field(self._leaf(0x8000001E).ebx, 15, 8) + 1 if self._max_extended_leaf >= 0x8000001E else 2
         return 1
 
     def _is_tdx_guest(self) -> bool:
-        under_hyper_v = self._highest >= 0x20 and self._processor.cpuid(0x4000000C).ebx == 0xBE3
+        under_hyper_v = self._max_leaf >= 0x20 and self._processor.cpuid(0x4000000C).ebx == 0xBE3
         name = self._leaf(0x21)
         return under_hyper_v or _text(name.ebx, name.edx, name.ecx) == "IntelTDX    "
 
     def _fixed_counters(self) -> set[str]:
         leaf = self._leaf(0xA)
-        version, count = field(leaf.eax, 7, 0), field(leaf.edx, 4, 0)
+        version, count = bit_field(leaf.eax, 7, 0), bit_field(leaf.edx, 4, 0)
         if version and leaf.ebx:
             return named_bits(~leaf.ebx, enumerate(_COUNTERS))
         return set(_COUNTERS[:count]) if version > 1 and count in (3, 4) else set()
 
     def avx10_version(self) -> int:
-        return field(self._leaf(0x24).ebx, 7, 0) if "AVX10" in self.flags else 0
+        return bit_field(self._leaf(0x24).ebx, 7, 0) if "AVX10" in self.flags else 0
 
     def hypervisor(self) -> str:
         if "HYPERVISOR" not in self.flags:
@@ -144,14 +150,16 @@ class X86:
         return self._leaf(0x16).eax
 
     def enclave_bytes(self) -> int:
-        """The size of SGX's page cache."""
+        """Returns the size of SGX's enclave page cache."""
+        if "SGX" not in self.flags:
+            return 0
         size = 0
-        for subleaf in range(2, 10) if "SGX" in self.flags else ():
+        for subleaf in range(2, 10):
             section = self._leaf(0x12, subleaf)
-            if not (kind := field(section.eax, 3, 0)):
+            if not (kind := bit_field(section.eax, 3, 0)):
                 break
             if kind == 1:
-                size += (section.ecx & 0xFFFFF000) + (field(section.edx, 19, 0) << 32)
+                size += (section.ecx & 0xFFFFF000) + (bit_field(section.edx, 19, 0) << 32)
         return size
 
     def resource_director(self) -> dict[str, bool]:

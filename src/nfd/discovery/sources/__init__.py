@@ -1,1 +1,1 @@
-"""One module a source. Each lists its `FEATURES`: what they can hold, how they are read, which labels they give."""
+"""Each module is one feature source. Its `FEATURES` say how each feature is read and which labels it makes."""

@@ -1,4 +1,4 @@
-"""The kernel: its release, its build configuration, its modules, SELinux and KVM."""
+"""The kernel source reads the kernel's release, build configuration and modules, and the state of SELinux and KVM."""
 
 import functools
 import gzip
@@ -7,22 +7,14 @@ import re
 import zlib
 from typing import NamedTuple
 
-from nfd.discovery.feature import (
-    Attributes,
-    ElementDefinition,
-    Feature,
-    Flags,
-    Labels,
-    ValueFormat,
-    each_element,
-    where,
-)
-from nfd.discovery.probe import Probe
-from nfd.discovery.text import boolean, decode, trim
-from nfd.host.files import MAX_FILE_BYTES, given
+from nfd.discovery import element
+from nfd.discovery.feature import Attributes, Feature, Flags, Labels, label_each_element, true_if
+from nfd.discovery.reader import HostReader
+from nfd.discovery.text import decode, format_boolean, trim
+from nfd.host.files import MAX_FILE_BYTES, explicit_path
 
 _RELEASE = "/proc/sys/kernel/osrelease"
-_CONFIG_PLACES = (
+_CONFIG_PATHS = (
     "/proc/config.gz",
     "usr/src/linux-{}/.config",
     "usr/src/linux-rt-{}/.config",
@@ -37,93 +29,91 @@ _CONFIG_PLACES = (
 )
 
 
-def version(probe: Probe) -> Attributes:
-    full = re.sub(r"[^-A-Za-z0-9_.]", "_", probe.text(_RELEASE)).strip("-_.")
-    numbers = re.match(r"([0-9]+)(?:\.([0-9]+))?(?:\.([0-9]+))?", full)
-    return {"full": full} | dict(
-        zip(("major", "minor", "revision"), numbers.groups("") if numbers else (), strict=False)
-    )
+def version(reader: HostReader) -> Attributes:
+    full = re.sub(r"[^-A-Za-z0-9_.]", "_", reader.text(_RELEASE)).strip("-_.")
+    numbers = re.match(r"(?P<major>[0-9]+)(?:\.(?P<minor>[0-9]+))?(?:\.(?P<revision>[0-9]+))?", full)
+    return {"full": full} | (numbers.groupdict("") if numbers else {})
 
 
-class _Config(NamedTuple):
+class _KernelConfig(NamedTuple):
     options: Attributes
     quoted: frozenset[str]
-    """The options whose value is the text "y" or "m", and not the switch."""
+    """These options are strings, so that "y" or "m" does not mean enabled."""
 
 
-def _find_config(probe: Probe) -> _Config | None:
-    release = probe.optional(_RELEASE)
-    places = [place.format(release) for place in _CONFIG_PLACES if release is not None or "{}" not in place]
-    if chosen := probe.settings.kernel.kconfig_file:
-        places.insert(0, given(chosen))
-    for place in places:
-        with probe.attempt():
-            content = probe.content(place)
+def _find_config(reader: HostReader) -> _KernelConfig | None:
+    release = reader.optional_text(_RELEASE)
+    candidates = [path.format(release) for path in _CONFIG_PATHS if release is not None or "{}" not in path]
+    if configured := reader.settings.kernel.kconfig_file:
+        candidates.insert(0, explicit_path(configured))
+    for path in candidates:
+        with reader.skip_errors():
+            content = reader.content(path)
             try:
-                return _parse_config(content, place.endswith(".gz"))
+                return _parse_config(content, path.endswith(".gz"))
             except (OSError, EOFError, zlib.error) as error:
-                raise probe.unreadable(place, f"cannot unpack it: {error}") from None
+                raise reader.error(path, f"cannot decompress it: {error}") from None
     return None
 
 
-@functools.lru_cache(maxsize=1)  # Thousands of lines that hardly ever change would be most of a pass.
-def _parse_config(content: bytes, compressed: bool) -> _Config:
+@functools.lru_cache(maxsize=1)  # Parsing thousands of unchanged lines would take most of a pass.
+def _parse_config(content: bytes, compressed: bool) -> _KernelConfig:
     if compressed:
         if not content:
             raise EOFError("the file is empty")
         content = gzip.GzipFile(fileobj=io.BytesIO(content)).read(MAX_FILE_BYTES + 1)
         if len(content) > MAX_FILE_BYTES:
-            raise OSError(f"it holds more than {MAX_FILE_BYTES} bytes")
+            raise OSError(f"it has more than {MAX_FILE_BYTES} bytes")
     written = {found[1]: found[2] for found in re.finditer(r"^CONFIG_([^=\n]*)=(.*)", decode(content), re.MULTILINE)}
     options = {name: value.strip('"') for name, value in written.items()}
-    return _Config(options, frozenset(name for name, value in options.items() if value != written[name]))
+    return _KernelConfig(options, frozenset(name for name, value in options.items() if value != written[name]))
 
 
-def config(probe: Probe) -> Attributes | None:
-    return found.options if (found := _find_config(probe)) else None
+def config(reader: HostReader) -> Attributes | None:
+    return found.options if (found := _find_config(reader)) else None
 
 
-def config_labels(probe: Probe, options: Attributes) -> Labels:
-    quoted = found.quoted if (found := _find_config(probe)) else frozenset()
+def config_labels(reader: HostReader, options: Attributes) -> Labels:
+    quoted = found.quoted if (found := _find_config(reader)) else frozenset()
     return {
         f"config.{name}": "true" if options[name] in ("y", "m") and name not in quoted else options[name]
-        for name in probe.settings.kernel.config_opts
+        for name in reader.settings.kernel.config_opts
         if name in options
     }
 
 
-def loaded_modules(probe: Probe) -> Flags:
-    return {words[0] for words in map(str.split, probe.lines("/proc/modules")) if words}
+def loaded_modules(reader: HostReader) -> Flags:
+    return {words[0] for words in map(str.split, reader.lines("/proc/modules")) if words}
 
 
-def _built_in_modules(probe: Probe) -> Flags:
-    paths = map(trim, probe.lines(f"lib/modules/{probe.text(_RELEASE)}/modules.builtin"))
+def _built_in_modules(reader: HostReader) -> Flags:
+    paths = map(trim, reader.lines(f"lib/modules/{reader.text(_RELEASE)}/modules.builtin"))
     return {path.rpartition("/")[2].removesuffix(".ko") for path in paths if path.endswith(".ko")}
 
 
-def enabled_modules(probe: Probe) -> Flags | None:
+def enabled_modules(reader: HostReader) -> Flags | None:
     found = None
     for read in (loaded_modules, _built_in_modules):
-        with probe.attempt():
-            found = read(probe) | (found or set())
+        with reader.skip_errors():
+            found = read(reader) | (found or set())
     return found
 
 
-def selinux(probe: Probe) -> Attributes | None:
-    switch = "sys/fs/selinux/enforce"
-    return (
-        {"enabled": boolean(probe.kind(switch) and probe.first_byte(switch) == b"1")} if probe.kind("sys/fs") else None
-    )
+def selinux(reader: HostReader) -> Attributes | None:
+    if not reader.exists("sys/fs"):
+        return None
+    enforce = "sys/fs/selinux/enforce"
+    return {"enabled": format_boolean(reader.exists(enforce) and reader.first_byte(enforce) == b"1")}
 
 
-def kvm(probe: Probe) -> Attributes:
-    return {"enabled": boolean(probe.kind("sys/devices/virtual/misc/kvm"))}
+def kvm(reader: HostReader) -> Attributes:
+    return {"enabled": format_boolean(reader.exists("sys/devices/virtual/misc/kvm"))}
 
 
 _WELL_KNOWN_OPTIONS = """BPF BPF_JIT BPF_SYSCALL CGROUP_BPF DEBUG_INFO_BTF HUGETLBFS HZ INTEL_IOMMU KVM KVM_AMD
 KVM_INTEL LSM NO_HZ NO_HZ_FULL NO_HZ_IDLE NUMA PREEMPT PREEMPT_DYNAMIC PREEMPT_RT VFIO VFIO_PCI X86 X86_SGX"""
 _WELL_KNOWN_MODULES = "amdgpu i915 ib_uverbs kvm kvm_amd kvm_intel mlx5_core nouveau nvidia rdma_ucm vfio_pci"
-_MODULES = [ElementDefinition(name, ValueFormat.FLAG) for name in _WELL_KNOWN_MODULES.split()]
+_MODULES = [element.flag(name) for name in _WELL_KNOWN_MODULES.split()]
 
 FEATURES = (
     Feature(
@@ -132,27 +122,23 @@ FEATURES = (
         "The release of the running kernel.",
         version,
         [
-            ElementDefinition(
-                "full", ValueFormat.TEXT, "With `_` for each character that a label cannot hold: `6.12.48_deb13-amd64`"
-            ),
-            ElementDefinition("major", ValueFormat.INTEGER, "The first number"),
-            ElementDefinition("minor", ValueFormat.INTEGER, "The second number", may_be_empty=True),
-            ElementDefinition("revision", ValueFormat.INTEGER, "The third number", may_be_empty=True),
+            element.text("full", "With `_` for each character that a label cannot hold: `6.12.48_deb13-amd64`"),
+            element.integer("major", "The first number"),
+            element.integer("minor", "The second number", may_be_empty=True),
+            element.integer("revision", "The third number", may_be_empty=True),
         ],
-        labels=each_element("version."),
-        labels_about={"kernel-version.<element>": "Each element"},
+        labels=label_each_element("version."),
+        label_docs={"kernel-version.<element>": "Each element"},
     ),
     Feature(
         "kernel.config",
         "attribute",
         "The options that the kernel was built with. One that is not set is left out.",
         config,
-        [ElementDefinition(name, ValueFormat.TEXT) for name in _WELL_KNOWN_OPTIONS.split()],
-        ElementDefinition(
-            "<option>", ValueFormat.TEXT, "Named without `CONFIG_`; the value is `y`, `m`, a number or unquoted text"
-        ),
+        [element.text(name) for name in _WELL_KNOWN_OPTIONS.split()],
+        element.text("<option>", "Named without `CONFIG_`; the value is `y`, `m`, a number or unquoted text"),
         labels=config_labels,
-        labels_about={"kernel-config.<option>": "For each of `configOpts`: `true` for `y` and `m`, else the value"},
+        label_docs={"kernel-config.<option>": "For each of `configOpts`: `true` for `y` and `m`, else the value"},
     ),
     Feature(
         "kernel.loadedmodule",
@@ -160,7 +146,7 @@ FEATURES = (
         "The modules that are loaded.",
         loaded_modules,
         _MODULES,
-        ElementDefinition("<module>", ValueFormat.FLAG, "As in `/proc/modules`, which has `_` for `-`"),
+        element.flag("<module>", "As in `/proc/modules`, which has `_` for `-`"),
     ),
     Feature(
         "kernel.enabledmodule",
@@ -168,24 +154,22 @@ FEATURES = (
         "The modules that are loaded or built in.",
         enabled_modules,
         _MODULES,
-        ElementDefinition(
-            "<module>", ValueFormat.FLAG, "One that is built in is named like its file, so it may have a `-`"
-        ),
+        element.flag("<module>", "One that is built in is named like its file, so it may have a `-`"),
     ),
     Feature(
         "kernel.selinux",
         "attribute",
         "SELinux.",
         selinux,
-        [ElementDefinition("enabled", ValueFormat.BOOLEAN, "Whether it is enforcing")],
-        labels=lambda _, found: where({"selinux.enabled": found["enabled"] == "true"}),
-        labels_about={"kernel-selinux.enabled": "If it is enforcing"},
+        [element.boolean("enabled", "Whether it is enforcing")],
+        labels=lambda _, found: true_if({"selinux.enabled": found["enabled"] == "true"}),
+        label_docs={"kernel-selinux.enabled": "If it is enforcing"},
     ),
     Feature(
         "kernel.kvm",
         "attribute",
         "Hardware virtualisation.",
         kvm,
-        [ElementDefinition("enabled", ValueFormat.BOOLEAN, "Whether the kernel offers `/dev/kvm`")],
+        [element.boolean("enabled", "Whether the kernel offers `/dev/kvm`")],
     ),
 )

@@ -1,4 +1,4 @@
-"""What other programs say of the node, in the files of features.d. Nothing in there is ever executed."""
+"""The local source reads the files that other programs put in features.d. It never executes them."""
 
 import re
 from collections.abc import Callable
@@ -6,16 +6,16 @@ from dataclasses import dataclass, field
 from datetime import datetime
 
 from nfd.api.names import CONFIG_DIRECTORY
-from nfd.discovery.feature import Attributes, ElementDefinition, Feature, ValueFormat
-from nfd.discovery.labels import label_problem
-from nfd.discovery.probe import Probe
+from nfd.discovery import element
+from nfd.discovery.feature import Attributes, Feature, label_problem, valid_labels
+from nfd.discovery.reader import HostReader
 from nfd.discovery.text import decode, trim
 from nfd.formats.errors import nearest, printable, quote
 
-FOLDER = f"{CONFIG_DIRECTORY}/features.d"
+DIRECTORY = f"{CONFIG_DIRECTORY}/features.d"
 MAX_FILE_BYTES = 65536
 
-_MISTAKES_TOLD = 10
+_MAX_WARNINGS_PER_FILE = 10
 _DIRECTIVES = "no-label", "no-feature", "expiry-time"
 _RFC_3339 = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d([.,]\d+)?(Z|[-+]\d\d:\d\d)", re.ASCII)
 
@@ -24,42 +24,42 @@ _RFC_3339 = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d([.,]\d+)?(Z|[-+]\d\d:\d\
 class FeatureFile:
     features: Attributes = field(default_factory=dict)
     labels: Attributes = field(default_factory=dict)
-    mistakes: list[tuple[int, str]] = field(default_factory=list)
-    """Each with its line."""
+    warnings: list[tuple[int, str]] = field(default_factory=list)
+    """Each warning comes with its line number."""
 
 
 def parse(text: str, now: float) -> FeatureFile:
     file = FeatureFile()
-    pending: set[str] = set()
+    directives: set[str] = set()
     expired = False
     for number, line in enumerate(map(trim, text.removeprefix("\ufeff").split("\n")), 1):
         name, equals, value = line.partition("=")
-        mistake = None
+        warning = None
         if name == "# +expiry-time":
-            if (expiry := _time(trim(value))) is not None:
+            if (expiry := _parse_time(trim(value))) is not None:
                 expired = expiry < now
             else:
-                mistake = f"the expiry time {quote(value)} is ignored; write it as 2030-01-31T23:59:00Z"
+                warning = f"the expiry time {quote(value)} is ignored; write it as 2030-01-31T23:59:00Z"
         elif name.startswith("# +"):
-            pending.add(name[3:])
-            mistake = _directive_problem(name[3:])
+            directives.add(name[3:])
+            warning = _directive_problem(name[3:])
         elif line and not line.startswith("#") and not expired:
             value = value if equals else "true"
             for directive, elements in (("no-feature", file.features), ("no-label", file.labels)):
-                if directive in pending:
+                if directive in directives:
                     elements.pop(name, None)
                 else:
                     elements[name] = value
-            mistake = None if "no-label" in pending else label_problem(name, value)
-            pending.clear()
+            warning = None if "no-label" in directives else label_problem(name, value)
+            directives.clear()
         if "\r" in line:
-            mistake = "a carriage return alone does not end a line; save the file with LF or CRLF"
-        if mistake:
-            file.mistakes.append((number, mistake))
+            warning = "a carriage return alone does not end a line; save the file with LF or CRLF"
+        if warning:
+            file.warnings.append((number, warning))
     return file
 
 
-def _time(text: str) -> float | None:
+def _parse_time(text: str) -> float | None:
     try:
         return datetime.fromisoformat(text).timestamp() if _RFC_3339.fullmatch(text) else None
     except ValueError:
@@ -69,26 +69,26 @@ def _time(text: str) -> float | None:
 def _directive_problem(name: str) -> str | None:
     if name in _DIRECTIVES:
         return None
-    meant = nearest(name, _DIRECTIVES)
-    return f"the unknown directive {quote(name)} is ignored" + (f"; did you mean {quote(meant)}?" if meant else "")
+    similar = nearest(name, _DIRECTIVES)
+    return f"the unknown directive {quote(name)} is ignored" + (f"; did you mean {quote(similar)}?" if similar else "")
 
 
-def _read_file(probe: Probe, path: str) -> FeatureFile:
-    file = parse(decode(probe.content(path, MAX_FILE_BYTES)), probe.host.clock())
-    place = printable(probe.host.files.locate(path))
-    probe.mistakes += [f"{place}:{line}: {mistake}" for line, mistake in file.mistakes[:_MISTAKES_TOLD]]
-    if len(file.mistakes) > _MISTAKES_TOLD:
-        probe.mistakes.append(f"{place}: {len(file.mistakes) - _MISTAKES_TOLD} more lines are wrong")
+def _read_file(reader: HostReader, path: str) -> FeatureFile:
+    file = parse(decode(reader.content(path, MAX_FILE_BYTES)), reader.host.clock())
+    place = printable(reader.host.files.locate(path))
+    reader.warnings += [f"{place}:{line}: {warning}" for line, warning in file.warnings[:_MAX_WARNINGS_PER_FILE]]
+    if len(file.warnings) > _MAX_WARNINGS_PER_FILE:
+        reader.warnings.append(f"{place}: {len(file.warnings) - _MAX_WARNINGS_PER_FILE} more lines are invalid")
     return file
 
 
-def _merged(probe: Probe, part: Callable[[FeatureFile], Attributes]) -> Attributes:
+def _merge_files(reader: HostReader, part: Callable[[FeatureFile], Attributes]) -> Attributes:
     merged: Attributes = {}
-    with probe.attempt():
-        for name in probe.entries(FOLDER):
-            with probe.attempt():
-                if not name.startswith(".") and probe.kind(f"{FOLDER}/{name}") == "file":
-                    merged |= part(_read_file(probe, f"{FOLDER}/{name}"))
+    with reader.skip_errors():
+        for name in reader.entries(DIRECTORY):
+            with reader.skip_errors():
+                if not name.startswith(".") and reader.file_type(f"{DIRECTORY}/{name}") == "file":
+                    merged |= part(_read_file(reader, f"{DIRECTORY}/{name}"))
     return merged
 
 
@@ -96,18 +96,17 @@ FEATURES = (
     Feature(
         "local.feature",
         "attribute",
-        "The lines of the files in `features.d`, but for those after `# +no-feature`.",
-        lambda probe: _merged(probe, lambda file: file.features),
-        unlisted=ElementDefinition("<name>", ValueFormat.TEXT, "The value after `=`, or `true`"),
+        "The lines of the files in `features.d`, except those after `# +no-feature`.",
+        lambda reader: _merge_files(reader, lambda file: file.features),
+        unlisted=element.text("<name>", "The value after `=`, or `true`"),
     ),
     Feature(
         "local.label",
         "attribute",
-        "The lines of the files in `features.d`, but for those after `# +no-label`.",
-        lambda probe: _merged(probe, lambda file: file.labels),
-        unlisted=ElementDefinition("<name>", ValueFormat.TEXT, "The value after `=`, or `true`"),
-        # What is no label has been reported already, with its line.
-        labels=lambda _, found: {name: value for name, value in found.items() if not label_problem(name, value)},
-        labels_about={"<name>": "Each element, under its own name"},
+        "The lines of the files in `features.d`, except those after `# +no-label`.",
+        lambda reader: _merge_files(reader, lambda file: file.labels),
+        unlisted=element.text("<name>", "The value after `=`, or `true`"),
+        labels=lambda _, found: valid_labels(found),  # Invalid ones have been reported with their line numbers.
+        label_docs={"<name>": "Each element, under its own name"},
     ),
 )

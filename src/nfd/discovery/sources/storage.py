@@ -1,20 +1,21 @@
-"""Block devices: sys/block."""
+"""The storage source reads sys/block."""
 
-from nfd.discovery.feature import ElementDefinition, Feature, Instances, Labels, ValueFormat, where
-from nfd.discovery.probe import Probe
+from nfd.discovery import element
+from nfd.discovery.feature import Feature, Instances, Labels, true_if
+from nfd.discovery.reader import HostReader
 from nfd.discovery.text import valid_utf8
 
 
-def block_devices(probe: Probe) -> Instances:
+def block_devices(reader: HostReader) -> Instances:
     return [
         {"name": valid_utf8(name)}
-        | probe.readable(f"sys/block/{name}/queue", ("dax", "rotational", "nr_zones", "zoned"))
-        for name in probe.entries("sys/block")
+        | reader.optional_texts(f"sys/block/{name}/queue", ("dax", "rotational", "nr_zones", "zoned"))
+        for name in reader.entries("sys/block")
     ]
 
 
-def labels(probe: Probe, found: Instances) -> Labels:
-    return where({"nonrotationaldisk": any(device.get("rotational") == "0" for device in found)})
+def labels(reader: HostReader, found: Instances) -> Labels:
+    return true_if({"nonrotationaldisk": any(device.get("rotational") == "0" for device in found)})
 
 
 FEATURES = (
@@ -24,13 +25,13 @@ FEATURES = (
         "Each block device, loop and device-mapper ones too.",
         block_devices,
         [
-            ElementDefinition("name", ValueFormat.TEXT, "Such as `nvme0n1`"),
-            ElementDefinition("dax", ValueFormat.CHOICE, "Whether it can be mapped without the page cache", ("0", "1")),
-            ElementDefinition("rotational", ValueFormat.CHOICE, "Whether it spins", ("0", "1")),
-            ElementDefinition("nr_zones", ValueFormat.INTEGER, "How many zones it has"),
-            ElementDefinition("zoned", ValueFormat.CHOICE, "Its zone model", ("none", "host-aware", "host-managed")),
+            element.text("name", "Such as `nvme0n1`"),
+            element.choice("dax", "Whether it can be mapped without the page cache", ("0", "1")),
+            element.choice("rotational", "Whether it spins", ("0", "1")),
+            element.integer("nr_zones", "How many zones it has"),
+            element.choice("zoned", "Its zone model", ("none", "host-aware", "host-managed")),
         ],
         labels=labels,
-        labels_about={"storage-nonrotationaldisk": "If some `rotational` is `0`"},
+        label_docs={"storage-nonrotationaldisk": "If some `rotational` is `0`"},
     ),
 )

@@ -1,9 +1,10 @@
-"""USB devices: sys/bus/usb/devices."""
+"""The usb source reads sys/bus/usb/devices."""
 
 import errno
 
-from nfd.discovery.feature import ElementDefinition, Feature, Instances, Labels, ValueFormat
-from nfd.discovery.probe import MISSING, Probe, Unreadable
+from nfd.discovery import element
+from nfd.discovery.feature import Feature, Instances, Labels
+from nfd.discovery.reader import MISSING, HostReader, ReadError
 from nfd.discovery.sources.bus import labelled_devices
 
 _DEVICES = "sys/bus/usb/devices"
@@ -12,36 +13,36 @@ _FIELDS = tuple(_FILES)
 _CLASS_BY_INTERFACE = "00"
 
 
-def devices(probe: Probe) -> Instances:
+def devices(reader: HostReader) -> Instances:
     found: Instances = []
-    with probe.attempt():
-        for name in probe.entries(_DEVICES):
-            with probe.attempt():
-                found += _instances(probe, f"{_DEVICES}/{name}")
+    with reader.skip_errors():
+        for name in reader.entries(_DEVICES):
+            with reader.skip_errors():
+                found += _instances(reader, f"{_DEVICES}/{name}")
     return found
 
 
-def _instances(probe: Probe, folder: str) -> Instances:
-    if not probe.kind(f"{folder}/idProduct"):
+def _instances(reader: HostReader, directory: str) -> Instances:
+    if not reader.exists(f"{directory}/idProduct"):
         return []
-    device = {name: text for name, file in _FILES.items() if (text := probe.optional(f"{folder}/{file}"))}
+    device = {name: text for name, file in _FILES.items() if (text := reader.optional_text(f"{directory}/{file}"))}
     if device.get("class") != _CLASS_BY_INTERFACE:
         return [device]
-    classes = (_interface_class(probe, f"{folder}/{name}") for name in probe.entries(folder))
+    classes = (_interface_class(reader, f"{directory}/{name}") for name in reader.entries(directory))
     return [device | {"class": each} for each in classes if each is not None]
 
 
-def _interface_class(probe: Probe, folder: str) -> str | None:
+def _interface_class(reader: HostReader, directory: str) -> str | None:
     try:
-        return probe.text(f"{folder}/bInterfaceClass")
-    except Unreadable as error:
+        return reader.text(f"{directory}/bInterfaceClass")
+    except ReadError as error:
         if error.code in (*MISSING, errno.ENOTDIR):
             return None
         raise
 
 
-def labels(probe: Probe, found: Instances) -> Labels:
-    labelled = labelled_devices(probe, found, probe.settings.usb, known=_FIELDS, usual=_FIELDS[:3])
+def labels(reader: HostReader, found: Instances) -> Labels:
+    labelled = labelled_devices(reader, found, reader.settings.usb, known=_FIELDS, default=_FIELDS[:3])
     return {f"{name}.present": "true" for name, _ in labelled}
 
 
@@ -52,13 +53,13 @@ FEATURES = (
         "Each USB device; or each of its interfaces, if only those have a class.",
         devices,
         [
-            ElementDefinition("class", ValueFormat.HEX2, "`0e` is video, `ef` miscellaneous, `ff` the vendor's own"),
-            ElementDefinition("vendor", ValueFormat.HEX4, "The maker"),
-            ElementDefinition("device", ValueFormat.HEX4, "The maker's number for the product"),
-            ElementDefinition("serial", ValueFormat.TEXT, "The serial number, where there is one"),
+            element.hex2("class", "`0e` is video, `ef` miscellaneous, `ff` the vendor's own"),
+            element.hex4("vendor", "The vendor"),
+            element.hex4("device", "The vendor's number for the product"),
+            element.text("serial", "The serial number, where there is one"),
         ],
         labels=labels,
-        labels_about={
+        label_docs={
             "usb-<id>.present": "For each device of a class in `deviceClassWhitelist`: `usb-ff_1a6e_089a.present`"
         },
     ),

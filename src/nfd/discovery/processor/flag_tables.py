@@ -1,17 +1,16 @@
-"""The x86 flags that are one bit of CPUID each.
+"""The CPU flags that are one bit each: of CPUID on x86, and of AT_HWCAP and AT_HWCAP2 elsewhere.
 
 Some differ from the vendors' manuals (FXSROPT follows the SSE bit; TSA_L1_NO and TSA_SQ_NO have each other's bit).
-They stay so, because these labels are on existing nodes.
+That is deliberate: NFD does the same, and these labels are on existing Nodes.
 """
 
 import re
+from collections.abc import Iterable
 from typing import NamedTuple
 
-from nfd.discovery.processor.bits import parse_bits
-
-# Leaf.subleaf in hex, register, condition, then bit:flag. A condition is a flag of an earlier row, "amd", or
-# "ymm" or "zmm" for a kernel that saves those registers.
-_TABLE = """
+# The columns are leaf.subleaf in hex, register, condition, and bit:flag. A condition is a flag of an earlier row,
+# "amd", or "ymm" or "zmm" for a kernel that saves those registers.
+_CPUID_TABLE = """
 1.0        edx -       0:X87 8:CMPXCHG8 11:SYSEE 15:CMOV 23:MMX 24:FXSR 25:SSE 25:FXSROPT 26:SSE2
 1.0        ecx -       0:SSE3 1:CLMUL 5:VMX 9:SSSE3 13:CX16 19:SSE4 20:SSE42 22:MOVBE 23:POPCNT 25:AESNI 26:XSAVE
                        27:OSXSAVE 29:F16C 30:RDRAND 31:HYPERVISOR
@@ -60,8 +59,37 @@ d.1        eax XSAVE   0:XSAVEOPT 1:XSAVEC 2:XGETBV1 3:XSAVES
 80000021.0 ecx amd     1:TSA_L1_NO 2:TSA_SQ_NO
 """
 
+# Each architecture has a table for AT_HWCAP and one for AT_HWCAP2.
+_HWCAP_TABLES = {
+    "arm64": [
+        """0:FP 1:ASIMD 2:EVTSTRM 3:AES 4:PMULL 5:SHA1 6:SHA2 7:CRC32 8:ATOMICS 9:FPHP 10:ASIMDHP 11:CPUID
+        12:ASIMDRDM 13:JSCVT 14:FCMA 15:LRCPC 16:DCPOP 17:SHA3 18:SM3 19:SM4 20:ASIMDDP 21:SHA512 22:SVE
+        23:ASIMDFHM 24:DIT 25:USCAT 26:ILRCPC 27:FLAGM 28:SSBS 29:SB 30:PACA 31:PACG""",
+        """0:DCPODP 1:SVE2 2:SVEAES 3:SVEPMULL 4:SVEBITPERM 5:SVESHA3 6:SVESM4 7:FLAGM2 8:FRINT 9:SVEI8MM 10:SVEF32MM
+        11:SVEF64MM 12:SVEBF16 13:I8MM 14:BF16 15:DGH 16:RNG 17:BTI 18:MTE 19:ECV 20:AFP 21:RPRES 22:MTE3 23:SME
+        24:SMEI16I64 25:SMEF64F64 26:SMEI8I32 27:SMEF16F32 28:SMEB16F32 29:SMEF32F32 30:SMEFA64 31:WFXT 32:EBF16
+        33:SVEEBF16""",
+    ],
+    "arm": [
+        """0:SWP 1:HALF 2:THUMB 3:26BIT 4:FASTMUL 5:FPA 6:VFP 7:EDSP 8:JAVA 9:IWMMXT 10:CRUNCH 11:THUMBEE 12:NEON
+        13:VFPv3 14:VFPv3D16 15:TLS 16:VFPv4 17:IDIVA 18:IDIVT 19:VFPD32 20:LPAE 21:EVTSTRM""",
+        """0:AES 1:PMULL 2:SHA1 3:SHA2 4:CRC32""",
+    ],
+    "ppc64le": [
+        """0:PPCLE 1:TRUE_LE 6:ARCHPMU 7:VSX 8:ARCH_2_06 9:POWER6X 10:DFP 11:PA6T 12:ARCH_2_05 13:IC_SNOOP 14:SMT
+        15:BOOKE 16:CELLBE 17:POWER5+ 18:POWER5 19:POWER4 20:NOTB 21:EFPDOUBLE 22:EFPFLOAT 23:SPE 24:UCACHE
+        25:4xxMAC 26:MMU 27:FPU 28:ALTIVEC 29:PPC601 30:PPC64 31:PPC32""",
+        """17:MMA 18:ARCH_3_1 19:HTM-NO-SUSPEND 20:SCV 21:DARN 22:IEEE128 23:ARCH_3_00 24:HTM-NOSC 25:VCRYPTO 26:TAR
+        27:ISEL 28:EBB 29:DSCR 30:HTM 31:ARCH_2_07""",
+    ],
+    "s390x": [
+        """0:ESAN3 1:ZARCH 2:STFLE 3:MSA 4:LDISP 5:EIMM 6:DFP 7:EDAT 8:ETF3EH 9:HIGHGPRS 10:TE 11:VX 12:VXD 13:VXE
+        14:GS 15:VXE2 16:VXP 17:SORT 18:DFLT 19:VXP2 20:NNPA 21:PCIMIO 22:SIE""",
+    ],
+}
 
-class Row(NamedTuple):
+
+class CpuidRow(NamedTuple):
     leaf: int
     subleaf: int
     register: str
@@ -69,7 +97,19 @@ class Row(NamedTuple):
     bits: list[tuple[int, str]]
 
 
-ROWS = [
-    Row(int(leaf, 16), int(subleaf), register, condition, parse_bits(bits))
-    for leaf, subleaf, register, condition, bits in re.findall(r"\n(\w+)\.(\d) +(\w+) (\S+) (.*(?:\n .*)*)", _TABLE)
+def parse_table(table: str) -> list[tuple[int, str]]:
+    """Parses entries such as `28:AVX` or `0x41:ARM`."""
+    return [(int(number, 0), name) for number, name in (entry.split(":") for entry in table.split())]
+
+
+def named_bits(word: int, bits: Iterable[tuple[int, str]]) -> set[str]:
+    """Returns the names of the bits that are set."""
+    return {name for bit, name in bits if word >> bit & 1}
+
+
+_CPUID_ROW = re.compile(r"\n(\w+)\.(\d) +(\w+) (\S+) (.*(?:\n .*)*)")
+CPUID_ROWS = [
+    CpuidRow(int(leaf, 16), int(subleaf), register, condition, parse_table(bits))
+    for leaf, subleaf, register, condition, bits in _CPUID_ROW.findall(_CPUID_TABLE)
 ]
+HWCAP_BITS = {architecture: [parse_table(table) for table in tables] for architecture, tables in _HWCAP_TABLES.items()}

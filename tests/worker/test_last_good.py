@@ -6,10 +6,11 @@ import shutil
 import pytest
 
 from nfd.discovery.discoverer import Discoverer
+from nfd.discovery.feature import read_feature
 from nfd.discovery.settings import DiscoverySettings
-from nfd.worker.bridge import Bridge
-from nfd.worker.drop_ins import SteadyDropIns, Writers
-from tests.hosts import CUSTOM_D, FEATURES_D, FOLDER, SERVER, host_of, pci, write_tree
+from nfd.worker.last_good import LastGoodCache
+from nfd.worker.last_good_files import LastGoodFiles, OpenFiles
+from tests.hosts import CUSTOM_D, DIRECTORY, FEATURES_D, SERVER, host_of, pci, write_tree
 
 GPU = "feature.node.kubernetes.io/pci-0300_10de.present"
 VENDOR = "sys/bus/pci/devices/gpu/vendor"
@@ -19,22 +20,24 @@ class Node:
     def __init__(self, root):
         self.root, self.now = root, 0.0
         host = host_of(root, SERVER | pci("gpu", "0300", "10de") | {f"{FEATURES_D}/other": "other\n"})
-        self.bridge = Bridge(lambda: self.now)
-        self.host = dataclasses.replace(host, files=SteadyDropIns(host.files, self.bridge, Writers(root / FEATURES_D)))
-        self.survey = Discoverer(DiscoverySettings(), self.bridge.steady)
+        self.bridge = LastGoodCache(lambda: self.now)
+        self.host = dataclasses.replace(
+            host, files=LastGoodFiles(host.files, self.bridge, OpenFiles(root / FEATURES_D))
+        )
+        self.discoverer = Discoverer(DiscoverySettings(), lambda *read: self.bridge.or_last_good(read_feature(*read)))
         self.at_first = self.labels()
 
     def labels(self, at=None):
         self.now = self.now if at is None else at
-        self.survey.discover(self.host)
-        return self.survey.result(self.host).labels
+        self.discoverer.discover(self.host)
+        return self.discoverer.result(self.host).labels
 
     def break_(self, name):
         """With a link to itself, which not even root can read."""
         (path := self.root / name).rename(self.root / "spare")
         path.symlink_to(path.name)
 
-    def mend(self, name):
+    def fix(self, name):
         (self.root / name).unlink()
         (self.root / "spare").rename(self.root / name)
 
@@ -60,17 +63,17 @@ def node(tmp_path):
 def test_a_failure_is_bridged_for_five_minutes(node, path, label):
     node.break_(path)
     assert node.labels(at=60) == node.labels(at=359) == node.at_first
-    assert node.bridge.next_end() == 360
+    assert node.bridge.next_expiry() == 360
     assert label not in node.labels(at=360) and label not in node.labels(at=361)
-    assert node.bridge.next_end() is None
-    node.mend(path)
+    assert node.bridge.next_expiry() is None
+    node.fix(path)
     assert node.labels() == node.at_first
 
 
 def test_each_failure_gets_its_own_five_minutes(node):
     node.break_(VENDOR)
     node.labels(at=60)
-    node.mend(VENDOR)
+    node.fix(VENDOR)
     node.labels(at=120)
     node.break_(VENDOR)
     assert GPU in node.labels(at=300) and GPU in node.labels(at=599)
@@ -83,7 +86,7 @@ def test_what_is_gone_goes_at_once(node):
 
 
 def test_a_file_that_always_fails_holds_nothing_back(node):
-    write_tree(node.root, {"sys/bus/pci/devices/gpu/sriov_totalvfs": FOLDER})
+    write_tree(node.root, {"sys/bus/pci/devices/gpu/sriov_totalvfs": DIRECTORY})
     node.labels(at=0), node.labels(at=300)
     write_tree(node.root, pci("new", "1200", "1da3"))
     assert "feature.node.kubernetes.io/pci-1200_1da3.present" in node.labels(at=301)

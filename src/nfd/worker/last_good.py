@@ -5,14 +5,14 @@ from collections.abc import Callable, Hashable
 from typing import Any
 
 from nfd.daemon import log
-from nfd.discovery.labels import USER_SOURCES
-from nfd.discovery.reading import FeatureResult
+from nfd.discovery.discoverer import USER_SOURCES
+from nfd.discovery.feature import FeatureResult
 
 HOLD_SECONDS = 300.0
 
 
-class Bridge:
-    """The last good value of each key."""
+class LastGoodCache:
+    """Keeps the last good value of each key, and limits how long it may be used."""
 
     def __init__(self, clock: Callable[[], float]) -> None:
         self._clock = clock
@@ -35,7 +35,7 @@ class Bridge:
         self._log.end(key)
 
     def hold(self, key: Hashable, **cause: object) -> bool:
-        """Whether there is a last value that may still stand in."""
+        """Returns whether there is a last value that may still be used."""
         now = self._clock()
         if key in self._values and now < self._held_until.setdefault(key, now + HOLD_SECONDS):
             self._log.start(key, **cause)
@@ -43,20 +43,20 @@ class Bridge:
         self.forget(key)
         return False
 
-    def next_end(self) -> float | None:
+    def next_expiry(self) -> float | None:
         return min((end for end in self._held_until.values() if end > self._clock()), default=None)
 
-    def steady(self, reading: FeatureResult) -> FeatureResult:
-        """The reading, or the last one if this one met a failure that the last did not.
+    def or_last_good(self, result: FeatureResult) -> FeatureResult:
+        """Returns the result, or the last one if this one has an error that the last did not have.
 
         So one failing file of one device holds its feature, and a file that has never been readable holds nothing.
         """
-        if reading.source in USER_SOURCES:  # Their files are bridged one by one.
-            return reading
-        key = reading.feature, reading.kind
+        if result.source in USER_SOURCES:  # LastGoodFiles holds their files one by one.
+            return result
+        key = result.feature, result.kind
         last: FeatureResult | None = self.last(key)
-        is_worse = last and last.value is not None and not set(reading.failures) <= set(last.failures)
-        if last and is_worse and self.hold(key, feature=reading.feature):
-            return dataclasses.replace(last, failures=reading.failures)
-        self.remember(key, reading)
-        return reading
+        is_worse = last and last.value is not None and not set(result.errors) <= set(last.errors)
+        if last and is_worse and self.hold(key, feature=result.feature):
+            return dataclasses.replace(last, errors=result.errors)
+        self.remember(key, result)
+        return result

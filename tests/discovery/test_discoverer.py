@@ -2,9 +2,9 @@ import dataclasses
 
 import pytest
 
-from nfd.discovery.discoverer import select
+from nfd.discovery.discoverer import select_sources
 from nfd.formats.regexp import compile_regexp
-from tests.hosts import FEATURES_D, SERVER, Found, host_of
+from tests.hosts import FEATURES_D, SERVER, Discovered, host_of
 
 
 @pytest.mark.parametrize(
@@ -12,7 +12,7 @@ from tests.hosts import FEATURES_D, SERVER, Found, host_of
     [("all", "cpu pci"), ("all -cpu", "pci"), ("-cpu all", "cpu pci"), ("pci fake other", "fake pci"), ("", "")],
 )
 def test_sources_are_chosen_from_left_to_right(words, expected):
-    assert select(words.split(), ["cpu", "fake", "pci"]) == expected.split()
+    assert select_sources(words.split(), ["cpu", "fake", "pci"]) == expected.split()
 
 
 def test_an_unknown_source_is_pointed_out(on):
@@ -49,7 +49,7 @@ def test_local_overrides_custom_which_overrides_the_rest_unless_dropped(on):
     }
 
 
-def test_an_unreadable_folder_costs_only_its_features(on):
+def test_an_unreadable_directory_costs_only_its_features(on):
     found = on({name: content for name, content in SERVER.items() if "sys/block" not in name} | {"sys/block": ""})
     assert "storage.block" not in found.instances and "pci.device" in found.instances
     assert found.discovery.failed_sources == {"storage": found.problems[0]}
@@ -58,6 +58,6 @@ def test_an_unreadable_folder_costs_only_its_features(on):
 
 def test_a_source_that_crashes_costs_only_itself(tmp_path):
     host = host_of(tmp_path, SERVER)
-    found = Found(dataclasses.replace(host, clock=lambda: 1 / 0))
+    found = Discovered(dataclasses.replace(host, clock=lambda: 1 / 0))
     assert found.discovery.failed_sources.keys() == {"local"}
     assert found.labels("memory-numa") == {"memory-numa": "true"}

@@ -1,0 +1,105 @@
+"""The sources' access to the host's files. A missing file is normal; any other error is recorded."""
+
+import contextlib
+import errno
+from collections.abc import Container, Iterable, Iterator
+
+from nfd.discovery.settings import SourceSettings
+from nfd.discovery.text import decode, trim
+from nfd.formats.errors import printable
+from nfd.host.files import DIRECTORY_TYPE, MAX_FILE_BYTES, FileType
+from nfd.host.machine import Host
+
+MISSING = (errno.ENOENT,)
+
+
+class ReadError(Exception):
+    """A file cannot be read. `code` is the errno, or 0 if the content is invalid."""
+
+    def __init__(self, message: str, code: int) -> None:
+        super().__init__(message)
+        self.code = code
+
+
+class HostReader:
+    """Reads the files of one feature and collects its problems. Methods raise ReadError unless they say otherwise."""
+
+    def __init__(self, host: Host, settings: SourceSettings) -> None:
+        self.host, self.settings = host, settings
+        self.errors: list[str] = []
+        """Read errors, which may be temporary and may have left the feature incomplete."""
+        self.warnings: list[str] = []
+        """Problems in what a user wrote: the configuration, features.d or custom.d."""
+
+    def content(self, path: str, limit: int = MAX_FILE_BYTES) -> bytes:
+        try:
+            return self.host.files.read(path, limit)
+        except OSError as error:
+            if error.errno == errno.EFBIG:
+                raise self.error(path, f"the file is larger than {limit} bytes") from None
+            raise self._from_os_error(path, error) from None
+
+    def text(self, path: str) -> str:
+        return trim(decode(self.content(path)))
+
+    def lines(self, path: str) -> list[str]:
+        return decode(self.content(path)).split("\n")
+
+    def first_byte(self, path: str) -> bytes:
+        if content := self.content(path):
+            return content[:1]
+        raise self.error(path, "the file is empty")
+
+    def entries(self, path: str) -> list[str]:
+        with self._converting_errors(path):
+            return self.host.files.entries(path)
+
+    def optional_entries(self, path: str) -> list[str]:
+        """Returns an empty list if the directory does not exist."""
+        with self._converting_errors(path), contextlib.suppress(FileNotFoundError):
+            return self.host.files.entries(path)
+        return []
+
+    def file_type(self, path: str) -> FileType | None:
+        with self._converting_errors(path), contextlib.suppress(FileNotFoundError):
+            return self.host.files.file_type(path)
+        return None
+
+    def exists(self, path: str) -> bool:
+        return self.file_type(path) is not None
+
+    def is_real_directory(self, path: str) -> bool:
+        with self._converting_errors(path):
+            return not self.host.files.is_link(path) and self.file_type(path) == DIRECTORY_TYPE
+
+    def optional_text(self, path: str, expected: Container[int] = MISSING) -> str | None:
+        """Returns the file's text, or None if it cannot be read. Never raises."""
+        with self.skip_errors(expected):
+            return self.text(path)
+        return None
+
+    def optional_texts(self, parent: str, names: Iterable[str], expected: Container[int] = MISSING) -> dict[str, str]:
+        """Returns the text of each of the named files that can be read. Never raises."""
+        return {name: text for name in names if (text := self.optional_text(f"{parent}/{name}", expected)) is not None}
+
+    @contextlib.contextmanager
+    def skip_errors(self, expected: Container[int] = MISSING) -> Iterator[None]:
+        """Leaves the block at the first ReadError, and records that unless its errno is expected."""
+        try:
+            yield
+        except ReadError as error:
+            if error.code not in expected:
+                self.errors.append(str(error))
+
+    def error(self, path: str, cause: str, code: int = 0) -> ReadError:
+        return ReadError(printable(f"{self.host.files.locate(path)}: {cause}"), code)
+
+    def _from_os_error(self, path: str, error: OSError) -> ReadError:
+        return self.error(path, error.strerror or str(error), error.errno or 0)
+
+    @contextlib.contextmanager
+    def _converting_errors(self, path: str) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise self._from_os_error(path, error) from None
