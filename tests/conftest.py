@@ -17,6 +17,6 @@ def logged(monkeypatch):
     lines = []
     handler = logging.Handler()
     handler.emit = lambda record: lines.append(record.getMessage())
-    log.configure(log.Settings())
+    log.configure(log.LogConfig())
     monkeypatch.setattr(logging.getLogger("nfd"), "handlers", [handler])
     return lambda: lines

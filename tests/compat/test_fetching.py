@@ -4,9 +4,8 @@ import time
 import pytest
 
 from nfd.compat import artifact, registry
-from nfd.compat.errors import RegistryError
 from nfd.compat.reference import parse_platform, parse_reference
-from nfd.compat.registry import Credentials
+from nfd.compat.registry import Credentials, RegistryError
 from tests.compat.conftest import INDEX
 from tests.compat.images import digest_of
 

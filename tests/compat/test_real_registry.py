@@ -12,9 +12,8 @@ import urllib.request
 import pytest
 
 from nfd.compat.artifact import fetch_spec
-from nfd.compat.errors import RegistryError
 from nfd.compat.reference import Platform, parse_reference
-from nfd.compat.registry import Credentials
+from nfd.compat.registry import Credentials, RegistryError
 from tests.compat.images import Content
 
 USER = Credentials("user", "secret")

@@ -70,7 +70,7 @@ def test_an_error_is_one_klog_line_and_status_1():
     result = run("-port=1")
     assert result.exit_code == 1
     assert re.fullmatch(
-        r'E\d{4} \d\d:\d\d:\d\d\.\d{6} +\d+ flags.py:\d+\] "demo cannot go on" err="no\\nway"\n', result.stderr
+        r'E\d{4} \d\d:\d\d:\d\d\.\d{6} +\d+ flags.py:\d+\] "fatal error" err="no\\nway"\n', result.stderr
     )
 
 

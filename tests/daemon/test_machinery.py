@@ -93,4 +93,4 @@ async def test_a_folder_is_watched_once_it_exists_and_again_when_it_returns(tmp_
 @pytest.mark.parametrize(("name", "cause"), [("no/folder", "No such file"), ("a\0b", "embedded null")])
 def test_a_log_file_that_cannot_be_opened_is_named(tmp_path, name, cause):
     with pytest.raises(UserError, match=f"cannot open the log file .*: {cause}"):
-        log.configure(log.Settings(file=f"{tmp_path}/{name}"))
+        log.configure(log.LogConfig(file=f"{tmp_path}/{name}"))

@@ -1,1 +1,1 @@
-"""Whether a machine suits an image: fetch the spec that is attached to the image, and evaluate it in full."""
+"""Checks a machine against the compatibility spec that is attached to an image."""

@@ -1,4 +1,4 @@
-"""From an image to the newest compatibility spec that is attached to it."""
+"""Fetches the newest compatibility spec that is attached to an image."""
 
 import asyncio
 import contextlib
@@ -9,9 +9,8 @@ from urllib.parse import urlencode
 
 import msgspec
 
-from nfd.compat.errors import NotFound, RegistryError
 from nfd.compat.reference import DIGEST, Platform, Reference
-from nfd.compat.registry import Credentials, Reply, Repository
+from nfd.compat.registry import Credentials, NotFound, RegistryError, Reply, Repository
 from nfd.formats.errors import quote
 from nfd.kube.transport import TransportError
 
@@ -28,8 +27,8 @@ _MANIFESTS = (
 _RFC_3339 = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(?:\.\d+)?(?:Z|[+-]\d\d:\d\d)")
 
 
-class _Target(msgspec.Struct):
-    """An entry's `platform`, or the same fields of an image's config."""
+class _PlatformFields(msgspec.Struct):
+    """Holds an index entry's `platform`, or the same fields of an image's config."""
 
     os: str = ""
     architecture: str = ""
@@ -45,7 +44,7 @@ class _Descriptor(msgspec.Struct, rename="camel"):
     digest: str = ""
     artifact_type: str | None = None
     annotations: dict[str, str] | None = None
-    platform: _Target | None = None
+    platform: _PlatformFields | None = None
 
     @property
     def created(self) -> datetime:
@@ -56,7 +55,7 @@ class _Descriptor(msgspec.Struct, rename="camel"):
 
 
 class _Manifest(msgspec.Struct):
-    """Of an image, of an artifact, or an index."""
+    """Holds an image's manifest, an artifact's manifest, or an index."""
 
     manifests: list[_Descriptor] | None = None
     config: _Descriptor | None = None
@@ -67,8 +66,8 @@ async def fetch_spec(
     image: Reference, platform: Platform | None, credentials: Credentials, *, plain_http: bool
 ) -> bytes:
     try:
-        async with asyncio.timeout(DEADLINE_SECONDS), Repository(image, credentials, plain_http=plain_http) as source:
-            return await _attached_spec(source, await _resolve(source, image, platform))
+        async with asyncio.timeout(DEADLINE_SECONDS), Repository(image, credentials, plain_http=plain_http) as repo:
+            return await _attached_spec(repo, await _resolve(repo, image, platform))
     except TimeoutError:
         cause = f"the registry took more than {DEADLINE_SECONDS:g} s"
     except (RegistryError, TransportError) as error:
@@ -76,80 +75,80 @@ async def fetch_spec(
     raise RegistryError(f"failed to fetch compatibility spec: {cause}")
 
 
-async def _resolve(source: Repository, image: Reference, platform: Platform | None) -> str:
-    """The digest that the spec is attached to."""
+async def _resolve(repo: Repository, image: Reference, platform: Platform | None) -> str:
+    """Returns the digest that the spec is attached to."""
     if not image.version:
         raise RegistryError("invalid reference")
     path = f"manifests/{image.version}"
     try:
         if not platform:
-            named = (await source.request("HEAD", path, _MANIFESTS)).header("Docker-Content-Digest")
-            if digest := image.digest or named:
-                return _valid(digest)
-        reply = await source.request("GET", path, _MANIFESTS)
+            header_digest = (await repo.request("HEAD", path, _MANIFESTS)).header("Docker-Content-Digest")
+            if digest := image.digest or header_digest:
+                return _check_digest(digest)
+        reply = await repo.request("GET", path, _MANIFESTS)
     except NotFound:
         raise RegistryError(f"{image}: not found") from None
     digest = image.digest or reply.header("Docker-Content-Digest") or f"sha256:{hashlib.sha256(reply.body).hexdigest()}"
-    manifest = _verified(reply, _valid(digest)).decode(_Manifest)
-    return await _select(source, manifest, digest, platform) if platform else digest
+    manifest = _verify(reply, _check_digest(digest)).decode(_Manifest)
+    return await _select(repo, manifest, digest, platform) if platform else digest
 
 
-async def _select(source: Repository, manifest: _Manifest, digest: str, wanted: Platform) -> str:
-    offers = [(entry.platform.platform, entry.digest) for entry in manifest.manifests or () if entry.platform]
+async def _select(repo: Repository, manifest: _Manifest, digest: str, requested: Platform) -> str:
+    candidates = [(entry.platform.platform, entry.digest) for entry in manifest.manifests or () if entry.platform]
     if manifest.manifests is None and manifest.config:
-        offers = [((await _content(source, "blobs", manifest.config)).decode(_Target).platform, digest)]
-    for offered, its_digest in offers:
-        if wanted.accepts(offered):
-            return _valid(its_digest)
-    found = ", ".join(quote(str(offered)) for offered, _ in offers[:20])
-    raise RegistryError(f"the image has no manifest for the platform {wanted}; it has {found or 'none'}")
+        candidates = [((await _fetch(repo, "blobs", manifest.config)).decode(_PlatformFields).platform, digest)]
+    for available, manifest_digest in candidates:
+        if requested.accepts(available):
+            return _check_digest(manifest_digest)
+    found = ", ".join(quote(str(available)) for available, _ in candidates[:20])
+    raise RegistryError(f"the image has no manifest for the platform {requested}; it has {found or 'none'}")
 
 
-async def _attached_spec(source: Repository, digest: str) -> bytes:
-    artifacts = await _referrers(source, digest)
+async def _attached_spec(repo: Repository, digest: str) -> bytes:
+    artifacts = await _referrers(repo, digest)
     if not artifacts:
         raise RegistryError("compatibility artifact not found")
     newest = max(reversed(artifacts), key=lambda artifact: artifact.created)
-    layers = (await _content(source, "manifests", newest)).decode(_Manifest).layers
+    layers = (await _fetch(repo, "manifests", newest)).decode(_Manifest).layers
     if not layers:
         raise RegistryError("compatibility layer not found")
-    return (await _content(source, "blobs", layers[0])).body
+    return (await _fetch(repo, "blobs", layers[0])).body
 
 
-async def _referrers(source: Repository, digest: str) -> list[_Descriptor]:
+async def _referrers(repo: Repository, digest: str) -> list[_Descriptor]:
     page = None
     with contextlib.suppress(NotFound):
-        page = await source.request("GET", f"referrers/{digest}?{urlencode({'artifactType': ARTIFACT_TYPE})}", _INDEX)
+        page = await repo.request("GET", f"referrers/{digest}?{urlencode({'artifactType': ARTIFACT_TYPE})}", _INDEX)
     if not page or page.response.content_type != _INDEX:  # Some registries answer any unknown path with a web page.
         # On a registry without the referrers API, clients keep the same index under a tag.
         try:
-            page = await source.request("GET", f"manifests/{digest.replace(':', '-')}", _MANIFESTS)
+            page = await repo.request("GET", f"manifests/{digest.replace(':', '-')}", _MANIFESTS)
         except NotFound:
             return []
-        if named := page.header("Docker-Content-Digest"):
-            _verified(page, _valid(named))
+        if header_digest := page.header("Docker-Content-Digest"):
+            _verify(page, _check_digest(header_digest))
     artifacts: list[_Descriptor] = []
     for _ in range(MAX_PAGES):
         artifacts += (each for each in page.decode(_Manifest).manifests or () if each.artifact_type == ARTIFACT_TYPE)
         if not page.next_page:
             return artifacts
-        page = await source.request("GET", page.next_page, _INDEX)
+        page = await repo.request("GET", page.next_page, _INDEX)
     raise RegistryError(f"the list of referrers has more than {MAX_PAGES:,} pages")
 
 
-async def _content(source: Repository, store: str, descriptor: _Descriptor) -> Reply:
+async def _fetch(repo: Repository, store: str, descriptor: _Descriptor) -> Reply:
     accept = _MANIFESTS if store == "manifests" else "*/*"
-    return _verified(await source.request("GET", f"{store}/{_valid(descriptor.digest)}", accept), descriptor.digest)
+    return _verify(await repo.request("GET", f"{store}/{_check_digest(descriptor.digest)}", accept), descriptor.digest)
 
 
-def _valid(digest: str) -> str:
-    """A digest from the registry goes into a URL."""
+def _check_digest(digest: str) -> str:
+    """Returns the digest if it is well formed, and so safe to put in a URL."""
     if not DIGEST.fullmatch(digest):
         raise RegistryError(f"the registry sent the invalid digest {quote(digest)}")
     return digest
 
 
-def _verified(reply: Reply, digest: str) -> Reply:
+def _verify(reply: Reply, digest: str) -> Reply:
     algorithm, _, expected = digest.partition(":")
     if hashlib.new(algorithm, reply.body).hexdigest() != expected:
         raise RegistryError(f"the content of {digest} does not match its digest")

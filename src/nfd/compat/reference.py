@@ -1,4 +1,4 @@
-"""Names of images, and of the platforms that they are built for."""
+"""Parses image references and platforms."""
 
 import re
 from dataclasses import dataclass
@@ -18,7 +18,7 @@ class Reference:
     registry: str
     repository: str
     version: str
-    """A tag, a digest, or empty."""
+    """Is a tag, a digest, or empty."""
 
     @property
     def host(self) -> str:
@@ -33,7 +33,7 @@ class Reference:
 
 
 def parse_reference(text: str) -> Reference:
-    """There is no default registry and no default tag. A digest beats a tag."""
+    """Parses a reference, with no default registry or tag. A digest takes precedence over a tag."""
     registry, slash, path = text.partition("/")
     if not slash:
         raise FormatError("invalid reference: missing registry or repository")
@@ -54,11 +54,11 @@ class Platform:
     variant: str = ""
     os_version: str = ""
 
-    def accepts(self, offered: "Platform") -> bool:
+    def accepts(self, available: "Platform") -> bool:
         return (
-            (self.os, self.architecture) == (offered.os, offered.architecture)
-            and self.variant in ("", offered.variant)
-            and self.os_version in ("", offered.os_version)
+            (self.os, self.architecture) == (available.os, available.architecture)
+            and self.variant in ("", available.variant)
+            and self.os_version in ("", available.os_version)
         )
 
     def __str__(self) -> str:
@@ -66,10 +66,10 @@ class Platform:
         return f"{path}:{self.os_version}" if self.os_version else path
 
 
-def parse_platform(text: str, own_architecture: str) -> Platform:
+def parse_platform(text: str, host_architecture: str) -> Platform:
     path, _, os_version = text.partition(":")
     os, *rest = path.split("/")
-    architecture, *variant = rest or [own_architecture]
+    architecture, *variant = rest or [host_architecture]
     if not os or not architecture or len(variant) > 1:
         raise FormatError(f"invalid platform {quote(text)}: expected os[/arch[/variant]][:os_version]")
     return Platform(os, architecture, "".join(variant), os_version)

@@ -1,4 +1,4 @@
-"""Requests to one repository of an OCI registry: retries, redirects, size limits and authentication.
+"""Sends requests to one repository of an OCI registry, with retries, redirects, size limits and authentication.
 
 Credentials go to the registry and to the token service that the registry itself names, and nowhere else.
 """
@@ -14,9 +14,8 @@ from urllib.parse import urlencode
 import msgspec
 from yarl import URL
 
-from nfd.compat.errors import NotFound, RegistryError
 from nfd.compat.reference import Reference
-from nfd.formats.errors import printable, quote
+from nfd.formats.errors import UserError, printable, quote
 from nfd.kube import transport
 from nfd.kube.auth import basic_authorization
 from nfd.kube.tls import TlsConfig
@@ -31,6 +30,14 @@ SILENCE_SECONDS = 15.0
 _PARAMETER = re.compile(r'\b(\w++)\s*=\s*(?:"((?:[^"\\]|\\.)*+)"|([^\s,]*))')
 _NEXT_LINK = re.compile(r'<([^<>]*+)>[^<]*?\brel="?next\b')
 _TOKEN = re.compile("[!-~]+")
+
+
+class RegistryError(UserError):
+    pass
+
+
+class NotFound(RegistryError):
+    pass
 
 
 @dataclass(frozen=True)
@@ -73,25 +80,25 @@ class Reply:
             return self
         message = f"{self.request_line}: {status} {responses.get(status, '')}"
         with contextlib.suppress(RegistryError):
-            message += "".join(f": {quote(each.message, 300)}" for each in self.decode(_Refusal).errors[:3])
+            message += "".join(f": {quote(each.message, 300)}" for each in self.decode(_ErrorResponse).errors[:3])
         raise NotFound(message) if status == 404 else RegistryError(message)
 
 
-class _Complaint(msgspec.Struct):
+class _ErrorDetail(msgspec.Struct):
     message: str
 
 
-class _Refusal(msgspec.Struct):
-    errors: list[_Complaint]
+class _ErrorResponse(msgspec.Struct):
+    errors: list[_ErrorDetail]
 
 
-class _Grant(msgspec.Struct):
+class _TokenResponse(msgspec.Struct):
     access_token: str | None = None
     token: str | None = None
 
 
 class Repository:
-    """An asynchronous context manager. It raises RegistryError, or TransportError for an invalid URL."""
+    """Reads one repository. It raises RegistryError, or TransportError for an invalid URL."""
 
     def __init__(self, image: Reference, credentials: Credentials, *, plain_http: bool) -> None:
         self._root = transport.resolve(
@@ -109,19 +116,19 @@ class Repository:
         await self._transport.__aexit__()
 
     async def request(self, method: str, path: str, accept: str = "*/*") -> Reply:
-        """`path` is below the repository, or a whole URL."""
+        """Returns the reply for `path`, which is relative to the repository or a whole URL."""
         url = transport.resolve(self._root, path)
-        reply = await self._send(method, url, self._authorization if self._is_own(url) else None, accept)
-        if reply.response.status == 401 and self._is_own(url) and self._is_own(reply.response.url):
-            self._authorization = await self._answer(reply)
+        reply = await self._send(method, url, self._authorization if self._is_registry(url) else None, accept)
+        if reply.response.status == 401 and self._is_registry(url) and self._is_registry(reply.response.url):
+            self._authorization = await self._authorize(reply)
             reply = await self._send(method, url, self._authorization, accept)
         return reply.or_raise()
 
-    def _is_own(self, url: URL) -> bool:
+    def _is_registry(self, url: URL) -> bool:
         return transport.origin(url) == transport.origin(self._root)
 
-    async def _answer(self, refusal: Reply) -> str:
-        scheme, _, rest = refusal.header("WWW-Authenticate").partition(" ")
+    async def _authorize(self, unauthorized: Reply) -> str:
+        scheme, _, rest = unauthorized.header("WWW-Authenticate").partition(" ")
         if scheme.lower() == "basic" and self._credentials.basic:
             return self._credentials.basic
         if scheme.lower() == "basic":
@@ -144,17 +151,17 @@ class Repository:
         encoded = urlencode({name: value for name, value in query.items() if value}, doseq=True, errors="replace")
         url = transport.resolve(self._root, f"{realm}{'&' if '?' in realm else '?'}{encoded}")
         try:
-            grant = (await self._send("GET", url, self._credentials.basic)).or_raise().decode(_Grant)
+            tokens = (await self._send("GET", url, self._credentials.basic)).or_raise().decode(_TokenResponse)
         except NotFound as error:
-            raise RegistryError(str(error)) from None  # It says nothing about the image.
-        return grant.access_token or grant.token or ""
+            raise RegistryError(str(error)) from None  # This 404 does not mean that the image is missing.
+        return tokens.access_token or tokens.token or ""
 
     async def _send(self, method: str, url: URL, authorization: str | None, accept: str = "*/*") -> Reply:
         """Follows redirects. The credentials are dropped at the first that leaves the origin."""
         for _ in range(1 + MAX_REDIRECTS):
             headers = [("Accept", accept), ("Authorization", authorization)] if authorization else [("Accept", accept)]
             try:
-                reply = await self._with_retries(method, url, headers)
+                reply = await self._send_with_retries(method, url, headers)
             except TransportError as error:
                 is_plain = re.search("WRONG_VERSION|RECORD_LAYER", str(error))
                 hint = "; if it speaks HTTP, add --plain-http" if is_plain else ""
@@ -166,18 +173,18 @@ class Repository:
             url = target
         raise RegistryError(f"{_request_line(method, url)}: more than {MAX_REDIRECTS} redirects")
 
-    async def _with_retries(self, method: str, url: URL, headers: Headers) -> Reply:
+    async def _send_with_retries(self, method: str, url: URL, headers: Headers) -> Reply:
         for delay in RETRY_DELAYS:
             with contextlib.suppress(transport.TimedOut):
-                reply = await self._once(method, url, headers)
+                reply = await self._send_once(method, url, headers)
                 if reply.response.status not in (408, 429) and reply.response.status < 500:
                     return reply
-                if re.fullmatch("[0-9]{1,9}", asked := reply.header("Retry-After")):
-                    delay = max(delay, min(int(asked), RETRY_DELAYS[-1]))
+                if re.fullmatch("[0-9]{1,9}", retry_after := reply.header("Retry-After")):
+                    delay = max(delay, min(int(retry_after), RETRY_DELAYS[-1]))
             await asyncio.sleep(delay)
-        return await self._once(method, url, headers)
+        return await self._send_once(method, url, headers)
 
-    async def _once(self, method: str, url: URL, headers: Headers) -> Reply:
+    async def _send_once(self, method: str, url: URL, headers: Headers) -> Reply:
         async with self._transport.open(method, url, headers, self._tls, SILENCE_SECONDS) as response:
             return Reply(response, await transport.read_body(response, MAX_BYTES))
 

@@ -1,4 +1,4 @@
-"""The compatibility spec, as an image's author writes it."""
+"""Defines and parses the compatibility spec that an image's author writes."""
 
 import msgspec
 
@@ -22,7 +22,7 @@ class Spec(msgspec.Struct):
 
 
 def read_spec(content: bytes) -> tuple[Spec, list[str]]:
-    """The spec, and warnings of what was ignored in it or not read as it is written."""
+    """Returns the spec, and a warning for each value that was ignored or converted."""
     notes: list[Note] = []
     tree = yaml.parse_one(content, _SOURCE)
     spec = bind(tree, Spec, notes=notes) if tree else Spec()

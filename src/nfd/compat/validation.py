@@ -1,4 +1,4 @@
-"""A spec against a machine's features. The rule engine decides; this lays its status out in the shape of the JSON."""
+"""Evaluates a spec against a machine's features, and converts the rules' traces to the JSON report."""
 
 from collections.abc import Collection
 from typing import Literal
@@ -46,30 +46,30 @@ class SetResult(msgspec.Struct, omit_defaults=True):
 
 
 def validate(spec: Spec, features: Features, tags: Collection[str] = ()) -> list[SetResult]:
-    """The sets with one of the tags, or all. An error in any rule leaves no result."""
+    """Evaluates the sets that have one of the tags, or all without tags. An error in any rule raises UserError."""
     scope = Scope(lookup_in(features))
     return [
-        SetResult([_run(rule, scope) for rule in each.rules] or None, each.description, each.weight, each.tag)
+        SetResult([_evaluate(rule, scope) for rule in each.rules] or None, each.description, each.weight, each.tag)
         for each in spec.compatibilities
         if not tags or each.tag in tags
     ]
 
 
-def _run(rule: GroupRule, scope: Scope) -> CompatRuleResult:
-    status = trace_rule(CompiledRule(rule), scope.lookup)
-    if status.error:
-        raise UserError(f"rule {quote(rule.name)}: {status.error}")
-    scope.record(status.result.labels, status.result.vars)
-    branches = [BranchResult(_entries(branch) or None) for branch in status.branches]
-    return CompatRuleResult(rule.name, status.result.matched, _entries(status.terms), branches)
+def _evaluate(rule: GroupRule, scope: Scope) -> CompatRuleResult:
+    trace = trace_rule(CompiledRule(rule), scope.lookup)
+    if trace.error:
+        raise UserError(f"rule {quote(rule.name)}: {trace.error}")
+    scope.record(trace.result.labels, trace.result.vars)
+    branches = [BranchResult(_expression_results(branch) or None) for branch in trace.branches]
+    return CompatRuleResult(rule.name, trace.result.matched, _expression_results(trace.terms), branches)
 
 
-def _entries(terms: list[TermTrace]) -> list[ExpressionResult]:
+def _expression_results(terms: list[TermTrace]) -> list[ExpressionResult]:
     entries = [
         ExpressionResult(
             term.feature,
             check.element or "",
-            _as_written(check.expression),
+            _expression_json(check.expression),
             "matchName" if check.element is None else "matchExpression",
             check.passed,
         )
@@ -79,6 +79,6 @@ def _entries(terms: list[TermTrace]) -> list[ExpressionResult]:
     return sorted(entries, key=lambda entry: (entry.feature, entry.name, entry.expression_text))
 
 
-def _as_written(expression: MatchExpression) -> dict[str, str | list[str]]:
-    """With `op` even if it is empty."""
+def _expression_json(expression: MatchExpression) -> dict[str, str | list[str]]:
+    """Returns the expression as JSON, with `op` even if it is empty."""
     return {"op": expression.op, **msgspec.to_builtins(expression)}

@@ -1,1 +1,1 @@
-"""What the four daemons share: flags, layered config, logging, the HTTP port, signals and file events."""
+"""The four daemons share this code for flags, layered config, logging, the HTTP port, signals and file events."""

@@ -1,4 +1,4 @@
-"""A daemon's config: its defaults, then the file, then the text of -options. Flags are laid over by the daemon."""
+"""Reads a daemon's config. The file overrides the defaults, and -options overrides the file."""
 
 from collections.abc import Iterable
 from typing import TypeVar
@@ -12,13 +12,13 @@ T = TypeVar("T")
 
 
 def read_layers(path: str, options: str = "") -> list[yaml.Tree]:
-    """The layers that say anything. A missing file, or an empty path, says nothing."""
-    layers = [yaml.parse_one(_content(path), path), yaml.parse_one(options, "-options")]
+    """Returns the parsed file and options, without those that are missing or empty."""
+    layers = [yaml.parse_one(_read_optional(path), path), yaml.parse_one(options, "-options")]
     return [layer for layer in layers if layer is not None]
 
 
 def merge_layers(base: T, layers: Iterable[yaml.Tree]) -> T:
-    """Unknown keys are ignored, with a warning that names the nearest known one."""
+    """Returns `base` with the layers merged in. An unknown key is ignored with a warning."""
     notes: list[Note] = []
     for layer in layers:
         base = bind(layer, type(base), base=base, notes=notes)
@@ -29,7 +29,7 @@ def merge_layers(base: T, layers: Iterable[yaml.Tree]) -> T:
     return base
 
 
-def _content(path: str) -> bytes:
+def _read_optional(path: str) -> bytes:
     try:
         return yaml.read_file(path) if path else b""
     except InputError as error:

@@ -1,10 +1,10 @@
-"""Command lines in the manner of Go's `flag` package, on top of click.
+"""Parses command lines as Go's `flag` package does, on top of click.
 
     @flags.command("nfd-gc")
     @flags.flag("list-size", values.integer, "Objects in each page of a list.", default="200")
     def main(list_size: int, logging_flags: dict[str, Any]) -> None: ...
 
-A flag without a default is None unless it is given, so that it can be laid over a config file.
+A flag without a default is None unless it is given, so that it can override a config file.
 """
 
 import sys
@@ -19,14 +19,14 @@ from nfd.formats.errors import UserError, nearest, printable
 
 F = TypeVar("F", bound=Callable[..., Any])
 
-_SHOWN_LOGGING_FLAGS = {"v": "Log more: 1 to 4."}
+_SHOWN_LOGGING_FLAGS = {"v": "Log verbosity, from 0 to 4."}
 
 
 class _Flag(click.Option):
-    def __init__(self, names: list[str], parse: Callable[[str], Any], **more: Any) -> None:
+    def __init__(self, names: list[str], parse: Callable[[str], Any], **kwargs: Any) -> None:
         self.parse = parse
         self.is_boolean = parse is values.boolean
-        super().__init__(names, type=click.UNPROCESSED, **more)
+        super().__init__(names, type=click.UNPROCESSED, **kwargs)
 
     def type_cast_value(self, ctx: click.Context, value: Any) -> Any:
         text = ",".join(value) if isinstance(value, tuple | list) else value
@@ -44,12 +44,12 @@ class _Flag(click.Option):
 def flag(
     name: str, parse: Callable[[str], Any], help: str, *, default: str | None = None, metavar: str | None = None
 ) -> Callable[[F], F]:
-    """`parse` turns the text, the default's too, into the value. With `values.boolean`, the bare flag means true."""
+    """Declares a flag. `parse` converts its text and its default; with `values.boolean`, the bare flag is true."""
     return click.option(f"--{name}", cls=_Flag, parse=parse, help=help, default=default, metavar=metavar)
 
 
 def feature_gates(defaults: Mapping[str, bool], locked: Set[str]) -> Callable[[F], F]:
-    """-feature-gates, the one flag whose repeats add up. Its value has every gate."""
+    """Declares -feature-gates, which may be repeated. Its value has an entry for every gate."""
     return click.option(
         "--feature-gates",
         cls=_Flag,
@@ -57,7 +57,7 @@ def feature_gates(defaults: Mapping[str, bool], locked: Set[str]) -> Callable[[F
         multiple=True,
         default=(),
         metavar="NAME=BOOL,...",
-        help=f"Switch {' or '.join(sorted(defaults.keys() - locked))}.",
+        help=f"Enable or disable {' or '.join(sorted(defaults.keys() - locked))}.",
     )
 
 
@@ -69,23 +69,23 @@ def command(program: str, *, drop_empty_arguments: bool = False) -> Callable[[Ca
     """
 
     def decorate(function: Callable[..., None]) -> click.Command:
-        made = click.command(program, cls=_Command, add_help_option=False)(function)
-        made.drop_empty_arguments = drop_empty_arguments
+        cmd = click.command(program, cls=_Command, add_help_option=False)(function)
+        cmd.drop_empty_arguments = drop_empty_arguments
         for name, parse in klog.FLAGS.items():
             help = _SHOWN_LOGGING_FLAGS.get(name)
-            made.params.append(_Flag([f"--{name}"], parse, help=help, hidden=not help, default=None, metavar="LEVEL"))
-        made.params.append(_Flag(["--version"], values.boolean, help="Print the version and exit.", default=None))
-        return made
+            cmd.params.append(_Flag([f"--{name}"], parse, help=help, hidden=not help, default=None, metavar="LEVEL"))
+        cmd.params.append(_Flag(["--version"], values.boolean, help="Print the version and exit.", default=None))
+        return cmd
 
     return decorate
 
 
-def read_arguments(made: click.Command, arguments: list[str]) -> dict[str, Any]:
-    """The values that a command would get from that command line, without running it."""
-    assert isinstance(made, _Command)
-    context = click.Context(made)
+def read_arguments(cmd: click.Command, arguments: list[str]) -> dict[str, Any]:
+    """Returns the values that a command would get from the arguments, without running it."""
+    assert isinstance(cmd, _Command)
+    context = click.Context(cmd)
     try:
-        click.Command.parse_args(made, context, made.in_long_form(context, arguments))
+        click.Command.parse_args(cmd, context, cmd.normalize(context, arguments))
     except click.UsageError as error:
         raise UserError(error.message) from None
     return context.params
@@ -96,20 +96,20 @@ class _Command(click.Command):
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         try:
-            return super().parse_args(ctx, self.in_long_form(ctx, args))
+            return super().parse_args(ctx, self.normalize(ctx, args))
         except click.UsageError as error:
             click.echo(f"{printable(error.message)}\n\n{ctx.get_help()}", err=True)
             ctx.exit(2)
 
-    def in_long_form(self, ctx: click.Context, args: list[str]) -> list[str]:
-        """Every flag as --name=value, which click can read in one way only."""
+    def normalize(self, ctx: click.Context, args: list[str]) -> list[str]:
+        """Returns the arguments with every flag as --name=value, which is unambiguous to click."""
         known = {each.opts[0][2:]: each for each in self.params if isinstance(each, _Flag)}
         words = iter(word for word in args if word or not self.drop_empty_arguments)
         rewritten = []
         for word in words:
             if word == "--":
-                for stray in words:
-                    raise click.UsageError(f"unknown command line argument: {stray}")
+                if (positional := next(words, None)) is not None:
+                    raise click.UsageError(f"unknown command line argument: {positional}")
                 break
             name, equals, value = word.removeprefix("-").removeprefix("-").partition("=")
             if not word.startswith("-") or not name:
@@ -118,9 +118,11 @@ class _Command(click.Command):
                 click.echo(ctx.get_help(), err=True)
                 ctx.exit(0)
             if name not in known:
-                guess = nearest(name, known)
-                raise click.UsageError(f"unknown flag -{name}" + (f"; did you mean -{guess}?" if guess else ""))
-            given = value if equals else "true" if known[name].is_boolean else next(words, None)
+                suggestion = nearest(name, known)
+                raise click.UsageError(
+                    f"unknown flag -{name}" + (f"; did you mean -{suggestion}?" if suggestion else "")
+                )
+            given = value if equals else ("true" if known[name].is_boolean else next(words, None))
             if given is None:
                 raise click.UsageError(f"the flag -{name} needs a value")
             rewritten.append(f"--{name}={given}")
@@ -136,5 +138,5 @@ class _Command(click.Command):
             klog.configure(logging_flags)
             super().invoke(ctx)
         except UserError as error:
-            log.error(f"{self.name} cannot go on", err=error)
+            log.error("fatal error", err=error)
             sys.exit(1)

@@ -1,4 +1,4 @@
-"""klog's settings, which manifests pass as flags and config files as keys, turned into our own."""
+"""Translates klog's flags and config keys, which NFD's manifests use, into a LogConfig."""
 
 import logging
 import sys
@@ -32,7 +32,7 @@ FLAGS: dict[str, Callable[[str], Any]] = {
     "log_file": str,
     "log_file_max_size": values.integer,
     "skip_headers": values.boolean,
-    # Accepted, so that existing manifests start; they change nothing.
+    # These have no effect. They are accepted so that existing manifests start.
     "log_backtrace_at": str,
     "add_dir_header": values.boolean,
     "skip_log_headers": values.boolean,
@@ -44,16 +44,18 @@ _FLAG_OF_KEY = {name.partition("_")[0] + name.title().partition("_")[2].replace(
 
 
 def configure(flags: Mapping[str, Any], section: Mapping[str, Tree] | None = None) -> None:
-    """Apply the logging flags that were given, over the `klog` section of a config."""
-    log.configure(_settings({**_read_section(section or {}), **flags}))
+    """Configures logging from the `klog` section of a config and from the flags, which override it."""
+    log.configure(_log_config({**_read_section(section or {}), **flags}))
 
 
 def _read_section(section: Mapping[str, Tree]) -> dict[str, Any]:
     found = {}
     for key, tree in section.items():
         if key not in _FLAG_OF_KEY:
-            guess = nearest(key, _FLAG_OF_KEY)
-            log.warning("ignoring an unknown key under klog", key=key, **({"nearest": guess} if guess else {}))
+            suggestion = nearest(key, _FLAG_OF_KEY)
+            log.warning(
+                "ignoring an unknown key under klog", key=key, **({"nearest": suggestion} if suggestion else {})
+            )
         elif not isinstance(tree, Scalar):
             raise tree.error(f"klog.{key}: expected a single value")
         elif not tree.is_null:
@@ -64,13 +66,13 @@ def _read_section(section: Mapping[str, Tree]) -> dict[str, Any]:
     return found
 
 
-def _settings(given: Mapping[str, Any]) -> log.Settings:
+def _log_config(given: Mapping[str, Any]) -> log.LogConfig:
     file = ""
     if not given.get("logtostderr", True):
-        folder = given.get("log_dir")
-        file = given.get("log_file") or (str(Path(folder, f"{Path(sys.argv[0]).name}.log")) if folder else "")
+        directory = given.get("log_dir")
+        file = given.get("log_file") or (str(Path(directory, f"{Path(sys.argv[0]).name}.log")) if directory else "")
     only_severe = file and not given.get("alsologtostderr")
-    return log.Settings(
+    return log.LogConfig(
         verbosity=given.get("v", 0),
         verbosity_by_file=given.get("vmodule", ()),
         headers=not given.get("skip_headers"),

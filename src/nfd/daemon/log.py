@@ -1,4 +1,4 @@
-"""Log lines in klog's format, and a ledger that logs a lasting problem only when it starts and when it ends."""
+"""Writes structured log lines in klog's format."""
 
 import fnmatch
 import json
@@ -18,7 +18,7 @@ _logger = logging.getLogger("nfd")
 
 
 @dataclass(frozen=True)
-class Settings:
+class LogConfig:
     verbosity: int = 0
     verbosity_by_file: tuple[tuple[str, int], ...] = ()
     headers: bool = True
@@ -27,22 +27,22 @@ class Settings:
     stderr_level: int = logging.INFO
 
 
-_settings = Settings()
+_config = LogConfig()
 
 
-def configure(settings: Settings) -> None:
-    global _settings
-    _settings = settings
+def configure(config: LogConfig) -> None:
+    global _config
+    _config = config
     handlers: list[logging.Handler] = [logging.StreamHandler(sys.stderr)]
-    handlers[0].setLevel(settings.stderr_level)
-    if settings.file:
+    handlers[0].setLevel(config.stderr_level)
+    if config.file:
         from logging.handlers import RotatingFileHandler
 
         try:
-            handlers.append(RotatingFileHandler(settings.file, maxBytes=settings.file_megabytes << 20, backupCount=1))
+            handlers.append(RotatingFileHandler(config.file, maxBytes=config.file_megabytes << 20, backupCount=1))
         except (OSError, ValueError) as error:
             cause = getattr(error, "strerror", error)
-            raise UserError(f"cannot open the log file {quote(settings.file)}: {cause}") from None
+            raise UserError(f"cannot open the log file {quote(config.file)}: {cause}") from None
     for handler in handlers:
         handler.setFormatter(_Formatter())
     _logger.handlers = handlers
@@ -62,7 +62,7 @@ def error(message: str, /, **fields: object) -> None:
 
 
 def crash(message: str, cause: BaseException, /, **fields: object) -> None:
-    """A fault of our own, which is the one thing worth a traceback."""
+    """Logs an internal error with its traceback."""
     _logger.error(_line(message, fields), exc_info=cause, stacklevel=2)
 
 
@@ -72,38 +72,38 @@ def verbose(level: int, message: str, /, **fields: object) -> None:
 
 
 def enabled(level: int, depth: int = 1) -> bool:
-    """Whether -v, or -vmodule for the caller's file, asks for that much."""
-    if level <= _settings.verbosity or not _settings.verbosity_by_file:
-        return level <= _settings.verbosity
+    """Returns whether -v, or -vmodule for the caller's file, enables the level."""
+    if level <= _config.verbosity or not _config.verbosity_by_file:
+        return level <= _config.verbosity
     name = Path(sys._getframe(depth).f_code.co_filename).stem
-    return any(level <= limit and fnmatch.fnmatchcase(name, pattern) for pattern, limit in _settings.verbosity_by_file)
+    return any(level <= limit and fnmatch.fnmatchcase(name, pattern) for pattern, limit in _config.verbosity_by_file)
 
 
 class TransitionLogger:
-    """Problems of one sort, each known by a key."""
+    """Logs a lasting problem, identified by a key, once when it starts and once when it ends."""
 
     def __init__(self, started: str, ended: str) -> None:
         self._started, self._ended = started, ended
-        self._open: dict[Hashable, Mapping[str, object]] = {}
+        self._active: dict[Hashable, Mapping[str, object]] = {}
 
     def __len__(self) -> int:
-        return len(self._open)
+        return len(self._active)
 
     def __contains__(self, key: Hashable) -> bool:
-        return key in self._open
+        return key in self._active
 
     def start(self, key: Hashable, /, **fields: object) -> None:
-        if key not in self._open:
-            self._open[key] = fields
+        if key not in self._active:
+            self._active[key] = fields
             _write(logging.WARNING, self._started, fields)
 
     def end(self, key: Hashable) -> None:
-        if key in self._open:
-            _write(logging.INFO, self._ended, self._open.pop(key))
+        if key in self._active:
+            _write(logging.INFO, self._ended, self._active.pop(key))
 
     def replace(self, current: Mapping[Any, Mapping[str, object]]) -> None:
-        """These are all the problems that there are now."""
-        for key in [key for key in self._open if key not in current]:
+        """Starts the problems in `current`, and ends all others."""
+        for key in [key for key in self._active if key not in current]:
             self.end(key)
         for key, fields in current.items():
             self.start(key, **fields)
@@ -125,7 +125,7 @@ def _value(value: object) -> str:
 
 class _Formatter(logging.Formatter):
     def formatMessage(self, record: logging.LogRecord) -> str:
-        if not _settings.headers:
+        if not _config.headers:
             return record.message
         when = f"{time.strftime('%m%d %H:%M:%S', time.localtime(record.created))}.{int(record.created % 1 * 1e6):06d}"
         return f"{record.levelname[0]}{when} {record.process:7d} {record.filename}:{record.lineno}] {record.message}"

@@ -22,7 +22,7 @@ _METRICS_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 
 
 def new_registry(prefix: str) -> CollectorRegistry:
-    """A registry with `<prefix>_build_info` alone."""
+    """Returns a registry with `<prefix>_build_info` alone."""
     disable_created_metrics()  # type: ignore[no-untyped-call]
     registry = CollectorRegistry()
     info = Gauge(f"{prefix}_build_info", "Start time, in Unix seconds, by version.", ["version"], registry=registry)
@@ -31,7 +31,7 @@ def new_registry(prefix: str) -> CollectorRegistry:
 
 
 def listen(port: int) -> socket.socket:
-    """A socket on all addresses."""
+    """Returns a socket that listens on all addresses."""
     dual = socket.has_dualstack_ipv6()
     try:
         return socket.create_server(("", port), family=socket.AF_INET6 if dual else socket.AF_INET, dualstack_ipv6=dual)

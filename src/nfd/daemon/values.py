@@ -1,4 +1,4 @@
-"""Values of flags, spelt as in Go. Each function raises FormatError."""
+"""Parses the values of flags as Go does. Each function raises FormatError."""
 
 from collections.abc import Mapping, Set
 
@@ -27,7 +27,7 @@ def port(text: str) -> int:
 
 
 def comma_list(text: str) -> list[str]:
-    """Items trimmed, blank ones dropped."""
+    """Returns the trimmed items, without the blank ones."""
     return [item.strip() for item in text.split(",") if item.strip()]
 
 

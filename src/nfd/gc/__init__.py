@@ -1,1 +1,1 @@
-"""nfd-gc: it deletes the NodeFeatures and NodeResourceTopologies of Nodes that are gone."""
+"""nfd-gc deletes the NodeFeatures and NodeResourceTopologies of Nodes that are gone."""

@@ -1,7 +1,6 @@
-"""Sweeps, on metadata alone: at start, on a timer, and when a Node is deleted."""
+"""Deletes orphaned objects at start, on a timer, and when a Node is deleted. It reads only metadata."""
 
 import asyncio
-from collections.abc import Iterable, Set
 from dataclasses import dataclass
 
 import msgspec
@@ -15,27 +14,22 @@ from nfd.kube.controller import Controller, Result
 from nfd.kube.informer import Informer
 
 _COLLECTIONS = {"NodeFeature": names.NODE_FEATURES, "NodeResourceTopology": names.TOPOLOGIES}
-_REST_SECONDS = 1  # Between sweeps, so that the deletions of a whole node pool share a few.
+_SWEEP_PAUSE_SECONDS = 1  # The pause lets one sweep cover many Nodes when a whole node pool is deleted.
 
 _decode = msgspec.json.Decoder(PartialObjectMetadata).decode
 
 
 @dataclass(frozen=True, slots=True)
-class _Node:
+class _CachedNode:
     key: str
     resource_version: str
 
 
 @dataclass(frozen=True, slots=True)
-class Dependant:
+class Dependent:
     path: str
     resource_version: str
     node: str
-
-
-def orphans(dependants: Iterable[Dependant], nodes: Set[str], only_of: Set[str] | None) -> list[Dependant]:
-    """`nodes` must have been listed after `dependants`, or the objects of a new Node would look orphaned."""
-    return [each for each in dependants if each.node not in nodes and (only_of is None or each.node in only_of)]
 
 
 class Collector:
@@ -43,18 +37,18 @@ class Collector:
         self._client, self._interval, self._page_size = client, interval, page_size
         self._deleted = Counter("nfd_gc_objects_deleted_total", "Objects deleted.", ["kind"], registry=registry)
         self._failed = Counter("nfd_gc_object_delete_failures_total", "Failed deletions.", ["kind"], registry=registry)
-        self._problems = log.TransitionLogger("cannot collect, and will keep trying", "collecting again")
-        self._controller = Controller("orphans", self._collect, len(_COLLECTIONS))
-        # By kind, the deleted Nodes whose objects are to go. None stands for a sweep of all orphans.
-        self._due: dict[str, set[str] | None] = {}
+        self._watch_errors = log.TransitionLogger("watch failed, retrying", "watch succeeds again")
+        self._controller = Controller("orphans", self._reconcile, len(_COLLECTIONS))
+        # For each kind, this has the deleted Nodes whose objects are to be deleted, or None for all orphans.
+        self._pending: dict[str, set[str] | None] = {}
 
     async def run(self, ready: asyncio.Event) -> None:
         nodes = Informer(
             self._client,
             names.NODES,
             _read_node,
-            self._node_changed,
-            self._watch_health,
+            self._on_node_change,
+            self._on_watch_error,
             page_size=self._page_size,
             only_metadata=True,
         )
@@ -65,41 +59,44 @@ class Collector:
             tasks.create_task(self._controller.run())
             while True:
                 for kind in _COLLECTIONS:
-                    self._ask(kind, None)
+                    self._enqueue(kind, None)
                 await asyncio.sleep(self._interval)
 
-    def _node_changed(self, old: _Node | None, new: _Node | None) -> None:
+    def _on_node_change(self, old: _CachedNode | None, new: _CachedNode | None) -> None:
         if old and not new:
             for kind in _COLLECTIONS:
-                self._ask(kind, {old.key})
+                self._enqueue(kind, {old.key})
 
-    def _ask(self, kind: str, nodes: set[str] | None) -> None:
-        self._note(kind, nodes)
+    def _enqueue(self, kind: str, nodes: set[str] | None) -> None:
+        self._add_pending(kind, nodes)
         self._controller.queue.add(kind)
 
-    def _note(self, kind: str, nodes: set[str] | None) -> None:
-        due = self._due.get(kind, set())
-        self._due[kind] = None if due is None or nodes is None else due | nodes
+    def _add_pending(self, kind: str, nodes: set[str] | None) -> None:
+        pending = self._pending.get(kind, set())
+        self._pending[kind] = None if pending is None or nodes is None else pending | nodes
 
-    async def _collect(self, kind: str) -> Result:
-        if kind not in self._due:
+    async def _reconcile(self, kind: str) -> Result:
+        if kind not in self._pending:
             return Result()
-        only_of = self._due.pop(kind)
+        deleted_nodes = self._pending.pop(kind)
         try:
-            await self._sweep(kind, only_of)
+            await self._sweep(kind, deleted_nodes)
         except Exception:
-            self._note(kind, only_of)
+            self._add_pending(kind, deleted_nodes)
             raise
-        await asyncio.sleep(_REST_SECONDS)
+        await asyncio.sleep(_SWEEP_PAUSE_SECONDS)
         return Result()
 
-    async def _sweep(self, kind: str, only_of: set[str] | None) -> None:
-        if not (dependants := await self._list_dependants(kind)):
+    async def _sweep(self, kind: str, deleted_nodes: set[str] | None) -> None:
+        if not (dependents := await self._list_dependents(kind)):
             return
+        # Nodes are listed second, or the objects of a new Node would look orphaned.
         pages = self._client.pages(names.NODES, self._page_size, only_metadata=True)
         nodes = {_read_node(raw).key async for page in pages for raw in page.items or ()}
         failure = None
-        for orphan in orphans(dependants, nodes, only_of):
+        for orphan in dependents:
+            if orphan.node in nodes or (deleted_nodes is not None and orphan.node not in deleted_nodes):
+                continue
             try:
                 await self._delete(kind, orphan)
             except ApiError as error:
@@ -108,44 +105,44 @@ class Collector:
         if failure:
             raise failure
 
-    async def _list_dependants(self, kind: str) -> list[Dependant]:
+    async def _list_dependents(self, kind: str) -> list[Dependent]:
         pages = self._client.pages(_COLLECTIONS[kind], self._page_size, only_metadata=True)
         try:
-            return [_read_dependant(kind, raw) async for page in pages for raw in page.items or ()]
+            return [_read_dependent(kind, raw) async for page in pages for raw in page.items or ()]
         except ApiError as error:
             if error.status != 404:  # That CRD is not installed.
                 raise
             return []
 
-    async def _delete(self, kind: str, orphan: Dependant) -> None:
+    async def _delete(self, kind: str, orphan: Dependent) -> None:
         try:
             # An object that has been written since the list may belong to a Node that has come back.
             options = {"preconditions": {"resourceVersion": orphan.resource_version}}
             await self._client.request("DELETE", orphan.path, options)
         except ApiError as error:
             if error.status == 409:
-                self._ask(kind, {orphan.node})
+                self._enqueue(kind, {orphan.node})
             elif error.status != 404:
                 raise
             return
         self._deleted.labels(kind).inc()
-        log.info("deleted an object whose Node is gone", path=orphan.path, node=orphan.node)
+        log.info("deleted an orphaned object", path=orphan.path, node=orphan.node)
 
-    def _watch_health(self, error: ApiError | None) -> None:
+    def _on_watch_error(self, error: ApiError | None) -> None:
         if error is None:
-            self._problems.end("Node")
+            self._watch_errors.end("Node")
         elif error.status != 410:
-            self._problems.start("Node", kind="Node", err=error)
+            self._watch_errors.start("Node", kind="Node", err=error)
 
 
-def _read_node(raw: msgspec.Raw) -> _Node:
+def _read_node(raw: msgspec.Raw) -> _CachedNode:
     metadata = _decode(raw).metadata
-    return _Node(metadata.name, metadata.resource_version)
+    return _CachedNode(metadata.name, metadata.resource_version)
 
 
-def _read_dependant(kind: str, raw: msgspec.Raw) -> Dependant:
+def _read_dependent(kind: str, raw: msgspec.Raw) -> Dependent:
     metadata, collection = _decode(raw).metadata, _COLLECTIONS[kind]
     if kind == "NodeResourceTopology":
-        return Dependant(f"{collection}/{metadata.name}", metadata.resource_version, metadata.name)
+        return Dependent(f"{collection}/{metadata.name}", metadata.resource_version, metadata.name)
     path = f"{names.in_namespace(collection, metadata.namespace)}/{metadata.name}"
-    return Dependant(path, metadata.resource_version, metadata.labels.get(names.NODE_NAME_LABEL, ""))
+    return Dependent(path, metadata.resource_version, metadata.labels.get(names.NODE_NAME_LABEL, ""))

@@ -1,4 +1,4 @@
-"""The program nfd-gc."""
+"""Defines the flags and the entry point of nfd-gc."""
 
 import asyncio
 from typing import Any
@@ -20,9 +20,9 @@ def _interval(text: str) -> float:
 
 @flags.command("nfd-gc")
 @flags.flag("gc-interval", _interval, "Time between sweeps.", default="1h", metavar="DURATION")
-@flags.flag("list-size", values.integer, "Objects in each page of a list.", default="200", metavar="N")
+@flags.flag("list-size", values.integer, "Page size of list requests.", default="200", metavar="N")
 @flags.flag("port", values.port, "Port of /healthz, /readyz and /metrics.", default="8080", metavar="N")
-@flags.flag("kubeconfig", str, "Without it, the pod's service account is used.", default="", metavar="FILE")
+@flags.flag("kubeconfig", str, "Kubeconfig to use instead of the pod's service account.", default="", metavar="FILE")
 def main(gc_interval: float, list_size: int, port: int, kubeconfig: str, **_: Any) -> None:
     """Deletes the NodeFeatures and NodeResourceTopologies of Nodes that are gone."""
     client = Client(config.load_in_cluster_or_file(kubeconfig))
