@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from nfd.cli.main import NFD
-from tests.hosts import FOLDER, SERVER, write_tree
+from tests.hosts import DIRECTORY, SERVER, write_tree
 
 PAGE = (Path(__file__).parents[2] / "docs/compat.md").read_text()
 SPEC, TABLES = (re.search(f"```{kind}\n(.*?)```", PAGE, re.DOTALL)[1] for kind in ("yaml", "text"))
@@ -80,7 +80,7 @@ def test_a_secret_comes_from_stdin_without_its_line_end(run, stub, flags, challe
         (["--image", "alpine"], {}, "invalid reference: missing registry or repository\n"),
         (["--platform", "plan9"], {}, "failed to fetch compatibility spec: the image has no manifest"),
         ([], {"spec": "compatibilities:\n- weight: heavy"}, "compatibility spec:2:11: "),
-        ([], {"host": {"proc/sys/kernel/osrelease": FOLDER}}, "error during discovery of source kernel: "),
+        ([], {"host": {"proc/sys/kernel/osrelease": DIRECTORY}}, "error during discovery of source kernel: "),
     ],
 )
 def test_errors_go_to_stderr_alone(run, flags, options, message):
