@@ -47,13 +47,15 @@ def test_orphans_go_at_start_and_with_their_node_although_deletions_fail_at_firs
 def test_a_stale_view_deletes_nothing_and_a_gap_in_the_watch_loses_nothing(cluster, rig, proxy, start):
     rig.node("old")
     populate(rig, "old")
-    gc = start("-gc-interval=1s")
+    start("-gc-interval=1s")
     wait_for(proxy.watched, 60, "the watch")
     proxy.refuse = lambda method, target: target.startswith(names.NODES) and 500
     proxy.expire_watches()
     # A list of Nodes that had passed the proxy already could still see the deletion, and rightly act on it.
-    for kind in ("NodeFeature", "NodeResourceTopology"):
-        wait_for(lambda kind=kind: f'keep trying" kind="{kind}"' in gc.log, 60, "a refused sweep")
+    # Sweeps of one kind never overlap, so the start of a new one shows that no such list is in flight.
+    seen = len(proxy.seen)
+    for path in (names.NODE_FEATURES, names.TOPOLOGIES):
+        wait_for(lambda path=path: any(path in target for _, target in proxy.seen[seen:]), 60, "a new sweep")
     cluster.request("DELETE", f"{names.NODES}/old")
     rig.node("new")
     populate(rig, "new")
