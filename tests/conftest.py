@@ -1,8 +1,10 @@
+import json
 import logging
 
 import pytest
 from hypothesis import HealthCheck, settings
 
+from nfd.cli.main import NFD
 from nfd.daemon import log
 
 settings.register_profile(
@@ -20,3 +22,25 @@ def logged(monkeypatch):
     log.configure(log.LogConfig())
     monkeypatch.setattr(logging.getLogger("nfd"), "handlers", [handler])
     return lambda: lines
+
+
+@pytest.fixture
+def run(capsys):
+    """Runs a command in this process, and gives its status, stdout and stderr."""
+
+    def run(*arguments, program=NFD):
+        return program.run([str(each) for each in arguments]), *capsys.readouterr()
+
+    return run
+
+
+@pytest.fixture
+def write(tmp_path):
+    """Saves text, or objects as YAML documents, and gives the path."""
+
+    def write(name, *content):
+        documents = (each if isinstance(each, str) else json.dumps(each) for each in content)
+        (tmp_path / name).write_text("\n---\n".join(documents))
+        return str(tmp_path / name)
+
+    return write

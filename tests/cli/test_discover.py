@@ -62,3 +62,15 @@ def test_the_workers_config_applies(discover, tmp_path):
     spec = json.loads(discover("--config", str(config), "-o", "json").out)["spec"]
     assert spec == {"features": {"flags": {}, "attributes": {}, "instances": {}}, "labels": {"rack": "r7"}}
     assert NFD.run(["discover", "--config", str(tmp_path / "missing")]) == 2
+
+
+def test_a_management_controllers_console_is_no_accelerator(discover):
+    ids = {
+        "class": "0x030000",
+        "vendor": "0x1a03",
+        "device": "0x2000",
+        "subsystem_vendor": "0x0",
+        "subsystem_device": "0x0",
+    }
+    console = {f"sys/bus/pci/devices/0000:03:00.0/{name}": value for name, value in ids.items()}
+    assert "Accelerators none among 1 PCI device" in " ".join(discover(tree=console).out.split())

@@ -58,7 +58,7 @@ def test_summary_for_a_person(fleet):
     status, out, _ = fleet([*NODES, *features()], "summary", "-l", "rack=b")
     assert status == 0
     assert out.splitlines()[:8] == [
-        "3 nodes of 1 kind",
+        "3 nodes of 1 machine type",
         "",
         "G8  Acme  3 nodes",
         "  CPU           2 × Intel family 6 model 143, 2 NUMA zones",
@@ -102,7 +102,7 @@ def test_node_features_alone_will_do_unless_a_selector_needs_nodes(fleet):
         (NODES, ["outliers"], "there is no NodeFeature in"),
         ([*NODES, *features()], ["outliers", "-l", "rack=z"], 'no Node matches "rack=z"'),
         ([*NODES, *features()], ["summary", "-l", "rack in a"], "is not a selector"),
-        ([*NODES, *features()], ["summary", "--html", "/no/such/page.html"], "cannot write the page"),
+        ([*NODES, *features()], ["summary", "--html", "/no/such/page.html"], "cannot write it"),
         ([*NODES, *features(n2={"cpu.model": CPU | {"id": 143}})], ["outliers"], 'cpu.model of the node "n2"'),
         ([*NODES, node_feature("n1") | {"spec": []}], ["outliers"], 'the object "n1" is malformed'),
     ],

@@ -90,11 +90,11 @@ def thousand(tmp_path_factory):
     objects = []
     for name in (f"g{number:03}" for number in range(600)):
         is_odd = name == "g007"
-        objects += [node(name, marks={"ssd": "true"} | ({} if is_odd else {"gpus": "8"})), topology(name, 15, 3)]
+        objects += [node(name, owned={"ssd": "true"} | ({} if is_odd else {"gpus": "8"})), topology(name, 15, 3)]
         objects.append(node_feature(name, {"pci.device": [CONSOLE, NIC, *[GPU] * (7 if is_odd else 8)]}))
     for name in (f"c{number:03}" for number in range(400)):
         changes = {"system.dmiid": DMI | {"product_name": "C1"}, "pci.device": [NIC]}
-        objects += [node(name, marks={"ssd": "true"}), node_feature(name, changes)]
+        objects += [node(name, owned={"ssd": "true"}), node_feature(name, changes)]
     return page_of(tmp_path_factory.mktemp("thousand"), objects)
 
 

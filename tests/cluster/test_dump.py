@@ -8,8 +8,8 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from nfd.api.node import Node
-from nfd.cluster.dump import DumpSource
-from nfd.cluster.reader import CONFIG_MAPS, NODES, PODS, Absent
+from nfd.cluster.dump import DumpReader
+from nfd.cluster.reader import CONFIG_MAPS, NODES, PODS, KindMissing
 from nfd.formats import json_stream, yaml
 from nfd.formats.errors import InputError, UserError
 
@@ -37,7 +37,7 @@ def dump(tmp_path):
         paths = [tmp_path / f"dump{number}" for number in range(len(contents))]
         for path, content in zip(paths, contents, strict=True):
             path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        opened.append(DumpSource(list(map(str, paths)), progress))
+        opened.append(DumpReader(list(map(str, paths)), progress))
         return opened[-1]
 
     yield dump
@@ -84,7 +84,7 @@ def test_selectors_namespaces_and_names(dump):
 def test_a_kind_that_was_not_dumped_differs_from_an_empty_list_of_it(dump):
     source = dump('{"kind": "PodList", "apiVersion": "v1", "items": []}')
     assert read(source, PODS) == []
-    with pytest.raises(Absent, match=r'no ConfigMap in .*dump0; add the output of "kubectl get configmaps -A'):
+    with pytest.raises(KindMissing, match=r'no ConfigMap in .*dump0; add the output of "kubectl get configmaps -A'):
         read(source, CONFIG_MAPS)
 
 
@@ -95,7 +95,7 @@ def test_items_take_their_kind_from_the_api_servers_own_list(dump):
 
 def test_a_missing_node_is_answered_with_the_nearest_name(dump):
     with pytest.raises(UserError, match=r'there is no Node "wroker-1" in .*; did you mean "worker-1"\?'):
-        dump(json.dumps(thing("Node", "worker-1"))).node("wroker-1")
+        dump(json.dumps(thing("Node", "worker-1"))).require(NODES, "wroker-1", dict)
 
 
 @pytest.mark.parametrize(
@@ -123,7 +123,7 @@ def test_a_bad_dump_is_named_with_the_cause(dump, content, message):
 
 def test_a_missing_file_is_named(tmp_path):
     with pytest.raises(InputError, match="gone: No such file"):
-        read(DumpSource([str(tmp_path / "gone")], print), NODES)
+        read(DumpReader([str(tmp_path / "gone")], print), NODES)
 
 
 def test_an_endless_object_is_refused(dump, monkeypatch):
@@ -136,7 +136,7 @@ def test_an_endless_object_is_refused(dump, monkeypatch):
 def test_a_pipe_can_be_read_twice(tmp_path):
     os.mkfifo(pipe := tmp_path / "pipe")
     threading.Thread(target=pipe.write_text, args=[PRETTY], daemon=True).start()
-    source = DumpSource([str(pipe)], lambda status: None)
+    source = DumpReader([str(pipe)], lambda status: None)
     assert read(source, NODES) == read(source, NODES) == [A, B]
     source.close()
 

@@ -11,8 +11,9 @@ from lab.cluster import BIN, NAMESPACE, grant
 from lab.control_plane import free_port
 from lab.programs import program
 from nfd.api import names
-from nfd.cluster.live import LiveSource
-from nfd.cluster.reader import NODE_FEATURES, NODES, RULES, Absent, Collection
+from nfd.cluster.live import LiveReader
+from nfd.cluster.reader import NODE_FEATURES, NODES, RULES, KindMissing, ResourceType
+from nfd.formats.errors import UserError
 from nfd.kube.config import load_kubeconfig
 from tests.inventory.samples import GPU, node, node_feature, topology
 
@@ -68,13 +69,14 @@ def test_no_cluster(tmp_path):
 
 def test_reading_in_pages_by_name_and_without_a_crd(fleet):
     statuses = []
-    with contextlib.closing(LiveSource(load_kubeconfig(str(fleet.kubeconfig())), statuses.append)) as source:
+    with contextlib.closing(LiveReader(load_kubeconfig(str(fleet.kubeconfig())), statuses.append)) as source:
         assert len(list(source.items(dataclasses.replace(NODE_FEATURES, page_size=3), namespace=NAMESPACE))) == 7
         assert statuses == [*(f"Reading nodefeatures: {count}" for count in (3, 6, 7)), ""]
-        assert json.loads(source.node("n1"))["metadata"]["name"] == "n1"
+        assert source.require(NODES, "n1", dict)["metadata"]["name"] == "n1"
         assert [source.get(NODES, "n9"), source.get(NODES, "../pods"), source.get(RULES, "none")] == [None] * 3
-        assert 'did you mean "n1"?' in str(source.no_such(NODES, "N1"))
-        unknown = Collection("Gadget", "/apis/example.com/v1/gadgets")
+        with pytest.raises(UserError, match='did you mean "n1"'):
+            source.require(NODES, "N1", dict)
+        unknown = ResourceType("Gadget", "/apis/example.com/v1/gadgets")
         for read in (lambda: list(source.items(unknown)), lambda: source.get(unknown, "a")):
-            with pytest.raises(Absent, match="no CRD for Gadget"):
+            with pytest.raises(KindMissing, match="no CRD for Gadget"):
                 read()

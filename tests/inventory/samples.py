@@ -53,10 +53,10 @@ def node_feature(node, changes=None, *, base=server, name=None, namespace="node-
     return {"apiVersion": API_VERSION, "kind": "NodeFeature", "metadata": metadata, "spec": spec}
 
 
-def node(name, labels=None, marks=None):
-    """`marks` are labels that NFD has set, without their prefix."""
-    labels = (labels or {}) | {FEATURE_PREFIX + key: value for key, value in (marks or {}).items()}
-    annotations = {"nfd.node.kubernetes.io/feature-labels": ",".join(sorted(marks))} if marks else {}
+def node(name, labels=None, owned=None):
+    """`owned` are labels that NFD has set, without their prefix."""
+    labels = (labels or {}) | {FEATURE_PREFIX + key: value for key, value in (owned or {}).items()}
+    annotations = {"nfd.node.kubernetes.io/feature-labels": ",".join(sorted(owned))} if owned else {}
     metadata = {"name": name, "labels": labels, "annotations": annotations}
     return {"apiVersion": "v1", "kind": "Node", "metadata": metadata}
 

@@ -4,10 +4,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from nfd.cli.render.facts import describe_differences
 from nfd.features.objects import merge
 from nfd.inventory.machine import Machine
-from nfd.inventory.outliers import find_outliers, grouped
-from nfd.inventory.vote import odd_values
+from nfd.inventory.outliers import find_outliers, grouped, minority_values
 from tests.inventory.samples import CONSOLE, CPU, DMI, GPU, NIC, link, machine, server
 
 GUEST = {"cpu.model": CPU | {"hypervisor": "kvm"}}
@@ -23,7 +23,7 @@ def one_with(changes, common=None):
 
 
 def findings(machines):
-    return [(o.node, o.feature, *each[:3]) for o in find_outliers(machines) for each in o.differences]
+    return [(o.node, o.feature, *each[:3]) for o in find_outliers(machines) for each in describe_differences(o)]
 
 
 @pytest.mark.parametrize(
@@ -87,7 +87,7 @@ def test_what_varies_by_nature_is_no_finding(changes):
 def test_a_slow_link_is_named():
     slow = [link("ens1"), link("ens2", "25000"), USUAL["network.device"][2]]
     [outlier] = find_outliers(one_with({"network.device": slow}))
-    assert [(each.clue, each.agreeing, each.compared) for each in outlier.differences] == [
+    assert [(each.details, each.agreeing, each.compared) for each in describe_differences(outlier)] == [
         ("ens2 is at 25000 Mb/s", 11, 12)
     ]
 
@@ -113,14 +113,14 @@ def test_a_clouds_sizes_are_not_each_others_peers():
 
     machines = [guest(number, "small", {"pci.device": [NIC]}) for number in range(10)] + [guest(10, "gpu", {})]
     assert findings(machines) == []
-    assert machines[0].kind == "G8 (small)"
+    assert machines[0].machine_type == "G8 (small)"
 
 
 @pytest.mark.parametrize("dmi", [None, {"product_name": "To Be Filled By O.E.M."}])
 def test_without_a_product_peers_share_a_cpu_model(dmi):
     other = {"cpu.model": CPU | {"id": "85"}, "memory.numa": {"node_count": "1"}}
     machines = fleet(lambda n: {"system.dmiid": dmi} | (other if n == 0 else {"pci.device": []} if n == 1 else {}))
-    assert {(each.node, each.kind) for each in find_outliers(machines)} == {("n1", "Intel family 6 model 143")}
+    assert {(each.node, each.machine_type) for each in find_outliers(machines)} == {("n1", "Intel family 6 model 143")}
 
 
 def test_nodes_of_which_nothing_is_known_are_no_findings_and_have_no_vote():
@@ -176,11 +176,11 @@ def test_nodes_with_the_same_fault_are_grouped_after_rarer_ones():
     ],
 )
 def test_vote(counts, odd):
-    assert [counts[int(value)] for value in odd_values({str(at): count for at, count in enumerate(counts)})] == odd
+    assert [counts[int(value)] for value in minority_values({str(at): count for at, count in enumerate(counts)})] == odd
 
 
 @given(st.dictionaries(st.text(max_size=2), st.integers(1, 200), min_size=1))
 def test_odd_values_are_a_minority_and_rarer_than_all_others(counts):
-    odd = odd_values(counts)
+    odd = minority_values(counts)
     assert 2 * sum(counts[value] for value in odd) < sum(counts.values())
     assert all(counts[value] < counts[other] for value in odd for other in counts.keys() - odd)

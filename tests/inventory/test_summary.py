@@ -1,6 +1,7 @@
 from nfd.features.objects import merge
+from nfd.inventory.hardware import DiskType, Link, PciModel
 from nfd.inventory.machine import Machine
-from nfd.inventory.summary import Build, Kind, Summary, summarise
+from nfd.inventory.summary import HardwareSummary, MachineType, Summary, summarise
 from tests.inventory.samples import CONSOLE, GPU, machine
 
 
@@ -13,13 +14,14 @@ def test_summary():
         "system.osrelease": {"PRETTY_NAME": "Talos (v1.9)", "ID": "talos"},
     }
     machines = [machine("c", small), machine("g1", {"pci.device": [GPU]}), machine("g2"), machine("g3")]
-    common = {"cpu": "2 × Intel family 6 model 143", "numa_zones": "2", "links": "2 × 100000 Mb/s", "disks": "2 × NVMe"}
+    common = "Intel family 6 model 143", "2", "2"
+    attached = (Link(100000),) * 2, (DiskType.NVME,) * 2
     assert summarise([*machines, Machine("new", {}, merge([]))]) == Summary(
         nodes=5,
         without_features=["new"],
-        kinds=[
-            Kind("G8", ["g1", "g2", "g3"], Build(vendor="Acme", accelerators="8 × NVIDIA GPU 10de:2330", **common)),
-            Kind("C1", ["c"], Build(vendor="", accelerators="", **common)),
+        machine_types=[
+            MachineType("G8", ["g1", "g2", "g3"], HardwareSummary("Acme", *common, (PciModel.of(GPU),) * 8, *attached)),
+            MachineType("C1", ["c"], HardwareSummary("", *common, (), *attached)),
         ],
         kernels={"6.8.0-45": 3, "unknown": 1},
         operating_systems={"ubuntu 24.04": 3, "Talos (v1.9)": 1},

@@ -1,1 +1,1 @@
-"""Answers for the operator: questions in, values out. Nothing here writes to a cluster or knows a terminal."""
+"""Evaluates rules as the master does, to explain and preview its decisions. It returns values and never writes."""

@@ -1,37 +1,27 @@
-"""What the master would put on a Node, from files alone."""
+"""Computes what the master would put on a Node, from files alone."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 
-import msgspec
-
-from nfd.analysis.outcome import NodeOutcome, describe_origin, in_order, outcome_on
+from nfd.analysis.outcome import NodeOutcome, compile_rules, describe_origin, outcome_on
 from nfd.api.features import NodeFeature
 from nfd.api.files import Warn, read_objects
 from nfd.api.node import Node
 from nfd.api.rules import NodeFeatureRule
-from nfd.cluster.master_inputs import settings_in
+from nfd.cluster.master_inputs import read_settings
 from nfd.engine.desired import compute_desired
 from nfd.engine.outputs import NOUNS
-from nfd.features.objects import CachedNodeFeature, decode_node_feature, in_merge_order, merge
+from nfd.features.objects import cache_node_feature, in_merge_order, merge
 from nfd.formats.errors import InputError, quote
 
 
-@dataclass(frozen=True)
-class Evaluated:
-    outcome: NodeOutcome
-    errors: list[str]
-
-
-def as_feature_objects(documents: Iterable[NodeFeature]) -> list[CachedNodeFeature]:
-    return [decode_node_feature(msgspec.json.encode(each)) for each in documents]
-
-
-def evaluate_files(features_file: str, rule_files: Sequence[str], config_file: str | None, warn: Warn) -> Evaluated:
-    objects = as_feature_objects(read_objects(features_file, NodeFeature, warn))
+def evaluate_files(
+    features_file: str, rule_files: Sequence[str], config_file: str | None, warn: Warn
+) -> tuple[NodeOutcome, list[str]]:
+    """Returns the outcome, and a message for each failed rule, dropped output and ignored object."""
+    objects = [cache_node_feature(each) for each in read_objects(features_file, NodeFeature, warn)]
     if not objects:
         raise InputError(features_file, 'there is no NodeFeature in it; "nfd discover -o json" prints one')
-    settings, node = settings_in(config_file, objects[0].namespace), objects[0].node
+    settings, node = read_settings(config_file, objects[0].namespace), objects[0].node
     own = [each for each in objects if each.node in (node, "")]
     errors = [f"{describe_origin(each)} is left out: it is another node's" for each in objects if each not in own]
 
@@ -41,13 +31,12 @@ def evaluate_files(features_file: str, rule_files: Sequence[str], config_file: s
             errors.append(f"there are two NodeFeatureRules {quote(name)}, and the later replaces the earlier")
         rules[name or len(rules)] = each
 
-    wanted = compute_desired(
-        merge(in_merge_order(own, settings.namespace)), in_order(rules.values(), settings), settings
-    )
-    outcome = outcome_on(Node(), wanted, settings)
-    errors += (f"{describe_origin(rule)} fails: {error}" for rule, error in wanted.failures)
+    features = merge(in_merge_order(own, settings.namespace))
+    desired = compute_desired(features, compile_rules(rules.values(), settings), settings)
+    outcome = outcome_on(Node(), desired, settings)
+    errors += (f"{describe_origin(rule)} fails: {error}" for rule, error in desired.failures)
     errors += (
         f"{NOUNS[each.kind]} {quote(each.key)} from {describe_origin(each.origin)} is dropped: {each.reason.cause}"
         for each in outcome.dropped
     )
-    return Evaluated(outcome, errors)
+    return outcome, errors

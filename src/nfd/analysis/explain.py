@@ -1,16 +1,16 @@
-"""Where a Node's marks come from, and why others are missing."""
+"""Explains where a Node's labels, annotations, extended resources and taints come from, and why others are missing."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
-from nfd.analysis.outcome import NodeOutcome, in_order, outcome_on
+from nfd.analysis.outcome import NodeOutcome, compile_rules, outcome_on
 from nfd.analysis.proposal import RuleObjects, after_change, broken_rule_notes, lacks_worker_note
-from nfd.analysis.rule_trace import Verdict, compare_terms
+from nfd.analysis.rule_trace import RuleExplanation, compare_terms
 from nfd.api.names import FEATURE_PREFIX
 from nfd.api.node import Node
-from nfd.cluster.master_inputs import MasterHints, applied_rules, view_master
-from nfd.cluster.reader import Source
+from nfd.cluster.master_inputs import MasterOptions, applied_rules, read_master
+from nfd.cluster.reader import NODES, ClusterReader
 from nfd.engine.config import MasterSettings
 from nfd.engine.desired import DesiredState, Evaluator, Origin
 from nfd.engine.outputs import OUTPUT_KINDS, OutputKind
@@ -18,26 +18,26 @@ from nfd.engine.patch import Change, outputs_on
 from nfd.engine.ruleset import ActiveRule
 from nfd.features.objects import MergedFeatures
 from nfd.formats.errors import nearest
-from nfd.lint.rule_keys import feeds_back, may_print_label
+from nfd.lint.rule_keys import may_output, may_print_label
 
-Fate = Literal["set", "dropped", "missing", "foreign"]
+Status = Literal["set", "dropped", "missing", "unmanaged"]
 
 
 @dataclass
-class Story:
-    """Of one mark."""
+class KeyExplanation:
+    """Why one key is set, dropped or missing."""
 
     kind: OutputKind
     key: str
-    fate: Fate = "missing"
+    status: Status = "missing"
     value: str | None = None
     reason: str = ""
     candidates: list[tuple[Origin, str]] = field(default_factory=list)
-    """Who asked for which value. The last overrides the others."""
-    unmatched: list[Verdict] = field(default_factory=list)
-    """Rules that would give it if they matched."""
+    """Each source with the value that it asks for. The last overrides the others."""
+    unmatched: list[RuleExplanation] = field(default_factory=list)
+    """The rules that would set the key if they matched."""
     pending: Change | None = None
-    """How the Node has yet to change."""
+    """The change that the master has yet to write."""
 
     @property
     def origin(self) -> Origin | None:
@@ -47,109 +47,115 @@ class Story:
 @dataclass(frozen=True)
 class Explanation:
     node: str
-    stories: list[Story]
-    verdicts: list[Verdict]
-    """Of all rules, in the order of evaluation."""
+    keys: list[KeyExplanation]
+    rules: list[RuleExplanation]
+    """All rules, in the order of evaluation."""
     nearest_key: str | None
-    """Offered when nothing is known of the key that was asked about."""
+    """The most similar key, if nothing is known of the one that was asked about."""
     settings_origin: str
     notes: list[str]
 
-    def suppliers(self, verdict: Verdict, name: str) -> list[Verdict]:
-        """The rules behind a back-reference: the last that set it, else all earlier ones that could have."""
-        earlier = self.verdicts[: self.verdicts.index(verdict)]
-        setters = [each for each in earlier if name in each.outcome.labels or name in each.outcome.vars]
-        return setters[-1:] or [each for each in earlier if feeds_back(each.rule.effective.source, name)]
+    def sources_of(self, explained: RuleExplanation, name: str) -> list[RuleExplanation]:
+        """Returns the last earlier rule that set a back-reference, or else all earlier rules that could have."""
+        earlier = self.rules[: self.rules.index(explained)]
+        setters = [each for each in earlier if name in each.result.labels or name in each.result.vars]
+        return setters[-1:] or [each for each in earlier if may_output(each.rule.effective.source, name)]
 
-    def bearing_on_stories(self) -> list[Verdict]:
-        """The rules that give or could give these marks, and those behind their back-references."""
-        givers = {origin for story in self.stories for origin, _ in story.candidates if isinstance(origin, ActiveRule)}
-        found = {each for story in self.stories for each in story.unmatched}
-        for verdict in reversed(self.verdicts):
-            if verdict in found or verdict.rule in givers:
-                names = verdict.rule.effective.results.references
-                found |= {verdict, *(each for name in names for each in self.suppliers(verdict, name))}
-        return [each for each in self.verdicts if each in found]
+    def relevant_rules(self) -> list[RuleExplanation]:
+        """Returns the rules that set or could set the keys, and those behind their back-references."""
+        origins = {origin for entry in self.keys for origin, _ in entry.candidates if isinstance(origin, ActiveRule)}
+        found = {each for entry in self.keys for each in entry.unmatched}
+        for explained in reversed(self.rules):
+            if explained in found or explained.rule in origins:
+                names = explained.rule.effective.results.references
+                found |= {explained, *(each for name in names for each in self.sources_of(explained, name))}
+        return [each for each in self.rules if each in found]
 
 
-def explain(source: Source, hints: MasterHints, name: str, key: str | None, proposed: RuleObjects) -> Explanation:
-    node = source.decode(source.node(name), Node)
-    master = view_master(source, hints, name)
-    applied, notes = applied_rules(source)
-    rules = in_order(after_change(applied, proposed), master.settings)
-    verdicts, wanted = _judge(master.features.merged(name), rules, master.settings)
-    stories = _stories(verdicts, outcome_on(node, wanted, master.settings))
+def explain(
+    cluster: ClusterReader, options: MasterOptions, name: str, key: str | None, proposed: RuleObjects
+) -> Explanation:
+    node = cluster.require(NODES, name, Node)
+    master = read_master(cluster, options, name)
+    applied, notes = applied_rules(cluster)
+    active = compile_rules(after_change(applied, proposed), master.settings)
+    rules, desired = _explain_rules(master.features.merged(name), active, master.settings)
+    keys = _explain_keys(rules, outcome_on(node, desired, master.settings))
     guess = None
     if key is not None:
-        asked, known = key.partition("=")[0], [each.key for each in stories]
-        stories = _about(asked, stories, verdicts, node)
-        guess = None if stories else _nearest_key(asked, known)
-    notes += (*master.notes, *broken_rule_notes(rules, master.settings))
-    if not master.has_workers_object(name):
+        asked, known = key.partition("=")[0], [each.key for each in keys]
+        keys = _select(asked, keys, rules, node)
+        guess = None if keys else _nearest_key(asked, known)
+    notes += (*master.notes, *broken_rule_notes(active, master.settings))
+    if not master.has_worker_object(name):
         notes.append(lacks_worker_note(name))
-    return Explanation(name, stories, verdicts, guess, master.settings_origin, notes)
+    return Explanation(name, keys, rules, guess, master.settings_origin, notes)
 
 
 def _nearest_key(asked: str, known: Sequence[str]) -> str | None:
-    """By the names alone, since a long namespace makes all its keys look alike."""
+    """Returns the key with the most similar name. A long namespace would make all its keys look alike."""
     by_name = {key.rpartition("/")[2]: key.removeprefix(FEATURE_PREFIX) for key in known}
     return by_name.get(nearest(asked.rpartition("/")[2], by_name) or "")
 
 
-def _judge(
-    features: MergedFeatures, rules: Sequence[ActiveRule], settings: MasterSettings
-) -> tuple[list[Verdict], DesiredState]:
-    evaluation, verdicts = Evaluator(features, settings), []
-    for rule in rules:
+def _explain_rules(
+    features: MergedFeatures, active: Sequence[ActiveRule], settings: MasterSettings
+) -> tuple[list[RuleExplanation], DesiredState]:
+    evaluation, rules = Evaluator(features, settings), []
+    for rule in active:
         compiled = rule.effective.compiled
         # Before the rule runs: afterwards, rule.matched has its own output too.
-        *branches, terms = (
-            compare_terms(each, evaluation.scope.lookup) for each in (*compiled.branches, compiled.terms)
-        )
-        verdicts.append(Verdict(rule, evaluation.apply(rule), branches, terms))
-    return verdicts, evaluation.finish()
+        branches = [compare_terms(each, evaluation.scope.lookup) for each in compiled.branches]
+        terms = compare_terms(compiled.terms, evaluation.scope.lookup)
+        rules.append(RuleExplanation(rule, evaluation.apply(rule), branches, terms))
+    return rules, evaluation.finish()
 
 
-def _stories(verdicts: Sequence[Verdict], outcome: NodeOutcome) -> list[Story]:
-    stories: dict[tuple[OutputKind, str], Story] = {}
+def _explain_keys(rules: Sequence[RuleExplanation], outcome: NodeOutcome) -> list[KeyExplanation]:
+    keys: dict[tuple[OutputKind, str], KeyExplanation] = {}
 
-    def story(kind: OutputKind, key: str) -> Story:
-        return stories.setdefault((kind, key), Story(kind, key))
+    def entry(kind: OutputKind, key: str) -> KeyExplanation:
+        return keys.setdefault((kind, key), KeyExplanation(kind, key))
 
-    for origin, marks in outcome.wanted.candidates:
-        for kind, entries in marks.items():
+    for origin, outputs in outcome.desired.candidates:
+        for kind, entries in outputs.items():
             for key, value in entries.items():
-                story(kind, key).candidates.append((origin, value))
-    for verdict in verdicts:
-        for kind, keys in verdict.rule.effective.named_keys.items() if not verdict.outcome.matched else ():
-            for key in keys:
-                story(kind, key).unmatched.append(verdict)
+                entry(kind, key).candidates.append((origin, value))
+    for explained in (each for each in rules if not each.result.matched):
+        for kind, named in explained.rule.effective.named_keys.items():
+            for key in named:
+                entry(kind, key).unmatched.append(explained)
     for kind, entries in outcome.outputs.items():
         for key, value in entries.items():
-            story(kind, key).fate, story(kind, key).value = "set", value
+            entry(kind, key).status, entry(kind, key).value = "set", value
     for rejection in outcome.dropped:
-        dropped = story(rejection.kind, rejection.key)
-        dropped.fate, dropped.value, dropped.reason = "dropped", rejection.value, rejection.reason.cause
+        dropped = entry(rejection.kind, rejection.key)
+        dropped.status, dropped.value, dropped.reason = "dropped", rejection.value, rejection.reason.cause
     for change in outcome.changes:
-        story(change.kind, change.key).pending = change
-    return sorted(stories.values(), key=lambda each: (OUTPUT_KINDS.index(each.kind), each.key))
+        entry(change.kind, change.key).pending = change
+    return sorted(keys.values(), key=lambda each: (OUTPUT_KINDS.index(each.kind), each.key))
 
 
-def _about(asked: str, stories: Sequence[Story], verdicts: Sequence[Verdict], node: Node) -> list[Story]:
-    """The key may lack the default prefix, and a taint's its effect."""
+def _select(
+    asked: str, keys: Sequence[KeyExplanation], rules: Sequence[RuleExplanation], node: Node
+) -> list[KeyExplanation]:
+    """Returns the keys that the user asked about. `asked` may lack the default prefix, and a taint's effect."""
 
-    def is_meant(kind: OutputKind, key: str) -> bool:
-        return not {key, key.rpartition(":")[0] if kind == "taint" else key}.isdisjoint({asked, FEATURE_PREFIX + asked})
+    def matches(kind: OutputKind, key: str) -> bool:
+        spellings = (asked, FEATURE_PREFIX + asked)
+        return key in spellings or (kind == "taint" and key.rpartition(":")[0] in spellings)
 
-    found = {(each.kind, each.key): each for each in stories if is_meant(each.kind, each.key)}
+    found = {(each.kind, each.key): each for each in keys if matches(each.kind, each.key)}
     for kind, entries in outputs_on(node).items():
         for key, value in entries.items():
-            if is_meant(kind, key) and (ours := found.setdefault((kind, key), Story(kind, key))).fate == "missing":
-                ours.fate, ours.value = ("missing", None) if ours.pending else ("foreign", value)
+            if matches(kind, key):
+                on_node = found.setdefault((kind, key), KeyExplanation(kind, key))
+                if on_node.status == "missing" and not on_node.pending:
+                    on_node.status, on_node.value = "unmanaged", value
     label = asked if "/" in asked else FEATURE_PREFIX + asked
-    printing = [each for each in verdicts if may_print_label(each.rule.effective.source, label)]
+    printing = [each for each in rules if may_print_label(each.rule.effective.source, label)]
     if printing and not found:
-        found["label", label] = Story("label", label)
-    if (story := found.get(("label", label))) and story.fate == "missing":
-        story.unmatched += (each for each in printing if each not in story.unmatched)
+        found["label", label] = KeyExplanation("label", label)
+    if (entry := found.get(("label", label))) and entry.status == "missing":
+        entry.unmatched += (each for each in printing if each not in entry.unmatched)
     return list(found.values())

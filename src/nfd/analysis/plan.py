@@ -1,35 +1,37 @@
-"""What the master would change on every Node, and which pods that would hit.
+"""Computes what the master would change on every Node, and which pods that would affect.
 
-Nodes and pods pass through one at a time. What stays is the changes, of which equal ones are one object.
+Nodes and pods are read one at a time. Only the changes are kept, and equal ones share one object.
 """
 
 import sys
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
-from nfd.analysis.outcome import NodeOutcome, describe_origin, in_order, outcome_on
-from nfd.analysis.pods import Hit, Pod, can_hit, hits_on
+from nfd.analysis.outcome import NodeOutcome, compile_rules, describe_origin, outcome_on
+from nfd.analysis.pods import AffectedPod, can_affect_pods, effects_on
 from nfd.analysis.proposal import RuleObjects, after_change, broken_rule_notes, lacks_worker_note
 from nfd.api.node import Node
-from nfd.cluster.master_inputs import MasterHints, MasterView, applied_rules, view_master
-from nfd.cluster.reader import NODES, PODS, Source, Unavailable
+from nfd.api.pod import Pod
+from nfd.cluster.master_inputs import ClusterMaster, MasterOptions, applied_rules, read_master
+from nfd.cluster.reader import NODES, PODS, ClusterReader, Unavailable
 from nfd.engine.desired import compute_desired
 from nfd.engine.outputs import NOUNS, OUTPUT_KINDS
 from nfd.engine.patch import Change
 from nfd.engine.ruleset import ActiveRule
+from nfd.formats.words import abridged, count
 
-_MOST_TROUBLES = 10
-_MOST_NAMES = 3
+_MAX_WARNINGS = 10
+_MAX_NAMES = 3
 
 
-@dataclass(frozen=True)
-class Step:
-    """One change, on all the Nodes where it is the same."""
+class PlannedChange(NamedTuple):
+    """One change, which may be the same on many Nodes."""
 
     change: Change
     is_due_anyway: bool
-    """The applied rules call for it too: the Node is behind them."""
+    """Whether the applied rules call for it too, because the Node is behind them."""
 
 
 @dataclass
@@ -37,57 +39,57 @@ class Plan:
     settings_origin: str
     notes: list[str]
     nodes: int = 0
-    steps: dict[Step, list[str]] = field(default_factory=dict)
-    """With their Nodes. Removals come first, since they are what can hurt."""
-    hits: list[Hit] = field(default_factory=list)
+    changes: dict[PlannedChange, list[str]] = field(default_factory=dict)
+    """The Nodes of each change. Removals come first, because they can do harm."""
+    pods: list[AffectedPod] = field(default_factory=list)
 
 
-def make_plan(source: Source, hints: MasterHints, proposed: RuleObjects, deleted: Sequence[str]) -> Plan:
-    applied, notes = applied_rules(source)
+def make_plan(cluster: ClusterReader, options: MasterOptions, proposed: RuleObjects, deleted: Sequence[str]) -> Plan:
+    applied, notes = applied_rules(cluster)
     objects = after_change(applied, proposed, deleted)
-    master = view_master(source, hints)
-    rules = in_order(objects, master.settings)
-    rules_now = in_order(applied.values(), master.settings) if proposed or deleted else None
+    master = read_master(cluster, options)
+    rules = compile_rules(objects, master.settings)
+    rules_now = compile_rules(applied.values(), master.settings) if proposed or deleted else None
     plan = Plan(master.settings_origin, [*notes, *master.notes, *broken_rule_notes(rules, master.settings)])
 
     exposed: dict[str, tuple[dict[str, str], list[Change]]] = {}
     shared: dict[Change, Change] = {}
-    troubles: Counter[str] = Counter()
+    warnings: Counter[str] = Counter()
     without_worker = []
-    for node in source.objects(NODES, Node):
+    for node in cluster.objects(NODES, Node):
         name, outcome = node.metadata.name, _outcome(node, master, rules)
         plan.nodes += 1
-        troubles.update(set(_troubles(outcome, proposed)))
+        warnings.update(set(_warnings(outcome, proposed)))
         if not outcome.changes:
             continue
         changes = [shared.setdefault(each, each) for each in outcome.changes]
         due = set(_outcome(node, master, rules_now).changes) if rules_now is not None else set()
         for change in changes:
-            plan.steps.setdefault(Step(change, change in due), []).append(name)
-        if harmful := list(filter(can_hit, changes)):
+            plan.changes.setdefault(PlannedChange(change, change in due), []).append(name)
+        if harmful := list(filter(can_affect_pods, changes)):
             exposed[name] = {sys.intern(key): sys.intern(value) for key, value in node.metadata.labels.items()}, harmful
-        if not master.has_workers_object(name):
+        if not master.has_worker_object(name):
             without_worker.append(name)
 
-    plan.steps = dict(sorted(plan.steps.items(), key=lambda item: _rank(item[0], len(item[1]))))
-    plan.notes += _notes(master, without_worker, troubles)
+    plan.changes = dict(sorted(plan.changes.items(), key=lambda item: _rank(item[0], len(item[1]))))
+    plan.notes += _notes(master, without_worker, warnings)
     try:
-        for pod in source.objects(PODS, Pod) if exposed else ():
+        for pod in cluster.objects(PODS, Pod) if exposed else ():
             if pod.spec.node_name in exposed:
-                plan.hits += hits_on(pod, *exposed[pod.spec.node_name])
+                plan.pods += effects_on(pod, *exposed[pod.spec.node_name])
     except Unavailable as error:
         plan.notes.append(f"Pods are not checked: {error}")
     return plan
 
 
-def _outcome(node: Node, master: MasterView, rules: Sequence[ActiveRule]) -> NodeOutcome:
-    wanted = compute_desired(master.features.merged(node.metadata.name), rules, master.settings)
-    return outcome_on(node, wanted, master.settings)
+def _outcome(node: Node, master: ClusterMaster, rules: Sequence[ActiveRule]) -> NodeOutcome:
+    desired = compute_desired(master.features.merged(node.metadata.name), rules, master.settings)
+    return outcome_on(node, desired, master.settings)
 
 
-def _troubles(outcome: NodeOutcome, proposed: RuleObjects) -> Iterator[str]:
-    """Why new rules may do less than their author expects."""
-    for rule, error in outcome.wanted.failures:
+def _warnings(outcome: NodeOutcome, proposed: RuleObjects) -> Iterator[str]:
+    """Yields the reasons why the proposed rules may do less than their author expects."""
+    for rule, error in outcome.desired.failures:
         if rule.object_name in proposed and not rule.problem:
             yield f"the {describe_origin(rule)} fails: {error}"
     for each in outcome.dropped:
@@ -95,19 +97,18 @@ def _troubles(outcome: NodeOutcome, proposed: RuleObjects) -> Iterator[str]:
             yield f"the {NOUNS[each.kind]} {each.key} is dropped: {each.reason.cause}"
 
 
-def _rank(step: Step, nodes: int) -> tuple[object, ...]:
-    change = step.change
+def _rank(planned: PlannedChange, nodes: int) -> tuple[object, ...]:
+    change = planned.change
     harm = 0 if change.after is None else 1 if change.before is not None else 2
-    return step.is_due_anyway, harm, OUTPUT_KINDS.index(change.kind), change.key, -nodes, change.before, change.after
+    return planned.is_due_anyway, harm, OUTPUT_KINDS.index(change.kind), change.key, -nodes, change.before, change.after
 
 
-def _notes(master: MasterView, without_worker: list[str], troubles: Counter[str]) -> Iterator[str]:
-    for trouble, nodes in troubles.most_common(_MOST_TROUBLES):
-        yield f"On {nodes:,} {'node' if nodes == 1 else 'nodes'}, {trouble}"
-    if len(troubles) > _MOST_TROUBLES:
-        yield f'{len(troubles) - _MOST_TROUBLES:,} more errors and dropped keys; "nfd explain NODE -f" shows them'
+def _notes(master: ClusterMaster, without_worker: list[str], warnings: Counter[str]) -> Iterator[str]:
+    for warning, nodes in warnings.most_common(_MAX_WARNINGS):
+        yield f"On {count(nodes, 'node')}, {warning}"
+    if len(warnings) > _MAX_WARNINGS:
+        yield f'{len(warnings) - _MAX_WARNINGS:,} more errors and dropped keys; "nfd explain NODE -f" shows them'
     if without_worker:
-        more = len(without_worker) - _MOST_NAMES
-        yield lacks_worker_note(", ".join(without_worker[:_MOST_NAMES]) + f" and {more:,} more" * (more > 0))
+        yield lacks_worker_note(abridged(without_worker, _MAX_NAMES))
     if master.settings.config.no_publish:
         yield "The master runs with noPublish, so it writes none of this."

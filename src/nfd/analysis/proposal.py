@@ -1,19 +1,19 @@
-"""Rule objects that are not applied yet, laid over those that are; and where the label guard would act first."""
+"""Merges rule objects that are not applied yet with those that are, and notes where the master would hold outputs."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from nfd.analysis.outcome import describe_origin
 from nfd.api.files import Warn, read_objects
 from nfd.api.rules import NodeFeatureRule
 from nfd.engine.config import MasterSettings
 from nfd.engine.ruleset import ActiveRule
-from nfd.formats.errors import InputError, UserError, nearest, quote
+from nfd.formats.errors import InputError, UserError, did_you_mean, quote
 
 RuleObjects = Mapping[str, NodeFeatureRule]
 
 
 def read_proposed(paths: Iterable[str], warn: Warn) -> RuleObjects:
-    """As with `kubectl apply`, the later of two objects of one name counts."""
+    """Returns the files' rule objects by name. As with `kubectl apply`, a later one replaces an earlier one."""
     proposed: dict[str, NodeFeatureRule] = {}
     for path in paths:
         if not (objects := read_objects(path, NodeFeatureRule, warn)):
@@ -29,23 +29,18 @@ def after_change(applied: RuleObjects, proposed: RuleObjects, deleted: Sequence[
         if name in proposed:
             raise UserError(f"the NodeFeatureRule {quote(name)} cannot be both applied and deleted")
         if name not in applied:
-            hint = f"; did you mean {quote(guess)}?" if (guess := nearest(name, applied)) else ""
-            raise UserError(f"there is no NodeFeatureRule {quote(name)} to delete{hint}")
+            raise UserError(f"there is no NodeFeatureRule {quote(name)} to delete{did_you_mean(name, applied)}")
     return [each for name, each in {**applied, **proposed}.items() if name not in deleted]
 
 
-def broken_rule_notes(rules: Iterable[ActiveRule], settings: MasterSettings) -> Iterator[str]:
-    held = " The master holds its marks until it is mended or deleted; this shows the state without that hold."
-    for rule in rules:
-        if rule.problem:
-            yield (
-                f"The {describe_origin(rule)} is broken: {rule.problem}."
-                + held * settings.config.safety.hold_broken_rules
-            )
+def broken_rule_notes(rules: Iterable[ActiveRule], settings: MasterSettings) -> list[str]:
+    hold = " The master holds its outputs until it is fixed or deleted; this shows the state without that hold."
+    suffix = hold if settings.config.safety.hold_broken_rules else ""
+    return [f"The {describe_origin(rule)} is invalid: {rule.problem}.{suffix}" for rule in rules if rule.problem]
 
 
 def lacks_worker_note(nodes: str) -> str:
     return (
         f"There is no NodeFeature from nfd-worker for {nodes}. "
-        "The master holds the marks of such a Node for a while; this shows the state after that hold."
+        "The master holds the outputs of such a Node for a while; this shows the state after that hold."
     )

@@ -1,36 +1,35 @@
-"""The checks of `kubectl nfd validate`, `dryrun` and `test`: the master's filters, in the words that scripts know."""
+"""The checks of `kubectl nfd validate`, `dryrun` and `test`, with the messages of NFD's plugin."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
-from nfd.analysis.outcome import in_order
+from nfd.analysis.outcome import compile_rules
 from nfd.api.features import NodeFeature
 from nfd.api.files import Document, bind_object, object_trees
 from nfd.api.rules import NodeFeatureRule, Rule
 from nfd.cluster.master_inputs import workers_namespace
 from nfd.engine.config import MasterSettings
 from nfd.engine.desired import Evaluator
-from nfd.engine.outputs import NOUNS, OutputKind, prefixed, taint_key
+from nfd.engine.outputs import NOUNS, OutputKind, taint_key
 from nfd.engine.ruleset import ActiveRule
-from nfd.engine.validation import RejectionReason, resolve, validate_output
+from nfd.engine.validation import RejectionReason, is_reference, resolve
 from nfd.features.objects import CachedNodeFeature, in_merge_order, merge
 from nfd.formats.errors import FormatError, quote
+from nfd.lint.outputs import DEFAULT_SETTINGS, rejection_of
 from nfd.rules.rule import CompiledRule, OutputTemplate, RuleProblem
 
 T = TypeVar("T", NodeFeature, NodeFeatureRule)
 
-_DEFAULTS = MasterSettings()
-_DYNAMIC: tuple[OutputKind, ...] = ("label", "extendedResource")
 _BLOCKS: tuple[OutputKind, ...] = ("taint", "label", "extendedResource", "annotation")
-_WHOLE = 2**20  # Scripts compare these lines, so nothing in them is cut short.
+_NO_LIMIT = 2**20  # Scripts compare these lines, so nothing in them is cut short.
 
 
 @dataclass(frozen=True)
-class Block:
+class OutputBlock:
     kind: OutputKind
     outputs: Mapping[str, str]
-    """Keys as the rules wrote them, sorted."""
+    """The outputs, sorted, with their keys as the rules wrote them."""
     invalid: list[str]
     times_added: Mapping[str, str | None]
 
@@ -38,18 +37,18 @@ class Block:
 @dataclass(frozen=True)
 class DryRun:
     rules: list[str]
-    blocks: list[Block]
+    blocks: list[OutputBlock]
     errors: list[str]
 
 
 def parse_documents(content: bytes, path: str, kind: type[T]) -> list[Document[T]]:
-    """Whatever kind they claim to be, in order of name."""
+    """Returns the file's objects in order of name, whatever kind they claim to be."""
     documents = (bind_object(tree, kind) for tree in object_trees(content, path))
     return sorted(documents, key=lambda each: each.value.metadata.name)
 
 
 def validate(documents: Iterable[Document[NodeFeatureRule]]) -> Iterator[tuple[str, list[str]]]:
-    """Each rule's name, with its errors."""
+    """Yields each rule's name with its errors."""
     for document in documents:
         for index, rule in enumerate(document.value.spec.rules):
             problems = (*map(str, _expression_problems(rule)), *_null_expressions(document, index))
@@ -59,34 +58,30 @@ def validate(documents: Iterable[Document[NodeFeatureRule]]) -> Iterator[tuple[s
 
 def dry_run(documents: Sequence[Document[NodeFeatureRule]], objects: Sequence[CachedNodeFeature]) -> DryRun:
     as_written = MasterSettings(namespace=workers_namespace(objects), auto_prefix=False)
-    rules = in_order((each.value for each in documents), as_written)
+    rules = compile_rules((each.value for each in documents), as_written)
     evaluation = Evaluator(merge(in_merge_order(objects, as_written.namespace)), as_written)
     for rule in rules:
         evaluation.apply(rule)
-    wanted = evaluation.finish()
-    failures = [(rule.name, cause) for rule, cause in wanted.failures]
+    desired = evaluation.finish()
+    failures = [(rule.name, cause) for rule, cause in desired.failures]
     for document in documents:
         for index, source in enumerate(document.value.spec.rules):
             failures += ((source.name, cause) for cause in _null_expressions(document, index))
-    errors = [f"failed to process rule: {quote(name, _WHOLE)} - {cause}" for name, cause in failures]
+    errors = [f"failed to process rule: {quote(name, _NO_LIMIT)} - {cause}" for name, cause in failures]
 
     blocks = []
     for kind in _BLOCKS:
-        offers = (marks.get(kind, {}) for origin, marks in wanted.candidates if isinstance(origin, ActiveRule))
-        marks = {}
-        for key, value in sorted({key: value for each in offers for key, value in each.items()}.items()):
+        candidates = (outputs.get(kind, {}) for origin, outputs in desired.candidates if isinstance(origin, ActiveRule))
+        outputs = {}
+        for key, value in sorted({key: value for each in candidates for key, value in each.items()}.items()):
             try:
-                marks[key] = resolve(value, evaluation.scope.lookup) if _is_dynamic(kind, value) else value
+                outputs[key] = resolve(value, evaluation.scope.lookup) if is_reference(kind, value) else value
             except FormatError as error:
-                errors.append(f"failed to get dynamic value for {kind} {quote(key, _WHOLE)}: {error}")
-        times_added = {key: wanted.time_added(key) for key in marks if kind == "taint"}
-        if marks:
-            blocks.append(Block(kind, marks, list(_invalid(kind, marks)), times_added))
+                errors.append(f"failed to get dynamic value for {kind} {quote(key, _NO_LIMIT)}: {error}")
+        times_added = {key: desired.time_added(key) for key in outputs if kind == "taint"}
+        if outputs:
+            blocks.append(OutputBlock(kind, outputs, list(_invalid(kind, outputs)), times_added))
     return DryRun([rule.name for rule in rules], blocks, errors)
-
-
-def _is_dynamic(kind: OutputKind, value: str) -> bool:
-    return kind in _DYNAMIC and value.startswith("@")
 
 
 def _static_errors(rule: Rule) -> Iterator[str]:
@@ -98,8 +93,8 @@ def _static_errors(rule: Rule) -> Iterator[str]:
         "taint": {taint_key(taint): taint.value for taint in rule.taints},
         "extendedResource": rule.extended_resources,
     }
-    for kind, marks in written.items():
-        yield from _invalid(kind, {key: "0" if _is_dynamic(kind, value) else value for key, value in marks.items()})
+    for kind, outputs in written.items():
+        yield from _invalid(kind, {key: "0" if is_reference(kind, value) else value for key, value in outputs.items()})
     for template in (rule.labels_template, rule.vars_template):
         if problem := OutputTemplate("", template).problem:
             yield f"invalid template: {problem}"
@@ -121,27 +116,28 @@ def _null_expressions(document: Document[NodeFeatureRule], index: int) -> Iterat
             yield f"line {note.tree.line}: {note.message}; write {{op: Exists}} to test for it"
 
 
-def _invalid(kind: OutputKind, marks: Mapping[str, str]) -> Iterator[str]:
-    for key, value in sorted(marks.items()):
-        (full_key,) = [key] if kind == "taint" else prefixed({key: value}, _DEFAULTS)
-        if not (refusal := validate_output(kind, full_key, value, _DEFAULTS)):
+def _invalid(kind: OutputKind, outputs: Mapping[str, str]) -> Iterator[str]:
+    for key, value in sorted(outputs.items()):
+        if not (rejection := rejection_of(kind, key, value, DEFAULT_SETTINGS)):
             continue
         if kind == "taint":
             name, _, effect = key.rpartition(":")
-            reason = _reason(kind, name, value, refusal) if effect or refusal.part != "effect" else "empty taint effect"
+            reason = (
+                _reason(kind, name, value, rejection) if effect or rejection.part != "effect" else "empty taint effect"
+            )
             yield f"invalid taint {name}={value}:{effect}: {reason}"
         else:
-            pair = f"{quote(key, _WHOLE)}:{quote(value, _WHOLE)}"
-            yield f"invalid {NOUNS[kind]} {pair} {_reason(kind, key, value, refusal)}"
+            pair = f"{quote(key, _NO_LIMIT)}:{quote(value, _NO_LIMIT)}"
+            yield f"invalid {NOUNS[kind]} {pair} {_reason(kind, key, value, rejection)}"
 
 
-def _reason(kind: OutputKind, key: str, value: str, refusal: RejectionReason) -> str:
+def _reason(kind: OutputKind, key: str, value: str, rejection: RejectionReason) -> str:
     key_is_called = f"{kind} key" if kind in ("label", "annotation") else "name"
     return {
         "namespace": "namespace is not allowed",
         "unprefixed": "unprefixed keys are not allowed",
         "effect": "invalid taint effect",
-        "key": f"invalid {key_is_called} {quote(key, _WHOLE)}: {refusal.cause}",
-        "value": f"invalid value {quote(value, _WHOLE)}: {refusal.cause}",
-        "length": f"invalid value: too long: {refusal.cause}",
-    }[refusal.part]
+        "key": f"invalid {key_is_called} {quote(key, _NO_LIMIT)}: {rejection.cause}",
+        "value": f"invalid value {quote(value, _NO_LIMIT)}: {rejection.cause}",
+        "length": f"invalid value: too long: {rejection.cause}",
+    }[rejection.part]

@@ -1,4 +1,4 @@
-"""One rule on one node, in words: each expression with the value wanted beside the value found."""
+"""Explains one rule on one node: each expression's expected value beside the value that was found."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,13 +7,14 @@ from nfd.api.names import RULE_MATCHED
 from nfd.api.rules import MatchExpression
 from nfd.engine.ruleset import ActiveRule
 from nfd.formats.errors import quote
+from nfd.formats.words import abridged
 from nfd.rules.feature import Feature, Lookup
 from nfd.rules.rule import RuleResult
 from nfd.rules.term import CompiledTerm
 from nfd.rules.trace import Check, TermTrace, trace_term
 
-_MOST_VALUES = 4
-_WISHES = {
+_MAX_VALUES = 5
+_EXPECTATIONS = {
     "": "anything",
     "Exists": "present",
     "DoesNotExist": "absent",
@@ -34,10 +35,10 @@ _RANGES = {"GtLt": "> {} and < {}", "GeLe": ">= {} and <= {}"}
 class Comparison:
     feature: str
     element: str
-    """Empty for the feature as a whole."""
-    wanted: str
+    """The element's name, which is empty for the feature as a whole."""
+    expected: str
     found: str
-    held: bool
+    passed: bool
 
     @property
     def subject(self) -> str:
@@ -45,33 +46,35 @@ class Comparison:
 
     @property
     def reference(self) -> str | None:
-        """The name that it seeks among the output of earlier rules."""
+        """Returns the name that the expression looks up in `rule.matched`, if it is a back-reference."""
         return self.element if self.feature.lower() == RULE_MATCHED else None
 
     def __str__(self) -> str:
-        return f"{self.subject}: wanted {self.wanted}, found {self.found}"
+        return f"{self.subject}: expected {self.expected}, found {self.found}"
 
 
 @dataclass(frozen=True, eq=False)
-class Verdict:
+class RuleExplanation:
     rule: ActiveRule
-    outcome: RuleResult
+    result: RuleResult
     branches: list[list[Comparison]]
     terms: list[Comparison]
 
     @property
     def failed(self) -> list[Comparison]:
-        """The first expression that fails: of each branch if none matches, else of matchFeatures."""
-        firsts = [next((each for each in part if not each.held), None) for part in (*self.branches, self.terms)]
-        return [each for each in (firsts[:-1] if self.branches and all(firsts[:-1]) else firsts[-1:]) if each]
+        """Returns the first failed expression of each branch if none matches, or else that of matchFeatures."""
+        failures = [[each for each in branch if not each.passed] for branch in self.branches]
+        if failures and all(failures):
+            return [branch[0] for branch in failures]
+        return [each for each in self.terms if not each.passed][:1]
 
     @property
     def reason(self) -> str:
-        if self.outcome.error is not None:
-            return f"error: {self.outcome.error}"
-        if not self.outcome.matched:
+        if self.result.error is not None:
+            return f"error: {self.result.error}"
+        if not self.result.matched:
             return "; or ".join(map(str, self.failed))
-        matching = [part for part in (*self.branches, self.terms) if all(each.held for each in part)]
+        matching = [part for part in (*self.branches, self.terms) if all(each.passed for each in part)]
         return "; ".join(str(each) for part in matching for each in part) or "it has no conditions"
 
 
@@ -80,38 +83,42 @@ def compare_terms(terms: Sequence[CompiledTerm], lookup: Lookup) -> list[Compari
 
 
 def _compare(term: CompiledTerm, feature: Feature | None) -> list[Comparison]:
-    status = trace_term(term, feature)
-    if not status.checks:
-        found = "present" if status.matched else "no instance" if status.exists else "no such feature"
-        return [Comparison(term.spelling, "", "present", found, status.matched)]
-    if feature and feature.instances and not status.error and any(each.state != "skipped" for each in status.checks):
-        status = _on_closest_instances(term, feature, status)
+    trace = trace_term(term, feature)
+    if not trace.checks:
+        found = "present" if trace.matched else "no instance" if trace.exists else "no such feature"
+        return [Comparison(term.spelling, "", "present", found, trace.matched)]
+    if feature and feature.instances and not trace.error and any(each.state != "skipped" for each in trace.checks):
+        trace = _on_closest_instances(term, feature, trace)
     return [
-        Comparison(term.spelling, _element(check), _wish(check.expression), _found(term, check), check.passed)
-        for check in status.checks
+        Comparison(
+            term.spelling, check.element or "(a name)", _expected(check.expression), _found(term, check), check.passed
+        )
+        for check in trace.checks
     ]
 
 
 def _on_closest_instances(term: CompiledTerm, feature: Feature, whole: TermTrace) -> TermTrace:
-    """One instance must pass all expressions, so values of different ones would mislead. Those that come closest."""
+    """Returns the trace on the instances that pass most. One must pass all, so values of others would mislead."""
     alike: dict[tuple[bool, ...], list[dict[str, str]]] = {}
     for instance in feature.instances or ():
         checks = trace_term(term, Feature(instances=[instance])).checks
         alike.setdefault(tuple(check.passed for check in checks), []).append(dict(instance))
     # Of two that miss by as much, the rarer is the likelier subject: one GPU among a hundred bridges.
-    closest = trace_term(term, Feature(instances=alike[max(alike, key=lambda held: (sum(held), -len(alike[held])))]))
+    closest = trace_term(
+        term, Feature(instances=alike[max(alike, key=lambda passed: (sum(passed), -len(alike[passed])))])
+    )
     return closest if closest.matched == whole.matched else whole
 
 
-def _element(check: Check) -> str:
-    return "(a name)" if check.element is None else check.element
-
-
-def _wish(expression: MatchExpression) -> str:
-    op, values = expression.op, [_shown(value) for value in expression.value]
+def _expected(expression: MatchExpression) -> str:
+    op, values = expression.op, [_quoted_if_needed(value) for value in expression.value]
     if op in _RANGES and len(values) == 2:
         return _RANGES[op].format(*values)
-    return _WISHES[op].format(_some(values, " or ")) if op in _WISHES else f"{op} {_some(values, ', ')}".rstrip()
+    return (
+        _EXPECTATIONS[op].format(abridged(values, _MAX_VALUES, " or "))
+        if op in _EXPECTATIONS
+        else " ".join([op, *values])
+    )
 
 
 def _found(term: CompiledTerm, check: Check) -> str:
@@ -123,13 +130,8 @@ def _found(term: CompiledTerm, check: Check) -> str:
     values: Sequence[str] = check.found
     if check.element is None and check.passed and term.name_test:
         values = list(filter(term.name_test.on_value, values))
-    return _some([_shown(value) for value in values], ", ")
+    return abridged([_quoted_if_needed(value) for value in values], _MAX_VALUES)
 
 
-def _shown(value: str) -> str:
+def _quoted_if_needed(value: str) -> str:
     return value if 0 < len(value) <= 100 and value.isprintable() and not {" ", ","} & set(value) else quote(value)
-
-
-def _some(values: Sequence[str], separator: str) -> str:
-    more = len(values) - _MOST_VALUES
-    return separator.join(values) if more <= 1 else f"{separator.join(values[:_MOST_VALUES])} ({more:,} more)"

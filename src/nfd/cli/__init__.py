@@ -1,1 +1,1 @@
-"""`nfd` and `kubectl-nfd`: arguments in, tables and pages out. Nothing is decided here."""
+"""The programs `nfd` and `kubectl-nfd`, which parse arguments and print what the lower layers return."""

@@ -1,30 +1,24 @@
-"""What the commands that look at a machine share: which machine, which settings, and how problems are told."""
+"""The options and warnings that the commands which examine a machine share."""
 
-from collections.abc import Callable, Iterable
-from pathlib import Path
-from typing import Any, TypeVar
+from collections.abc import Iterable
 
 import click
 
+from nfd.cli.output import F, warn
 from nfd.daemon.config import read_layers
 from nfd.discovery.discoverer import DiscoveryProblem
-from nfd.formats.errors import InputError, printable
 from nfd.worker.config import load_config
-
-F = TypeVar("F", bound=Callable[..., Any])
 
 
 def host_options(function: F) -> F:
-    """The parameters `host_root` and `cpuid_dump`, for `open_host`."""
-    root = click.option(
-        "--host-root", metavar="PATH", help="A host's root folder or a snapshot, instead of this machine."
-    )
-    dump = click.option("--cpuid-dump", metavar="FILE", help="Recorded CPUID leaves, instead of this processor.")
-    return root(dump(function))
+    """Adds the parameters `host_root` and `cpuid_dump`, which `open_host` takes."""
+    click.option("--cpuid-dump", metavar="FILE", help="Recorded CPUID leaves, instead of this processor.")(function)
+    click.option("--host-root", metavar="PATH", help="A host's root directory or a snapshot to examine.")(function)
+    return function
 
 
 def config_option(function: F) -> F:
-    """The parameter `config`."""
+    """Adds the parameter `config`, a worker's configuration."""
     return click.option(
         "--config",
         type=click.Path(exists=True, dir_okay=False),
@@ -33,13 +27,6 @@ def config_option(function: F) -> F:
     )(function)
 
 
-def report(problems: Iterable[DiscoveryProblem]) -> None:
+def warn_of(problems: Iterable[DiscoveryProblem]) -> None:
     for problem in problems:
-        click.echo(printable(f"Warning: {problem.source}: {problem.message}"), err=True)
-
-
-def write_file(path: str, content: bytes) -> None:
-    try:
-        Path(path).write_bytes(content)
-    except OSError as error:
-        raise InputError(path, f"cannot write it: {error.strerror}") from None
+        warn(f"{problem.source}: {problem.message}")

@@ -1,4 +1,4 @@
-"""The two programs. A command's module is imported only when the command is named, so each starts quickly."""
+"""Defines the two programs. A command's module is imported only when the command is named, so each starts quickly."""
 
 import importlib
 import io
@@ -11,7 +11,7 @@ import click
 from click.shell_completion import get_completion_class
 
 from nfd import VERSION
-from nfd.formats.errors import UserError, nearest, printable
+from nfd.formats.errors import UserError, did_you_mean, printable
 
 
 @dataclass(frozen=True)
@@ -23,24 +23,24 @@ class _Entry:
 
 
 def _as_upstream(target: str, summary: str) -> _Entry:
-    """Scripts written for NFD's own commands expect status 1 for any error."""
+    """Returns the entry of one of NFD's own commands, from which scripts expect status 1 for any error."""
     return _Entry(target, summary, error_status=1, usage_status=1)
 
 
 _ON_CLUSTERS = {
-    "lint": _Entry("lint:command", "Find mistakes in rule files."),
-    "explain": _Entry("explain:command", "Say where a Node's mark came from, or why it is missing."),
+    "lint": _Entry("lint:command", "Find errors in rule files."),
+    "explain": _Entry("explain:command", "Say where a label or taint came from, or why it is missing."),
     "plan": _Entry("plan:command", "Preview what a change of rules would do to Nodes and pods."),
     "fleet": _Entry("fleet:command", "Summarise the fleet, and find nodes that differ from their peers."),
     "topology": _Entry("topology:command", "Show NUMA zones, and where a pod would fit."),
 }
 _NFD = {
-    "discover": _Entry("discover:command", "Show what this machine is, and the labels it would get."),
-    "snapshot": _Entry("snapshot:command", "Capture what discovery reads, for a bug report or a test."),
+    "discover": _Entry("machine:discover_command", "Show what this machine is, and the labels it would get."),
+    "snapshot": _Entry("machine:snapshot", "Capture what discovery reads, for a bug report or a test."),
     "eval": _Entry("evaluate:command", "Evaluate rules on features, without a cluster.", error_status=1),
     **_ON_CLUSTERS,
     "crds": _Entry("crds:command", "Print the CustomResourceDefinitions."),
-    "export": _as_upstream("export:command", "Print this machine's features or labels as JSON."),
+    "export": _as_upstream("machine:export", "Print this machine's features or labels as JSON."),
     "compat": _as_upstream("compat:command", "Check this machine against an image's compatibility spec."),
     "deployer": _as_upstream("deployer:command", "Install topology-aware scheduling."),
 }
@@ -79,8 +79,7 @@ class _Program(click.Group):
         entry = self.entries.get(first, _as_upstream("", ""))
         try:
             if first and not first.startswith("-") and first not in (known := [*self.entries, *self.commands]):
-                guess = nearest(first, known)
-                raise UserError(f'unknown command "{first}"' + (f'; did you mean "{guess}"?' if guess else ""))
+                raise UserError(f'unknown command "{first}"{did_you_mean(first, known)}')
             status = self.main(arguments, self.name, standalone_mode=False)
             sys.stdout.flush()
             return status if isinstance(status, int) else 0

@@ -1,4 +1,4 @@
-"""The options with which a command finds its cluster, or a dump of one."""
+"""The options that name files, a cluster or its dump, and the cluster's master."""
 
 import contextlib
 import functools
@@ -10,8 +10,10 @@ from typing import Any, TypeVar
 
 import click
 
-from nfd.cluster.dump import DumpSource
-from nfd.cluster.reader import Source
+from nfd.cli.output import F
+from nfd.cluster.dump import DumpReader
+from nfd.cluster.master_inputs import MasterOptions
+from nfd.cluster.reader import ClusterReader
 from nfd.formats.errors import printable
 
 T = TypeVar("T")
@@ -20,13 +22,44 @@ _QUIET_SECONDS = 0.7
 _REDRAW_SECONDS = 0.1
 
 
-def with_source(command: Callable[..., T]) -> Callable[..., T]:
-    """Adds --kubeconfig, --context and --from, and passes what they name as the parameter `source`."""
+class _File(click.Path):
+    """A parameter type that completes as a path, takes "-" for stdin, and leaves errors to the code that reads it."""
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> str:
+        return "/dev/stdin" if value == "-" else str(value)
+
+
+FILE = _File()
+
+
+def files_option(help: str) -> Callable[[F], F]:
+    return click.option("-f", "--filename", "files", type=FILE, multiple=True, metavar="FILE", help=help)
+
+
+def master_config_option(default: str) -> Callable[[F], F]:
+    return click.option("--master-config", type=FILE, metavar="FILE", help=f"An nfd-master.conf. Default: {default}.")
+
+
+def with_master(command: Callable[..., T]) -> Callable[..., T]:
+    """Adds --nfd-namespace and --master-config, and passes them as the parameter `master_options`."""
+
+    @functools.wraps(command)
+    def run(*, nfd_namespace: str | None, master_config: str | None, **others: Any) -> T:
+        return command(master_options=MasterOptions(nfd_namespace, master_config), **others)
+
+    master_config_option("the settings of the master in the cluster")(run)
+    namespace_help = "The master's namespace. Default: where the workers' objects are."
+    click.option("--nfd-namespace", metavar="NAME", help=namespace_help)(run)
+    return run
+
+
+def with_cluster(command: Callable[..., T]) -> Callable[..., T]:
+    """Adds --kubeconfig, --context and --from, and passes what they name as the parameter `cluster`."""
 
     @functools.wraps(command)
     def run(*, kubeconfig: str | None, context: str | None, dumps: Sequence[str], **others: Any) -> T:
-        with open_source(kubeconfig, context, dumps) as source:
-            return command(source=source, **others)
+        with open_cluster(kubeconfig, context, dumps) as cluster:
+            return command(cluster=cluster, **others)
 
     file = click.Path(readable=False, allow_dash=True)
     from_help = 'Read the output of "kubectl get -o json" or "-o yaml", not a cluster. Repeatable; "-" is stdin.'
@@ -36,27 +69,28 @@ def with_source(command: Callable[..., T]) -> Callable[..., T]:
     return run
 
 
-def open_source(
+def open_cluster(
     kubeconfig: str | None, context: str | None = None, dumps: Sequence[str] = ()
-) -> contextlib.closing[Source]:
+) -> contextlib.closing[ClusterReader]:
     if dumps:
-        return contextlib.closing(DumpSource(dumps, _StatusLine()))
+        return contextlib.closing(DumpReader(dumps, _StatusLine()))
     # The HTTP libraries take a third of a second to load, which --help and --from need not wait for.
-    from nfd.cluster.live import LiveSource
+    from nfd.cluster.live import LiveReader
     from nfd.kube.config import load_kubeconfig
 
-    return contextlib.closing(LiveSource(load_kubeconfig(kubeconfig, context), _StatusLine()))
+    return contextlib.closing(LiveReader(load_kubeconfig(kubeconfig, context), _StatusLine()))
 
 
 class _StatusLine:
-    """Progress on stderr, if that is a terminal and the wait is long enough to notice. It leaves no trace."""
+    """Shows progress on stderr, if that is a terminal and the wait is noticeable. It leaves no trace."""
 
     def __init__(self) -> None:
         self._due = time.monotonic() + _QUIET_SECONDS if sys.stderr.isatty() else float("inf")
         self._width = 0
 
     def __call__(self, status: str) -> None:
-        if time.monotonic() >= self._due if status else self._width:
+        must_erase = not status and self._width
+        if must_erase or (status and time.monotonic() >= self._due):
             line = printable(status)[: shutil.get_terminal_size().columns - 1]
             click.echo(f"\r{line.ljust(self._width)}\r", nl=False, err=True)
             self._due, self._width = time.monotonic() + _REDRAW_SECONDS, len(line)

@@ -1,12 +1,13 @@
-"""Output for people and for programs. Colour goes only to a terminal, and never with NO_COLOR."""
+"""Prints for people and for programs. Colour goes only to a terminal, and never with NO_COLOR."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 import msgspec
 
-from nfd.formats.errors import printable
+from nfd.formats.errors import InputError, printable
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -18,7 +19,7 @@ _PIPE_WIDTH = 200
 
 
 def output_option(*formats: str) -> Callable[[F], F]:
-    """-o, as the parameter `output`. Its default is "text"."""
+    """Adds -o as the parameter `output`, whose default is "text"."""
     choice = click.Choice(["text", *formats])
     return click.option("-o", "--output", type=choice, default="text", help="Output for a person, or for a program.")
 
@@ -32,7 +33,7 @@ def warn(message: str) -> None:
 
 
 def console(*, stderr: bool = False) -> "Console":
-    """It reads no markup and no emoji codes. Pass other people's text through `text`."""
+    """Returns a console that reads no markup and no emoji codes. Pass users' text through `text`."""
     from rich.console import Console
 
     made = Console(stderr=stderr, markup=False, emoji=False, highlight=False)
@@ -43,7 +44,20 @@ def console(*, stderr: bool = False) -> "Console":
 
 
 def text(value: object, style: str = "") -> "Text":
-    """A value that cannot move the cursor or change the colours."""
+    """Returns the value as text that cannot move the cursor or change the colours."""
     from rich.text import Text
 
     return Text(printable(str(value)), style)
+
+
+def show_footer(out: "Console", settings_origin: str, notes: Iterable[str]) -> None:
+    for note in notes:
+        out.print(text("Note: ", "bold yellow") + text(note), soft_wrap=True)
+    out.print(text(f"Master settings: {settings_origin}", "dim"), soft_wrap=True)
+
+
+def write_file(path: str, content: bytes) -> None:
+    try:
+        Path(path).write_bytes(content)
+    except OSError as error:
+        raise InputError(path, f"cannot write it: {error.strerror}") from None

@@ -1,7 +1,7 @@
-"""The output of `kubectl get -o json` or `-o yaml` as a Source.
+"""Reads the output of `kubectl get -o json` or `-o yaml`.
 
-One pass notes where each object lies; a read then fetches it from there. YAML is first copied, as JSON, to a
-temporary file, and so is a pipe.
+A first scan indexes the offset of each object, from which it is read later. YAML and pipes are first
+copied to a temporary file.
 """
 
 import contextlib
@@ -19,7 +19,7 @@ from typing import IO
 import msgspec
 
 from nfd.api.meta import ObjectMeta, PartialObjectMetadata
-from nfd.cluster.reader import Absent, Collection, Progress, Source
+from nfd.cluster.reader import ClusterReader, KindMissing, Progress, ResourceType
 from nfd.formats import json_stream, yaml
 from nfd.formats.errors import InputError
 from nfd.formats.json_stream import Part
@@ -29,7 +29,7 @@ _LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"  # A copy of 
 _NOT_A_DUMP = 'this is not the output of "kubectl get -o json" or "-o yaml"'
 
 
-class _Head(PartialObjectMetadata, rename="camel"):
+class _TypedMetadata(PartialObjectMetadata, rename="camel"):
     api_version: str = ""
     kind: str = ""
 
@@ -46,48 +46,46 @@ class _Stored:
     metadata: ObjectMeta
 
     def read(self) -> bytes:
-        """Compact, as a cluster sends it, so that equal features are equal bytes whichever file they are from."""
+        """Returns compact JSON, as a cluster sends it, so that equal features are equal bytes in every file."""
         return msgspec.json.format(os.pread(self.file.fileno(), self.size, self.offset), indent=-1)
 
 
 _Index = dict[tuple[str, str], dict[str, _Stored]]
-"""By group and kind, then by "namespace/name". Of two copies of an object, the later counts."""
+"""The objects by group and kind, then by "namespace/name". A later copy of an object replaces an earlier one."""
 
 
-class DumpSource(Source):
+class DumpReader(ClusterReader):
     def __init__(self, paths: Sequence[str], progress: Progress) -> None:
         self._paths, self._progress = paths, progress
         self._files = contextlib.ExitStack()
-        self.name = ", ".join(map(_shown, paths))
+        self.name = ", ".join(map(_display_name, paths))
 
     def items(
-        self, collection: Collection, selector: str = "", *, namespace: str = "", only_metadata: bool = False
+        self, resource: ResourceType, selector: str = "", *, namespace: str = "", only_metadata: bool = False
     ) -> Iterator[bytes]:
-        wanted = parse_selector(selector)
-        objects = self._objects(collection)
+        label_selector = parse_selector(selector)
+        objects = self._objects(resource)
         try:
             for count, key in enumerate(sorted(objects), 1):
                 stored = objects[key]
-                if namespace in ("", stored.metadata.namespace) and wanted.matches(stored.metadata.labels):
-                    self._progress(f"Reading {collection.plural}: {count:,} of {len(objects):,}")
-                    yield (
-                        msgspec.json.encode(PartialObjectMetadata(stored.metadata)) if only_metadata else stored.read()
-                    )
+                if namespace in ("", stored.metadata.namespace) and label_selector.matches(stored.metadata.labels):
+                    self._progress(f"Reading {resource.plural}: {count:,} of {len(objects):,}")
+                    yield msgspec.json.encode({"metadata": stored.metadata}) if only_metadata else stored.read()
         finally:
             self._progress("")
 
-    def get(self, collection: Collection, name: str, namespace: str = "") -> bytes | None:
-        stored = self._objects(collection).get(f"{namespace}/{name}")
+    def get(self, resource: ResourceType, name: str, namespace: str = "") -> bytes | None:
+        stored = self._objects(resource).get(f"{namespace}/{name}")
         return stored.read() if stored else None
 
     def close(self) -> None:
         self._progress("")  # A read may have been abandoned.
         self._files.close()
 
-    def _objects(self, collection: Collection) -> dict[str, _Stored]:
-        if (objects := self._index.get((collection.group, collection.kind))) is None:
-            command = f"kubectl get {collection.plural} -A -o json"
-            raise Absent(f'there is no {collection.kind} in {self.name}; add the output of "{command}" with --from')
+    def _objects(self, resource: ResourceType) -> dict[str, _Stored]:
+        if (objects := self._index.get((resource.group, resource.kind))) is None:
+            command = f"kubectl get {resource.plural} -A -o json"
+            raise KindMissing(f'there is no {resource.kind} in {self.name}; add the output of "{command}" with --from')
         return objects
 
     @functools.cached_property
@@ -96,9 +94,9 @@ class DumpSource(Source):
         try:
             for path in self._paths:
                 try:
-                    self._scan(self._open(path), _shown(path), index)
+                    self._scan(self._open(path), _display_name(path), index)
                 except OSError as error:
-                    raise InputError(_shown(path), error.strerror or str(error)) from None
+                    raise InputError(_display_name(path), error.strerror or str(error)) from None
         finally:
             self._progress("")
         return dict(index)
@@ -122,11 +120,11 @@ class DumpSource(Source):
             store, parts = file, json_stream.stream(file, source)
         else:
             parts = _yaml_as_json(file, source, store := self._temporary())
-        entries: list[tuple[_Head, _Stored]] = []
+        entries: list[tuple[_TypedMetadata, _Stored]] = []
         for number, part in enumerate(parts, 1):
             self._progress(f"Reading {source}: {100 * file.tell() // size} %")
             try:
-                head = msgspec.json.decode(part.content, type=_Head)
+                head = msgspec.json.decode(part.content, type=_TypedMetadata)
             except (msgspec.DecodeError, UnicodeDecodeError) as error:
                 raise InputError(source, f"{_NOT_A_DUMP}: in object {number}: {error}") from None
             head.metadata.annotations.pop(_LAST_APPLIED, None)
@@ -144,7 +142,7 @@ class DumpSource(Source):
             entries.clear()
 
 
-def _shown(path: str) -> str:
+def _display_name(path: str) -> str:
     return "standard input" if path == "-" else path
 
 

@@ -9,7 +9,7 @@ from nfd.engine.outputs import OUTPUT_KINDS, OutputKind, Outputs, prefixed, tain
 from nfd.engine.result_cache import RuleResultCache
 from nfd.engine.ruleset import ActiveRule
 from nfd.engine.steps import Steps, run_to_end
-from nfd.engine.validation import RejectionReason, disabled_by, resolve, validate_output
+from nfd.engine.validation import RejectionReason, disabled_by, is_reference, resolve, validate_output
 from nfd.features.interning import InternedSet
 from nfd.features.objects import CachedNodeFeature, MergedFeatures
 from nfd.formats.errors import FormatError, printable
@@ -76,10 +76,10 @@ class Evaluator:
         return self._desired
 
     def _validate(self, kind: OutputKind, entries: dict[str, str]) -> None:
-        valid, is_dynamic = self._desired.outputs[kind], kind in ("label", "extendedResource")
+        valid = self._desired.outputs[kind]
         for key, value in entries.items():
             try:
-                if is_dynamic and value.startswith("@"):
+                if is_reference(kind, value):
                     value = resolve(value, self.scope.lookup)
                 reason = validate_output(kind, key, value, self._settings)
             except FormatError as error:

@@ -43,12 +43,22 @@ def disabled_by(kind: OutputKind, settings: MasterSettings) -> str | None:
     return None
 
 
-def resolve(value: str, lookup: Lookup) -> str:
-    """Returns the attribute that `@domain.feature.element` names. Raises FormatError."""
+def is_reference(kind: OutputKind, value: str) -> bool:
+    """Returns whether the value stands for an attribute. Only labels and extended resources can refer to one."""
+    return value.startswith("@") and kind in ("label", "extendedResource")
+
+
+def parse_reference(value: str) -> tuple[str, str]:
+    """Returns the feature and the element of `@domain.feature.element`. Raises FormatError."""
     parts = value.removeprefix("@").split(".", 2)
     if len(parts) < 3:
         raise FormatError(f"value {value} is not in the form of '@domain.feature.element'")
-    name, element = f"{parts[0]}.{parts[1]}", parts[2]
+    return f"{parts[0]}.{parts[1]}", parts[2]
+
+
+def resolve(value: str, lookup: Lookup) -> str:
+    """Returns the attribute that a reference names. Raises FormatError."""
+    name, element = parse_reference(value)
     feature = lookup(name)
     if feature is None or feature.attributes is None:
         raise FormatError(f"feature {name} not found")

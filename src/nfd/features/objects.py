@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import msgspec
 
+from nfd.api.features import NodeFeature
 from nfd.api.meta import ObjectMeta
 from nfd.api.names import NODE_NAME_LABEL
 from nfd.features.interning import InternedSet, InternedSets, SetKind, feature_of, intern
@@ -99,3 +100,8 @@ def merge(objects: Sequence[CachedNodeFeature]) -> MergedFeatures:
         for name, more in each.features.items():
             sets[name] = sets.get(name, ()) + more
     return MergedFeatures(objects, sets)
+
+
+def cache_node_feature(source: NodeFeature) -> CachedNodeFeature:
+    """Returns the cached form of an object that comes from a file or from discovery."""
+    return decode_node_feature(msgspec.json.encode(source))

@@ -40,3 +40,9 @@ def nearest(word: str, known: Iterable[str]) -> str | None:
     by_lower_case = {each.lower(): each for each in known}
     found = difflib.get_close_matches(word[:100].lower(), by_lower_case, n=1)
     return by_lower_case[found[0]] if found else None
+
+
+def did_you_mean(word: str, known: Iterable[str]) -> str:
+    """Returns the end of an error message that offers the most similar known word, or "" if none is similar."""
+    guess = nearest(word, known)
+    return f"; did you mean {quote(guess)}?" if guess else ""

@@ -1,1 +1,1 @@
-"""What a fleet is made of, and which nodes differ from their peers."""
+"""The hardware and software of a fleet as typed values, and the nodes that differ from their peers."""

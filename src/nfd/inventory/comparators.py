@@ -1,17 +1,35 @@
-"""What is worth comparing in each feature. A lens turns a feature into facts, and leaves out what varies by nature."""
+"""Defines what is compared in each feature. A comparator extracts facts, and leaves out what varies by nature."""
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Set
 from dataclasses import dataclass
-from operator import attrgetter
+from operator import attrgetter, lt
+from typing import Any
 
 from nfd.inventory import hardware
+from nfd.inventory.hardware import DeviceModel, DiskType, Link, PciModel, Port
 from nfd.inventory.machine import Machine, kernel_release, os_name
-from nfd.rules.feature import Feature
+from nfd.rules.feature import Element, Feature
 
-Facts = Mapping[str, str]
-"""Values by what they are about, both in words for a person."""
+
+@dataclass(frozen=True)
+class SriovLimit:
+    device_id: str
+
+
+@dataclass(frozen=True)
+class Bond:
+    state: str
+    mtu: str
+
+
+Subject = str | DeviceModel | DiskType | SriovLimit | None
+"""What a fact is about: an element or setting by its name, a piece of hardware, or None for the whole feature."""
+Value = str | int | bool | Bond | tuple[Link, ...] | frozenset[Link] | frozenset[str]
+"""A bool says whether the subject is present, and an int how often."""
+Facts = Mapping[Any, Value]
+"""The value of each Subject."""
 
 _IDENTITY = re.compile(
     r"(?:.*[-_./])?(?:serial(?:_?number)?|uuid|guid|mac|address|asset_tag|(?:host|node)_?name)", re.I
@@ -22,138 +40,121 @@ _DRIVER = re.compile(
     r"|efa|irdma|ice|i40e|ixgbe|igb|bnxt_(?:en|re)|sfc|vfio_pci|kvm_(?:intel|amd)|intel_qat"
 )
 _BOND = re.compile(r"(?:bond|team)[0-9]+(?:\.[0-9]+)?")
-_USB_PASSERS_BY = ("03", "08", "09")  # Keyboards, sticks and hubs: a remote console plugs them in.
+_TRANSIENT_USB_CLASSES = ("03", "08", "09")  # Keyboards, sticks and hubs: a remote console plugs them in.
 
 
-def _everything(feature: Feature) -> Facts:
-    """For features of which nothing more is known, such as a vendor's."""
-    facts = dict.fromkeys(feature.flags or (), "present") | dict(feature.attributes or {})
-    if feature.instances:
-        values: dict[str, set[str]] = defaultdict(set)
-        for instance in feature.instances:
-            for key, value in instance.items():
-                values[key].add(value)
-        facts |= {key: _listed(each) for key, each in values.items() if key != "name"}
-        facts["instances"] = str(len(feature.instances))
+def _all_elements(feature: Feature) -> Facts:
+    """Returns the facts of a feature of which nothing more is known, such as a vendor's."""
+    facts: dict[str, Value] = {**dict.fromkeys(feature.flags or (), True), **(feature.attributes or {})}
+    if instances := feature.instances:
+        for key in set[str]().union(*instances) - {"name"}:
+            facts[key] = _distinct(instances, key)
+        facts["instances"] = len(instances)
     return {key: value for key, value in facts.items() if not _IDENTITY.fullmatch(key)}
 
 
 @dataclass(frozen=True)
-class Lens:
-    facts: Callable[[Feature], Facts] = _everything
-    absent: str | None = "absent"
-    """What it means when a fact is not there. None: that the node has no say about it."""
-    cause: Callable[[Machine], str] = lambda machine: ""
-    """What the feature follows from. Only peers with the same cause are compared, so one difference is one finding."""
-    matters: Callable[[str, str], bool] = lambda found, usual: True
-    clues: Callable[[Feature], set[str]] = lambda feature: set()
-    """They make no finding. Those that an ordinary peer lacks are shown beside one, to point at the part."""
+class Comparator:
+    facts: Callable[[Feature], Facts] = _all_elements
+    absent: Value | None = False
+    """The value of a fact that a node lacks. With None, such a node is not compared."""
+    group_by: Callable[[Machine], str] = lambda machine: ""
+    """What the feature follows from. Only peers that agree on it are compared, so one cause makes one finding."""
+    matters: Callable[[Any, Any], bool] = lambda found, usual: True
+    details: Callable[[Feature], Set[Port]] = lambda feature: set()
+    """The parts to name beside a finding, if a typical peer lacks them. They make no finding themselves."""
 
 
-def _listed(values: Iterable[str]) -> str:
-    return ", ".join(sorted(set(values)))
-
-
-def _counts(names: Iterable[str]) -> Facts:
-    return {name: str(count) for name, count in Counter(names).items()}
+def _distinct(instances: Iterable[Element], key: str) -> frozenset[str]:
+    return frozenset(each[key] for each in instances if key in each)
 
 
 def _firmware(feature: Feature) -> Facts:
-    """The date says what the version says, and boards are revised within one order."""
-    return {key: value for key, value in _everything(feature).items() if key not in ("bios_date", "board_version")}
+    """Returns the DMI facts. The BIOS date repeats its version, and boards are revised within one order."""
+    return {key: value for key, value in _all_elements(feature).items() if key not in ("bios_date", "board_version")}
 
 
 def _drivers(feature: Feature) -> Facts:
-    return {name: "loaded" for name in feature.flags or () if _DRIVER.fullmatch(name)}
+    return {name: True for name in feature.flags or () if _DRIVER.fullmatch(name)}
 
 
 def _pci_devices(feature: Feature) -> Facts:
-    return _counts(hardware.pci_name(each) for each in feature.instances or () if not hardware.is_hot_plugged(each))
+    return Counter(model for model in map(PciModel.of, feature.instances or ()) if not model.is_hot_plugged)
 
 
 def _pci_settings(feature: Feature) -> Facts:
     devices = feature.instances or ()
-    limits: dict[str, set[str]] = defaultdict(set)
+    limits: dict[Subject, frozenset[str]] = defaultdict(frozenset)
     for device in devices:
         if "sriov_totalvfs" in device:
-            limits[f"sriov_totalvfs of {hardware.pci_id(device)}"].add(device["sriov_totalvfs"])
-    # The most common mode, because a device that is passed to a guest has one of its own.
+            limits[SriovLimit(PciModel.of(device).id)] |= {device["sriov_totalvfs"]}
+    # The most common mode counts, because a device that is passed to a guest has one of its own.
     modes = Counter(device.get("iommu_group/type", "off") for device in devices).most_common(1)
-    return {key: _listed(values) for key, values in limits.items()} | ({"IOMMU": modes[0][0]} if modes else {})
+    return {**limits, "IOMMU": modes[0][0]} if modes else {}
 
 
 def _link_settings(feature: Feature) -> Facts:
     ports = hardware.ports(feature.instances or ())
-    facts = {
-        "MTU": _listed(port["mtu"] for port in ports if "mtu" in port and hardware.is_up(port)),
-        "sriov_numvfs": _listed(port["sriov_numvfs"] for port in ports if "sriov_numvfs" in port),
-    }
-    return {key: value for key, value in facts.items() if value}
+    facts = {"MTU": _distinct(filter(hardware.link_of, ports), "mtu"), "sriov_numvfs": _distinct(ports, "sriov_numvfs")}
+    return {key: values for key, values in facts.items() if values}
 
 
 def _links(feature: Feature) -> Facts:
-    return {"links up": hardware.counted(hardware.links(feature.instances or ())) or "none"}
+    return {"links up": hardware.links(feature.instances or ())}
 
 
 def _link_speeds(feature: Feature) -> Facts:
-    return {"links up": _listed(hardware.links(feature.instances or ())) or "none"}
+    return {"links up": frozenset(hardware.links(feature.instances or ()))}
 
 
-def _port_states(feature: Feature) -> set[str]:
-    return {
-        f"{port.get('name', '?')} is {'at ' + hardware.speed(port) if hardware.is_up(port) else 'down'}"
-        for port in hardware.ports(feature.instances or ())
-    }
+def _ports(feature: Feature) -> set[Port]:
+    return {Port(each.get("name", "?"), hardware.link_of(each)) for each in hardware.ports(feature.instances or ())}
 
 
 def _bonds(feature: Feature) -> Facts:
-    """Of virtual interfaces, only these are surely not a pod's: each network plugin names its own differently."""
+    """Returns the bonds. No other virtual interface is surely not a pod's, since each plugin has its own names."""
     bonds = (each for each in feature.instances or () if _BOND.fullmatch(each.get("name", "")))
-    return {bond["name"]: f"{bond.get('operstate', 'up')}, MTU {bond.get('mtu', '?')}" for bond in bonds}
-
-
-def _disks(feature: Feature) -> Facts:
-    return {f"{name} disks": str(count) for name, count in hardware.disks(feature.instances or ()).items()}
+    return {bond["name"]: Bond(bond.get("operstate", "up"), bond.get("mtu", "?")) for bond in bonds}
 
 
 def _usb_devices(feature: Feature) -> Facts:
-    devices = (each for each in feature.instances or () if each.get("class") not in _USB_PASSERS_BY)
-    return _counts(f"class {each.get('class', '?')} device {hardware.pci_id(each)}" for each in devices)
+    models = map(DeviceModel.of, feature.instances or ())
+    return Counter(model for model in models if model.class_code not in _TRANSIENT_USB_CLASSES)
 
 
 def _persistent_memory(feature: Feature) -> Facts:
     devices = (each for each in feature.instances or () if "devtype" in each)
-    return _counts(f"{each['devtype']} {each.get('mode', '')}".strip() for each in devices)
+    return Counter(f"{each['devtype']} {each.get('mode', '')}".strip() for each in devices)
 
 
-_LINK_SETTINGS = Lens(_link_settings, absent=None)
-_OF_THE_CPU = [Lens(cause=attrgetter("cpu"))]
+_LINK_SETTINGS = Comparator(_link_settings, absent=None)
+_OF_THE_CPU = [Comparator(group_by=attrgetter("cpu"))]
 
-_LENSES: Mapping[str, list[Lens]] = {
+_COMPARATORS: Mapping[str, list[Comparator]] = {
     **{f"cpu.{name}": _OF_THE_CPU for name in ("coprocessor", "cpuid", "cstate", "pstate", "rdt", "security", "sst")},
-    "kernel.config": [Lens(lambda feature: feature.attributes or {}, "not set", attrgetter("kernel"))],
+    "kernel.config": [Comparator(lambda feature: feature.attributes or {}, False, attrgetter("kernel"))],
     "kernel.enabledmodule": [],
-    "kernel.loadedmodule": [Lens(_drivers, "not loaded", attrgetter("kernel"))],
-    "kernel.version": [Lens(lambda feature: {"kernel": kernel_release(feature.attributes or {})})],
+    "kernel.loadedmodule": [Comparator(_drivers, False, attrgetter("kernel"))],
+    "kernel.version": [Comparator(lambda feature: {"kernel": kernel_release(feature.attributes or {})})],
     "local.label": [],  # As a rule, a copy of local.feature.
-    "memory.nv": [Lens(_persistent_memory, "0")],
-    "network.device": [Lens(_links, clues=_port_states), _LINK_SETTINGS],
-    "network.virtual": [Lens(_bonds)],
-    "pci.device": [Lens(_pci_devices, "0"), Lens(_pci_settings, absent=None)],
+    "memory.nv": [Comparator(_persistent_memory, 0)],
+    "network.device": [Comparator(_links, details=_ports), _LINK_SETTINGS],
+    "network.virtual": [Comparator(_bonds)],
+    "pci.device": [Comparator(_pci_devices, 0), Comparator(_pci_settings, absent=None)],
     # More disks than usual are pods' volumes.
-    "storage.block": [Lens(_disks, "0", matters=lambda found, usual: int(found) < int(usual))],
-    "system.dmiid": [Lens(_firmware)],
+    "storage.block": [Comparator(lambda feature: Counter(hardware.disks(feature.instances or ())), 0, matters=lt)],
+    "system.dmiid": [Comparator(_firmware)],
     "system.name": [],
-    "system.osrelease": [Lens(lambda feature: {"OS": os_name(feature.attributes or {})})],
-    "usb.device": [Lens(_usb_devices, "0")],
+    "system.osrelease": [Comparator(lambda feature: {"OS": os_name(feature.attributes or {})})],
+    "usb.device": [Comparator(_usb_devices, 0)],
 }
 # A guest's disks and interfaces come and go with its pods.
-_IN_GUESTS: Mapping[str, list[Lens]] = {
-    **_LENSES,
-    "network.device": [Lens(_link_speeds, clues=_port_states), _LINK_SETTINGS],
+_IN_GUESTS: Mapping[str, list[Comparator]] = {
+    **_COMPARATORS,
+    "network.device": [Comparator(_link_speeds, details=_ports), _LINK_SETTINGS],
     "storage.block": [],
 }
 
 
-def lenses_for(feature: str, is_virtual: bool) -> list[Lens]:
-    return (_IN_GUESTS if is_virtual else _LENSES).get(feature, [Lens()])
+def comparators_for(feature: str, is_virtual: bool) -> list[Comparator]:
+    return (_IN_GUESTS if is_virtual else _COMPARATORS).get(feature, [Comparator()])

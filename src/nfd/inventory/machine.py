@@ -1,4 +1,4 @@
-"""One node, in the words that people use for it."""
+"""One node with its merged features, and the properties by which nodes are grouped."""
 
 import functools
 from collections.abc import Mapping, Sequence, Set
@@ -20,8 +20,7 @@ class Machine:
     name: str
     labels: Mapping[str, str]
     features: MergedFeatures
-    tracked: Set[str] = frozenset()
-    """The keys of the labels that NFD has set."""
+    owned_labels: Set[str] = frozenset()
 
     def feature(self, name: str) -> Feature:
         try:
@@ -36,8 +35,8 @@ class Machine:
         return self.feature(name).instances or ()
 
     @functools.cached_property
-    def kind(self) -> str:
-        """Machines of one kind are peers. Most clouds have one DMI product for all sizes, which a label tells apart."""
+    def machine_type(self) -> str:
+        """Returns the name that peers share. Most clouds have one DMI product for all sizes, so a label is added."""
         product = self.attributes("system.dmiid").get("product_name", "").strip()
         name = self.cpu if product.lower() in _NO_PRODUCT else product
         size = self.labels.get(_INSTANCE_TYPE, name) if self.is_virtual else name
@@ -75,9 +74,9 @@ def os_name(release: Mapping[str, str]) -> str:
     return release.get("PRETTY_NAME") or f"{release.get('ID', '')} {release.get('VERSION_ID', '')}".strip() or UNKNOWN
 
 
-def by_kind(machines: Sequence[Machine]) -> dict[str, list[Machine]]:
-    """The most numerous kind first."""
-    kinds: dict[str, list[Machine]] = {}
+def by_machine_type(machines: Sequence[Machine]) -> dict[str, list[Machine]]:
+    """Groups the machines by type, the most numerous first."""
+    machine_types: dict[str, list[Machine]] = {}
     for machine in machines:
-        kinds.setdefault(machine.kind, []).append(machine)
-    return dict(sorted(kinds.items(), key=lambda pair: (-len(pair[1]), pair[0])))
+        machine_types.setdefault(machine.machine_type, []).append(machine)
+    return dict(sorted(machine_types.items(), key=lambda pair: (-len(pair[1]), pair[0])))

@@ -1,54 +1,76 @@
-"""Nodes that differ from their peers. Peers with the same bytes for a feature are looked at once."""
+"""Finds the nodes that differ from their peers. Peers with the same bytes for a feature are examined once."""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, TypeVar
 
-from nfd.inventory.comparators import Facts, Lens, lenses_for
-from nfd.inventory.machine import UNKNOWN, Machine, by_kind
-from nfd.inventory.vote import FEWEST_PEERS, odd_values
+from nfd.inventory.comparators import Comparator, Facts, Subject, Value, comparators_for
+from nfd.inventory.hardware import Port
+from nfd.inventory.machine import UNKNOWN, Machine, by_machine_type
 
 T = TypeVar("T")
 
+MIN_PEERS = 3
+
 
 class Difference(NamedTuple):
-    about: str
-    found: str
-    usual: str
+    subject: Subject
+    found: Value
+    usual: Value
     agreeing: int
     """How many peers have the usual value."""
     compared: int
-    """Of how many nodes, this one included."""
-    clue: str = ""
+    """How many nodes were compared, including this one."""
+    details: frozenset[Port] = frozenset()
 
 
 @dataclass(frozen=True)
 class Outlier:
     node: str
-    kind: str
+    machine_type: str
     feature: str
     differences: tuple[Difference, ...]
 
 
 def find_outliers(machines: Sequence[Machine]) -> list[Outlier]:
-    """One for each node and feature, in that order."""
+    """Returns one outlier for each node and feature that differs, sorted by both."""
     found: dict[tuple[str, str, str], list[Difference]] = defaultdict(list)
-    for kind, peers in comparable(machines).items():
+    for machine_type, peers in comparable(machines).items():
         is_virtual = 2 * sum(each.is_virtual for each in peers) > len(peers)
         for feature in {name for each in peers for name in each.features.sets}:
-            for machine, differences in _compare(peers, feature, lenses_for(feature, is_virtual)):
-                found[machine.name, kind, feature] += differences
+            for machine, differences in _compare(peers, feature, comparators_for(feature, is_virtual)):
+                found[machine.name, machine_type, feature] += differences
     return [Outlier(*key, tuple(differences)) for key, differences in sorted(found.items())]
 
 
 def comparable(machines: Sequence[Machine]) -> dict[str, list[Machine]]:
-    return {kind: peers for kind, peers in by_kind(machines).items() if kind != UNKNOWN and len(peers) >= FEWEST_PEERS}
+    return {
+        machine_type: peers
+        for machine_type, peers in by_machine_type(machines).items()
+        if machine_type != UNKNOWN and len(peers) >= MIN_PEERS
+    }
 
 
 def grouped(outliers: Iterable[Outlier]) -> list[list[Outlier]]:
-    """Those that differ from the same peers in the same way, together. The rarest come first."""
-    return sorted(_split(outliers, lambda each: (each.kind, each.feature, each.differences)), key=len)
+    """Groups the outliers that differ from the same peers in the same way, the rarest first."""
+    return sorted(_split(outliers, lambda each: (each.machine_type, each.feature, each.differences)), key=len)
+
+
+def minority_values(counts: Mapping[T, int]) -> set[T]:
+    """Returns the values that make a node an outlier, given how many nodes have each.
+
+    Beside a majority, a value is reported if one node has it, or up to a fifth of them; more are a rollout or a
+    second configuration. Without a majority it must be far rarer than the values of nine nodes in ten, as a fourth
+    kernel on one node is beside three on thirty each. So serial numbers, which all differ, are never reported.
+    """
+    total = sum(counts.values())
+    if total < MIN_PEERS:
+        return set()
+    if 2 * max(counts.values()) > total:
+        return {value for value, count in counts.items() if count <= max(1, total // 5)}
+    far_commoner = {size: sum(other for other in counts.values() if other >= 5 * size) for size in set(counts.values())}
+    return {value for value, count in counts.items() if 10 * far_commoner[count] >= 9 * total}
 
 
 _Findings = Iterator[tuple[Machine, Sequence[Difference]]]
@@ -61,78 +83,78 @@ def _split(things: Iterable[T], key: Callable[[T], Hashable]) -> list[list[T]]:
     return list(groups.values())
 
 
-def _compare(peers: Sequence[Machine], feature: str, lenses: Sequence[Lens]) -> _Findings:
-    for lens in lenses:
-        for cohort in _split(peers, lens.cause):
+def _compare(peers: Sequence[Machine], feature: str, comparators: Sequence[Comparator]) -> _Findings:
+    for comparator in comparators:
+        for cohort in _split(peers, comparator.group_by):
             having = [each for each in cohort if feature in each.features.sets]
-            if lens is lenses[0] and having and lens.facts(having[0].feature(feature)):
+            if comparator is comparators[0] and having and comparator.facts(having[0].feature(feature)):
                 yield from _compare_presence(cohort, feature)
-            yield from _compare_facts(having, feature, lens)
+            yield from _compare_facts(having, feature, comparator)
 
 
 def _compare_presence(peers: Sequence[Machine], feature: str) -> _Findings:
-    states = ["reported" if feature in each.features.sets else "not reported" for each in peers]
-    odd = _odd_facts({"the feature": Counter(states)})
+    states = [feature in each.features.sets for each in peers]
+    minority = _minority_facts({None: Counter(states)})
     for machine, state in zip(peers, states, strict=True):
-        if difference := odd.get(("the feature", state)):
+        if difference := minority.get((None, state)):
             yield machine, [difference]
 
 
-def _compare_facts(peers: Sequence[Machine], feature: str, lens: Lens) -> _Findings:
+def _compare_facts(peers: Sequence[Machine], feature: str, comparator: Comparator) -> _Findings:
     variants = _split(peers, lambda each: each.features.sets[feature])
     if len(variants) < 2:
         return
 
-    def facts_of(variant: Sequence[Machine]) -> Facts:  # Made twice, not kept: a thousand kernel configs are 1 GB.
-        return lens.facts(variant[0].feature(feature))
+    def facts_of(variant: Sequence[Machine]) -> Facts:  # Not cached: a thousand kernel configs take 1 GB.
+        return comparator.facts(variant[0].feature(feature))
 
-    odd = _odd_facts(_tally(((facts_of(variant), len(variant)) for variant in variants), lens.absent))
-    odd = {key: each for key, each in odd.items() if lens.matters(each.found, each.usual)}
-    oddly_absent = {about for about, value in odd if value == lens.absent}
+    minority = _minority_facts(_tally(((facts_of(variant), len(variant)) for variant in variants), comparator.absent))
+    minority = {key: each for key, each in minority.items() if comparator.matters(each.found, each.usual)}
+    rarely_absent = {each.subject: each for each in minority.values() if each.found == comparator.absent}
     findings = []
-    for variant in variants if odd else ():
+    for variant in variants if minority else ():
         facts = facts_of(variant)
-        keys = [pair for pair in facts.items() if pair in odd]
-        keys += [(about, lens.absent or "") for about in oddly_absent - facts.keys()]
-        findings.append((variant, sorted(odd[key] for key in keys)))
+        found = [minority[pair] for pair in facts.items() if pair in minority]
+        found += (rarely_absent[subject] for subject in rarely_absent.keys() - facts.keys())
+        findings.append((variant, sorted(found, key=str)))
 
     ordinary = max((variant for variant, found in findings if not found), key=len, default=variants[0])
-    for variant, differences in _without_churn(findings, lens.absent):
-        clues = lens.clues(variant[0].feature(feature)) - lens.clues(ordinary[0].feature(feature))
-        with_clues = [each._replace(clue=", ".join(sorted(clues))) for each in differences]
-        yield from ((machine, with_clues) for machine in variant)
+    for variant, differences in _without_churn(findings, comparator.absent):
+        details = comparator.details(variant[0].feature(feature)) - comparator.details(ordinary[0].feature(feature))
+        detailed = [each._replace(details=frozenset(details)) for each in differences]
+        yield from ((machine, detailed) for machine in variant)
 
 
-def _tally(ballots: Iterable[tuple[Facts, int]], absent: str | None) -> dict[str, Counter[str]]:
-    """How many nodes have each value of each fact."""
-    pairs: Counter[tuple[str, str]] = Counter()
+def _tally(variants: Iterable[tuple[Facts, int]], absent: Value | None) -> dict[Subject, Counter[Value]]:
+    """Counts the nodes that have each value of each fact."""
+    pairs: Counter[tuple[Subject, Value]] = Counter()
     total = 0
-    for facts, nodes in ballots:
+    for facts, nodes in variants:
         pairs.update(facts.items() if nodes == 1 else dict.fromkeys(facts.items(), nodes))
         total += nodes
-    tally: dict[str, Counter[str]] = defaultdict(Counter)
-    for (about, value), count in pairs.items():
-        tally[about][value] = count
+    tally: dict[Subject, Counter[Value]] = defaultdict(Counter)
+    for (subject, value), count in pairs.items():
+        tally[subject][value] = count
     for counts in tally.values():
         if absent is not None and counts.total() < total:
             counts[absent] += total - counts.total()
     return tally
 
 
-def _odd_facts(tally: Mapping[str, Counter[str]]) -> dict[tuple[str, str], Difference]:
-    odd: dict[tuple[str, str], Difference] = {}
-    for about, counts in tally.items():
-        if len(counts) > 1 and (values := odd_values(counts)):
-            usual, total = max(sorted(counts), key=counts.__getitem__), counts.total()
-            odd |= {(about, value): Difference(about, value, usual, counts[usual], total) for value in values}
-    return odd
+def _minority_facts(tally: Mapping[Subject, Counter[Value]]) -> dict[tuple[Subject, Value], Difference]:
+    minority: dict[tuple[Subject, Value], Difference] = {}
+    for subject, counts in tally.items():
+        if len(counts) > 1 and (values := minority_values(counts)):
+            usual, total = max(sorted(counts, key=str), key=counts.__getitem__), counts.total()
+            minority |= {(subject, value): Difference(subject, value, usual, counts[usual], total) for value in values}
+    return minority
 
 
 _ByVariant = list[tuple[list[Machine], list[Difference]]]
 
 
-def _without_churn(findings: _ByVariant, absent: str | None) -> _ByVariant:
-    """Where most peers have something of their own, that is normal. What a node lacks may still stand out."""
+def _without_churn(findings: _ByVariant, absent: Value | None) -> _ByVariant:
+    """Drops the findings if most peers have some, since that is normal. What a node lacks may still stand out."""
     total = sum(len(variant) for variant, _ in findings)
     without_extras = [(variant, [each for each in found if each.usual != absent]) for variant, found in findings]
     for candidates in (findings, without_extras):

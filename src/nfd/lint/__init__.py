@@ -1,5 +1,5 @@
-"""Mistakes in rule files that the API server or the master would refuse, or worse, accept in silence.
+"""Finds errors in rules that the API server or the master would reject or, worse, silently accept.
 
 `files` finds the rules and runs the checks: `shape` for the YAML, `names` and `terms` for what rules test,
-`outputs` and `templates` for what they give, and `references` for how they depend on each other.
+`outputs` and `templates` for what they set, and `references` for how they depend on each other.
 """

@@ -1,7 +1,7 @@
-"""From files to findings."""
+"""Finds the rule objects in files, and runs all checks on them."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Annotated
 
 import msgspec
@@ -16,9 +16,9 @@ from nfd.formats.binding import bind
 from nfd.formats.errors import InputError, UserError, quote
 from nfd.formats.names import is_dns_subdomain
 from nfd.formats.yaml import Tree
-from nfd.lint.finding import Mistake, Severity, at, write
+from nfd.lint.finding import Finding, at, suggest
 from nfd.lint.outputs import check_outputs
-from nfd.lint.references import References
+from nfd.lint.references import check_references
 from nfd.lint.shape import check_shape
 from nfd.lint.templates import check_templates
 from nfd.lint.terms import check_term
@@ -49,24 +49,12 @@ _KINDS: dict[str, tuple[type, str, type[GroupRule]]] = {
 }
 
 
-@dataclass(frozen=True)
-class Finding:
-    file: str
-    line: int
-    column: int
-    """0 for the whole line."""
-    rule: str | None
-    severity: Severity
-    message: str
-    suggestion: str | None
-
-
 @dataclass
 class Report:
     findings: list[Finding] = field(default_factory=list)
     rules: int = 0
     contents: dict[str, bytes] = field(default_factory=dict)
-    """By file, for showing the lines: a pipe cannot be read twice."""
+    """The content of each file, kept to show its lines because a pipe cannot be read twice."""
 
 
 def lint_files(paths: Iterable[str], settings: MasterSettings) -> Report:
@@ -76,33 +64,43 @@ def lint_files(paths: Iterable[str], settings: MasterSettings) -> Report:
     if trees and not objects:
         raise UserError(f"there is no NodeFeatureRule or NodeFeatureGroup in {', '.join(report.contents)}")
 
-    found: list[tuple[str | None, Mistake]] = []
-    series: list[list[tuple[CompiledRule, Tree]]] = [[]]  # That of all NodeFeatureRules, then one for each group.
-    for kind, tree in sorted(objects, key=lambda each: _name_of(at(each[1], "metadata"))):
-        found += ((None, mistake) for mistake in _check_object(kind, tree))
-        _, list_name, rule_type = _KINDS[kind]
-        series += [[]] * (rule_type is GroupRule)
-        listed = at(tree, "spec", list_name)
-        for item in listed.items if isinstance(listed, yaml.Sequence) else ():
-            rule, mistakes = _check_rule(item, rule_type, settings)
-            report.rules += 1
-            found += ((_name_of(item), mistake) for mistake in mistakes)
-            series[-1 if rule_type is GroupRule else 0] += [(rule, item)] if rule else []
-    for number, rules in enumerate(series):
-        references = References([rule for rule, _ in rules], is_complete=number > 0)
-        for position, (rule, item) in enumerate(rules):
-            found += ((rule.source.name, mistake) for mistake in references.check(position, rule, item))
-    report.findings = _as_findings(
-        [*found, *((None, each) for each in _repeated_objects(objects))], list(report.contents)
-    )
+    report.findings = lint_objects([tree for _, tree in objects], settings)
+    report.findings.sort(key=lambda each: list(report.contents).index(each.tree.source))
+    report.rules = sum(len(_rule_trees(kind, tree)) for kind, tree in objects)
     return report
 
 
+def lint_objects(trees: Iterable[yaml.Mapping], settings: MasterSettings) -> list[Finding]:
+    """Returns the findings in rule objects that are applied together, in order of line."""
+    objects = [(kind, tree) for tree in trees if (kind := _kind_of(tree))]
+    findings: list[Finding] = []
+    shared: list[tuple[CompiledRule, Tree]] = []  # All NodeFeatureRules are evaluated as one series.
+    for kind, tree in sorted(objects, key=lambda each: _name_of(at(each[1], "metadata"))):
+        findings += _check_object(kind, tree)
+        series = shared if kind == "NodeFeatureRule" else []
+        for item in _rule_trees(kind, tree):
+            rule, found = _check_rule(item, _KINDS[kind][2], settings)
+            findings += (replace(each, rule=_name_of(item)) for each in found)
+            if rule:
+                series.append((rule, item))
+        if series is not shared:
+            findings += check_references(series, is_group=True)
+    findings += (*check_references(shared, is_group=False), *_repeated_objects(objects))
+    # The first finding at a place is the cause, and later ones follow from it.
+    by_place = {(each.tree.line, each.tree.column, each.tree.source): each for each in reversed(findings)}
+    return [by_place[place] for place in sorted(by_place)]
+
+
+def _rule_trees(kind: str, tree: Tree) -> Sequence[Tree]:
+    listed = at(tree, "spec", _KINDS[kind][1])
+    return listed.items if isinstance(listed, yaml.Sequence) else ()
+
+
 def _kind_of(tree: yaml.Mapping) -> str | None:
-    """What it is meant to be. Objects of other kinds may share the file."""
+    """Returns the kind that the object is meant to be, or None for another program's object."""
     kind = tree.text_of("kind")
-    is_ours = not kind or (kind != "NodeFeature" and tree.text_of("apiVersion").startswith(GROUP))
-    if kind not in _KINDS and (is_ours or any(kind.lower().removesuffix("s") == each.lower() for each in _KINDS)):
+    is_nfd = not kind or (kind != "NodeFeature" and tree.text_of("apiVersion").startswith(GROUP))
+    if kind not in _KINDS and (is_nfd or any(kind.lower().removesuffix("s") == each.lower() for each in _KINDS)):
         return "NodeFeatureGroup" if "group" in kind.lower() else "NodeFeatureRule"
     return kind if kind in _KINDS else None
 
@@ -111,58 +109,47 @@ def _name_of(tree: Tree) -> str:
     return tree.text_of("name") if isinstance(tree, yaml.Mapping) else ""
 
 
-def _check_object(kind: str, tree: yaml.Mapping) -> Iterator[Mistake]:
+def _check_object(kind: str, tree: yaml.Mapping) -> Iterator[Finding]:
     yield from check_shape(tree, _Envelope, "the object")
     for name, right in (("apiVersion", API_VERSION), ("kind", kind)):
         if (written := tree.text_of(name)) not in ("", right):
-            yield Mistake(at(tree, name), f"the API server does not know the {name} {quote(written)}", write(right))
+            yield Finding(at(tree, name), f"the API server does not know the {name} {quote(written)}", suggest(right))
     if (metadata := tree.get("metadata")) and not is_dns_subdomain(_name_of(metadata)):
         rule = 'give it a name of lower-case letters, digits, "-" and "."'
-        yield Mistake(at(metadata, "name"), f"the API server refuses the name {quote(_name_of(metadata))}", rule)
+        yield Finding(at(metadata, "name"), f"the API server refuses the name {quote(_name_of(metadata))}", rule)
     if spec := tree.get("spec"):
         yield from check_shape(spec, _KINDS[kind][0], "spec")
 
 
-def _repeated_objects(objects: Iterable[tuple[str, Tree]]) -> Iterator[Mistake]:
+def _repeated_objects(objects: Iterable[tuple[str, Tree]]) -> Iterator[Finding]:
     seen: dict[tuple[str, ...], Tree] = {}
     for kind, tree in objects:
         name, namespace = at(tree, "metadata", "name"), at(tree, "metadata", "namespace")
         if isinstance(name, yaml.Scalar):
             scope = namespace.text if isinstance(namespace, yaml.Scalar) and kind == "NodeFeatureGroup" else ""
             if (first := seen.setdefault((tree.source, kind, scope, name.text), name)) is not name:
-                yield Mistake(name, f"this object replaces the one of the same name in line {first.line}", "rename one")
+                yield Finding(name, f"this object replaces the one of the same name in line {first.line}", "rename one")
 
 
 def _check_rule(
     tree: Tree, kind: type[GroupRule], settings: MasterSettings
-) -> tuple[CompiledRule | None, list[Mistake]]:
-    mistakes = list(check_shape(tree, kind, "the rule"))
+) -> tuple[CompiledRule | None, list[Finding]]:
+    findings = list(check_shape(tree, kind, "the rule"))
     try:
         rule = CompiledRule(bind(tree, kind))
     except InputError as error:
-        return None, mistakes or [Mistake(Tree(error.source, error.line, error.column), error.cause)]
-    # What is misspelt is missing too, and saying that as well would only distract.
-    is_whole = not any(each.leaves_a_gap for each in mistakes)
+        return None, findings or [Finding(Tree(error.source, error.line, error.column), error.cause)]
+    # A misspelt field is also missing, and a second finding about that would only distract.
+    is_complete = not any(each.omits_field for each in findings)
     source = rule.source
     for path, term in rule.all_terms():
-        if is_whole or not any(test.problem for _, test in term.all_tests()):
-            mistakes += check_term(term, at(tree, *path))
-    if is_whole:
-        mistakes += check_templates(rule, tree, settings)
+        if is_complete or not any(test.problem for _, test in term.all_tests()):
+            findings += check_term(term, at(tree, *path))
+    if is_complete:
+        findings += check_templates(rule, tree, settings)
     if isinstance(source, Rule):
-        mistakes += check_outputs(source, tree, settings)
-        marks = source.labels, source.labels_template, source.annotations, source.extended_resources, source.taints
-        if is_whole and not any((*marks, source.vars, source.vars_template)):
-            mistakes.append(Mistake(tree, "the rule gives nothing", "add labels or vars", "warning"))
-    return rule, mistakes
-
-
-def _as_findings(mistakes: Iterable[tuple[str | None, Mistake]], files: Sequence[str]) -> list[Finding]:
-    """One for each place: the first is the cause, and the others follow from it."""
-    by_place: dict[tuple[int, int, int], Finding] = {}
-    order = {file: position for position, file in enumerate(files)}
-    for rule, each in mistakes:
-        file, line, column = each.tree.source, each.tree.line, each.tree.column
-        finding = Finding(file, line, column, rule, each.severity, each.message, each.suggestion)
-        by_place.setdefault((order[file], line, column), finding)
-    return [by_place[place] for place in sorted(by_place)]
+        findings += check_outputs(source, tree, settings)
+        outputs = source.labels, source.labels_template, source.annotations, source.extended_resources, source.taints
+        if is_complete and not any((*outputs, source.vars, source.vars_template)):
+            findings.append(Finding(tree, "the rule has no output", "add labels or vars", "warning"))
+    return rule, findings

@@ -1,4 +1,4 @@
-"""A mistake, and the place in a file to which it belongs."""
+"""A finding, and the functions that locate it in a YAML tree."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -10,23 +10,24 @@ Severity = Literal["error", "warning"]
 
 
 @dataclass(frozen=True)
-class Mistake:
+class Finding:
     tree: Tree
     message: str
     suggestion: str | None = None
     severity: Severity = "error"
     """An error is certain. A warning is likely, or does no harm."""
-    leaves_a_gap: bool = False
-    """Something that the author meant is not in the rule."""
+    omits_field: bool = False
+    """Whether a field that the author meant is missing from the rule as it is read."""
+    rule: str | None = None
 
 
-def write(*texts: str | None) -> str | None:
-    """The usual suggestion."""
+def suggest(*texts: str | None) -> str | None:
+    """Returns the suggestion to write these texts instead, or None if there are none."""
     return f"write {', '.join(quote(each) for each in texts if each)}" if any(texts) else None
 
 
 def at(tree: Tree, *path: str | int) -> Tree:
-    """The value at that path of field names and positions, or the last part of the way that exists."""
+    """Returns the value at a path of field names and indexes, or the deepest part of the path that exists."""
     for step in path:
         if isinstance(step, int):
             tree = tree.items[step] if isinstance(tree, Sequence) and step < len(tree.items) else tree
@@ -36,5 +37,5 @@ def at(tree: Tree, *path: str | int) -> Tree:
 
 
 def entries(tree: Tree) -> dict[str, tuple[Tree, Tree]]:
-    """The key and the value of each entry of a map, by the key's text."""
+    """Returns the key and the value of each entry of a map, by the key's text."""
     return {key.text: (key, value) for key, value in tree.pairs} if isinstance(tree, Mapping) else {}

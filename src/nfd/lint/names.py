@@ -1,4 +1,4 @@
-"""Names of features and elements against what the built-in sources report. Other programs' names are left alone."""
+"""Checks the names of features and elements against the built-in sources. Other programs' names are left alone."""
 
 import difflib
 import re
@@ -8,14 +8,14 @@ from nfd.api.names import RULE_MATCHED
 from nfd.discovery.catalog import FEATURES, FeatureDefinition
 from nfd.formats.errors import nearest, quote
 from nfd.formats.yaml import Tree
-from nfd.lint.finding import Mistake, write
+from nfd.lint.finding import Finding, suggest
 
 _KNOWN = [*FEATURES, RULE_MATCHED]
-_MOST_LISTED = 16
+_MAX_LISTED = 16
 _HUGE_PAGES = {"2048kb": "2Mi", "1048576kb": "1Gi", "2m": "2Mi", "2mb": "2Mi", "1g": "1Gi", "1gb": "1Gi"}
 
 
-def check_feature_name(name: str, tree: Tree) -> Mistake | None:
+def check_feature_name(name: str, tree: Tree) -> Finding | None:
     if name in _KNOWN:
         return None
     domain, _, rest = name.partition(".")
@@ -23,30 +23,30 @@ def check_feature_name(name: str, tree: Tree) -> Mistake | None:
         guess = next((each for each in siblings if name.startswith(f"{each}.")), None)
         close = nearest(rest, (each.partition(".")[2] for each in siblings))
         guess = guess or (close and f"{domain}.{close}") or (siblings[0] if len(siblings) == 1 else None)
-        return Mistake(tree, f"there is no feature {quote(name)}", write(guess) or f"there are {', '.join(siblings)}")
+        return Finding(tree, f"there is no feature {quote(name)}", suggest(guess) or f"there are {', '.join(siblings)}")
     for known in _KNOWN:
         known_domain, _, known_rest = known.partition(".")
-        if _bare(name) == _bare(known) or (rest == known_rest and _is_slip(domain, known_domain)):
-            return Mistake(
-                tree, f"{quote(name)} is not a built-in feature, but looks like one", write(known), "warning"
+        if _bare(name) == _bare(known) or (rest == known_rest and _is_typo(domain, known_domain)):
+            return Finding(
+                tree, f"{quote(name)} is not a built-in feature, but looks like one", suggest(known), "warning"
             )
     return None
 
 
-def check_element_name(entry: FeatureDefinition, name: str, tree: Tree) -> Mistake | None:
+def check_element_name(entry: FeatureDefinition, name: str, tree: Tree) -> Finding | None:
     if name in entry.elements:
         return None
     if entry.unlisted is None:
         guess = _respelt(name, entry.elements) or nearest(name, entry.elements)
-        listed = f"there are {', '.join(entry.elements)}" if len(entry.elements) <= _MOST_LISTED else None
-        return Mistake(tree, f"{entry.name} has no element {quote(name)}", write(guess) or listed)
+        listed = f"there are {', '.join(entry.elements)}" if len(entry.elements) <= _MAX_LISTED else None
+        return Finding(tree, f"{entry.name} has no element {quote(name)}", suggest(guess) or listed)
     if (right := _as_reported(entry, name)) != name:
-        return Mistake(tree, f"{entry.name} never spells an element as {quote(name)}", write(right))
+        return Finding(tree, f"{entry.name} never spells an element as {quote(name)}", suggest(right))
     return None
 
 
-def _is_slip(written: str, known: str) -> bool:
-    """Close enough that it is hardly another name."""
+def _is_typo(written: str, known: str) -> bool:
+    """Returns whether two names are so similar that one is hardly meant as another name."""
     similarity = difflib.SequenceMatcher(None, written[:100].lower(), known[:100].lower()).ratio()
     return sorted(written) == sorted(known) or similarity > 0.8
 

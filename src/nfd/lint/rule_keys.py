@@ -1,4 +1,4 @@
-"""Which keys a rule can give, as far as its text tells without running it."""
+"""Finds the keys that a rule can set from its text, without evaluating it."""
 
 import functools
 import glob
@@ -13,12 +13,10 @@ from nfd.rules.template.parser import parse
 ANY_TEXT = "\0"
 
 
-def feeds_back(rule: GroupRule, name: str) -> bool:
-    """Whether a match may put that name into `rule.matched`."""
-    labels, labels_template = (rule.labels, rule.labels_template) if isinstance(rule, Rule) else ({}, "")
-    return (
-        name in rule.vars or name in labels or _may_print(labels_template, name) or _may_print(rule.vars_template, name)
-    )
+def may_output(rule: GroupRule, name: str) -> bool:
+    """Returns whether a match of the rule may put that name into `rule.matched`."""
+    as_label = isinstance(rule, Rule) and (name in rule.labels or _may_print(rule.labels_template, name))
+    return as_label or name in rule.vars or _may_print(rule.vars_template, name)
 
 
 def may_print_label(rule: Rule, key: str) -> bool:
@@ -26,13 +24,13 @@ def may_print_label(rule: Rule, key: str) -> bool:
 
 
 def key_patterns(template: str) -> list[str]:
-    """The keys that a template prints, with * for what it computes."""
+    """Returns the keys that a template prints, with * for the parts that it computes."""
     return [key.replace(ANY_TEXT, "*") for key in _keys(template)]
 
 
 @functools.lru_cache(maxsize=256)
 def output_lines(template: str) -> tuple[str, ...]:
-    """With ANY_TEXT for what is computed. None if the template does not compile."""
+    """Returns the lines that a template prints, with ANY_TEXT for computed parts. An invalid one prints none."""
     try:
         return tuple(filter(None, map(str.strip, _outline(parse(template)[0]).split("\n"))))
     except TemplateError:

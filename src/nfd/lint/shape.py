@@ -1,4 +1,4 @@
-"""The YAML as the API server sees it, which is stricter than pynfd's own reading of files."""
+"""Checks YAML against its schema as the API server does, which is stricter than pynfd's reading of files."""
 
 import types
 from collections.abc import Iterator
@@ -11,13 +11,13 @@ from nfd.api.rules import MatchExpression
 from nfd.formats.binding import describe, fields_of
 from nfd.formats.errors import nearest, quote
 from nfd.formats.yaml import Mapping, Scalar, Sequence, Tree
-from nfd.lint.finding import Mistake, write
+from nfd.lint.finding import Finding, suggest
 
 _SHORT_FORM = "only the worker's own config has short forms"
 
 
-def check_shape(tree: Tree, kind: Any, name: str) -> Iterator[Mistake]:
-    """`name` is that of the field or entry which holds the tree."""
+def check_shape(tree: Tree, kind: Any, name: str) -> Iterator[Finding]:
+    """Checks a tree against a type. `name` is that of the field or entry which holds the tree."""
     origin, arguments = get_origin(kind), get_args(kind)
     if origin in (Annotated, Union, types.UnionType):
         yield from check_shape(tree, arguments[0], name)
@@ -28,7 +28,7 @@ def check_shape(tree: Tree, kind: Any, name: str) -> Iterator[Mistake]:
     elif origin is list and isinstance(tree, Sequence):
         for item in tree.items:
             if item.is_null:
-                yield Mistake(item, f"{name} has an empty item", "remove it")
+                yield Finding(item, f"{name} has an empty item", "remove it")
             yield from check_shape(item, arguments[0], f"an item of {name}")
     elif origin is dict and isinstance(tree, Mapping):
         yield from _repeats(tree)
@@ -37,51 +37,50 @@ def check_shape(tree: Tree, kind: Any, name: str) -> Iterator[Mistake]:
                 yield from _unquoted(key, "which becomes the key")
             if value.is_null:
                 filled = "{op: Exists}" if arguments[1] is MatchExpression else '"true"'
-                yield Mistake(key, f"{quote(key.text)} has no value, so it is dropped", f"write {key.text}: {filled}")
+                yield Finding(key, f"{quote(key.text)} has no value, so it is dropped", f"write {key.text}: {filled}")
             yield from check_shape(value, arguments[1], quote(key.text))
     elif isinstance(kind, msgspec.StructMeta) and isinstance(tree, Mapping):
         yield from _repeats(tree)
         yield from _fields(tree, kind, name)
     else:
-        wanted = "text" if kind is str else "a list" if origin is list else "a map"
-        yield Mistake(tree, f"{name} must be {wanted}, but is {describe(tree)}", _reshaped(tree, kind))
+        expected = "text" if kind is str else "a list" if origin is list else "a map"
+        yield Finding(tree, f"{name} must be {expected}, but is {describe(tree)}", _suggest_shape(tree, kind))
 
 
-def _unquoted(scalar: Scalar, consequence: str) -> Iterator[Mistake]:
+def _unquoted(scalar: Scalar, consequence: str) -> Iterator[Finding]:
     if not isinstance(scalar.value, str):
         read_as = f"the {'boolean' if isinstance(scalar.value, bool) else 'number'} {scalar.text}"
-        yield Mistake(scalar, f"unquoted {scalar.written} is {read_as}, {consequence}", write(scalar.written))
+        yield Finding(scalar, f"unquoted {scalar.written} is {read_as}, {consequence}", suggest(scalar.written))
 
 
-def _repeats(tree: Mapping) -> Iterator[Mistake]:
+def _repeats(tree: Mapping) -> Iterator[Finding]:
     seen: dict[str, Scalar] = {}
     for key, _ in tree.pairs:
         if (first := seen.setdefault(key.text, key)) is not key:
-            yield Mistake(
+            yield Finding(
                 key, f"{quote(key.text)} is repeated, so the one in line {first.line} is lost", "keep only one"
             )
 
 
-def _fields(tree: Mapping, kind: type, name: str) -> Iterator[Mistake]:
+def _fields(tree: Mapping, kind: type, name: str) -> Iterator[Finding]:
     fields = fields_of(kind)
     accounted_for = set()
     for key, value in tree.pairs:
         if key.text in fields:
             yield from check_shape(value, fields[key.text][1], key.text)
-            accounted_for |= set() if value.is_null else {key.text}
+            if not value.is_null:
+                accounted_for.add(key.text)
         else:
             accounted_for.add(guess := nearest(key.text, fields) or "")
             known = f"check its indentation; the fields here are {', '.join(fields)}"
-            yield Mistake(key, f"unknown field {quote(key.text)}", write(guess) or known, leaves_a_gap=True)
+            yield Finding(key, f"unknown field {quote(key.text)}", suggest(guess) or known, omits_field=True)
     for field, (_, annotated) in fields.items():
         is_required = any(isinstance(each, Schema) and each.required for each in get_args(annotated))
         if is_required and field not in accounted_for:
-            yield Mistake(
-                tree, f"{name} has no {field}, which the API server requires", f"add {field}", leaves_a_gap=True
-            )
+            yield Finding(tree, f"{name} lacks the required field {field}", f"add {field}", omits_field=True)
 
 
-def _reshaped(tree: Tree, kind: Any) -> str | None:
+def _suggest_shape(tree: Tree, kind: Any) -> str | None:
     items = tree.items if isinstance(tree, Sequence) else [tree]
     as_list = f"[{', '.join(quote(each.written) for each in items if isinstance(each, Scalar))}]"
     if kind is MatchExpression:

@@ -1,72 +1,75 @@
-"""Templates that do not compile, never run, or are bound to fail when they do."""
+"""Finds templates that do not compile, never run, or are certain to fail."""
 
 from collections.abc import Iterable, Iterator
 
 from nfd.api.rules import Rule
 from nfd.discovery.catalog import FEATURES
 from nfd.engine.config import MasterSettings
+from nfd.engine.validation import is_reference
 from nfd.formats.errors import nearest, quote
 from nfd.formats.yaml import Scalar, Tree
-from nfd.lint.finding import Mistake, at, write
+from nfd.lint.finding import Finding, at, suggest
 from nfd.lint.names import check_element_name
-from nfd.lint.outputs import dropped, refusal_for
+from nfd.lint.outputs import dropped, rejection_of
 from nfd.lint.rule_keys import ANY_TEXT, output_lines
 from nfd.rules.rule import CompiledRule
 from nfd.rules.template import TemplateError, compile_template, syntax
 from nfd.rules.template.parser import parse
 
 
-def check_templates(rule: CompiledRule, tree: Tree, settings: MasterSettings) -> Iterator[Mistake]:
+def check_templates(rule: CompiledRule, tree: Tree, settings: MasterSettings) -> Iterator[Finding]:
     labels_template = rule.source.labels_template if isinstance(rule.source, Rule) else ""
     for field, source in (("labelsTemplate", labels_template), ("varsTemplate", rule.source.vars_template)):
         place = at(tree, field)
         if not source:
             continue
         if field not in rule.templates:
-            yield Mistake(place, f"{field} never runs in a rule without conditions", "add matchFeatures")
+            yield Finding(place, f"{field} never runs in a rule without conditions", "add matchFeatures")
             continue
         try:
             compile_template(source)
         except TemplateError as error:
             cause, _, hint = error.cause.partition("; ")
-            yield Mistake(_line_of(place, error.line), f"{field} does not compile: {cause}", hint or None)
+            yield Finding(_line_of(place, error.line), f"{field} does not compile: {cause}", hint or None)
             continue
         yield from _check_data(rule, parse(source)[0], place)
         for line in output_lines(source):
             key, equals, value = line.partition("=")
             if not equals and ANY_TEXT not in line:
-                yield Mistake(place, f'{field} prints the line {quote(line)}, which has no "="', write(f"{line}=true"))
+                yield Finding(
+                    place, f'{field} prints the line {quote(line)}, which has no "="', suggest(f"{line}=true")
+                )
             elif field == "labelsTemplate" and equals and not key.startswith(ANY_TEXT):
-                value = "0" if value.startswith("@") else value.replace(ANY_TEXT, "0")
-                refusal = refusal_for("label", key.replace(ANY_TEXT, "0"), value, settings)
-                if refusal and (ANY_TEXT not in key or refusal.part != "policy"):
-                    yield dropped("label", key.replace(ANY_TEXT, "X"), value, refusal, place)
+                value = "0" if is_reference("label", value) else value.replace(ANY_TEXT, "0")
+                rejection = rejection_of("label", key.replace(ANY_TEXT, "0"), value, settings)
+                if rejection and (ANY_TEXT not in key or rejection.part != "policy"):
+                    yield dropped("label", key.replace(ANY_TEXT, "X"), value, rejection, place)
 
 
 def _line_of(place: Tree, line: int) -> Tree:
-    """The lines of a block of text follow that of its "|". Column 0 stands for a whole line."""
+    """Returns the place of a template's line. A block starts after its "|", and column 0 means the whole line."""
     return Tree(place.source, place.line + line, 0) if isinstance(place, Scalar) and place.is_literal_block else place
 
 
-def _check_data(rule: CompiledRule, statements: Iterable[syntax.Statement], place: Tree) -> Iterator[Mistake]:
-    """A template runs for each branch that matches, and sees the features of that branch alone."""
+def _check_data(rule: CompiledRule, statements: Iterable[syntax.Statement], place: Tree) -> Iterator[Finding]:
+    """Checks the features that a template reads. It runs for each matching branch, and sees only that one's."""
     runs = [{term.place_in_template for term in terms} for terms in (*rule.branches, rule.terms) if terms]
     for line, pipeline, body in _always_run(statements):
         for names in (names for names in _fields_of_dot(pipeline) if len(names) >= 2):
-            wanted, here = (names[0], names[1]), _line_of(place, line)
-            feature = ".".join(wanted)
-            if not any(wanted in run for run in runs):
+            expected, here = (names[0], names[1]), _line_of(place, line)
+            feature = ".".join(expected)
+            if not any(expected in run for run in runs):
                 guess = nearest(feature, (".".join(each) for run in runs for each in run))
-                fix = write(f".{guess}") if guess else f"add a term for {feature}"
-                yield Mistake(here, f"the template reads .{feature}, but sees only what the rule matches", fix)
-            elif not all(wanted in run for run in runs):
+                fix = suggest(f".{guess}") if guess else f"add a term for {feature}"
+                yield Finding(here, f"the template reads .{feature}, but sees only what the rule matches", fix)
+            elif not all(expected in run for run in runs):
                 message = f"the template also runs for conditions that do not match {feature}, and fails there"
-                yield Mistake(here, message, f'write (index . "{names[0]}" "{names[1]}"), or split the rule')
+                yield Finding(here, message, f'write (index . "{names[0]}" "{names[1]}"), or split the rule')
             elif len(pipeline.commands) == len(pipeline.commands[0]) == 1 and len(names) == 2:
                 yield from _check_elements(feature, body, place)
 
 
-def _check_elements(feature: str, loop: Iterable[syntax.Statement], place: Tree) -> Iterator[Mistake]:
+def _check_elements(feature: str, loop: Iterable[syntax.Statement], place: Tree) -> Iterator[Finding]:
     if entry := FEATURES.get(feature):
         known = ("Name", "Value") if "attribute" in entry.kinds else ("Name",)
         for line, pipeline, _ in _always_run(loop):
@@ -75,13 +78,13 @@ def _check_elements(feature: str, loop: Iterable[syntax.Statement], place: Tree)
                     yield from filter(None, [check_element_name(entry, name, _line_of(place, line))])
                 elif name not in known:
                     message = f"an element of {feature} has no .{name}"
-                    yield Mistake(_line_of(place, line), message, f"write .{' or .'.join(known)}")
+                    yield Finding(_line_of(place, line), message, f"write .{' or .'.join(known)}")
 
 
 def _always_run(
     statements: Iterable[syntax.Statement],
 ) -> Iterator[tuple[int, syntax.Pipeline, list[syntax.Statement]]]:
-    """The pipelines that no condition guards, each with its line and, for a range, its body."""
+    """Yields the pipelines that no condition guards, each with its line and, for a range, its body."""
     for statement in statements:
         if isinstance(statement, syntax.Action):
             yield statement.line, statement.pipeline, []

@@ -1,4 +1,4 @@
-"""`nfd compat validate-node`."""
+"""The command `nfd compat`."""
 
 import asyncio
 import sys
@@ -10,7 +10,7 @@ from rich.text import Text
 
 from nfd.api.features import Features
 from nfd.cli import output as terminal
-from nfd.cli.host import host_options, report
+from nfd.cli.host import host_options, warn_of
 from nfd.cli.pflag import PflagCommand
 from nfd.compat.artifact import fetch_spec
 from nfd.compat.reference import parse_platform, parse_reference
@@ -19,7 +19,7 @@ from nfd.compat.spec import read_spec
 from nfd.compat.validation import CompatRuleResult, ExpressionResult, SetResult, validate
 from nfd.discovery.discoverer import discover
 from nfd.discovery.settings import DiscoverySettings
-from nfd.formats.errors import UserError, printable
+from nfd.formats.errors import UserError
 from nfd.host.locate import open_host
 from nfd.host.machine import Host
 
@@ -67,14 +67,14 @@ def validate_node(
     credentials = Credentials(registry_username, _secret(registry_password_stdin), _secret(registry_token_stdin))
     spec, warnings = read_spec(asyncio.run(fetch_spec(reference, target, credentials, plain_http=plain_http)))
     for warning in warnings:
-        click.echo(printable(f"Warning: {warning}"), err=True)
+        terminal.warn(warning)
     results = validate(spec, _features(host), [tag for group in tags if group for tag in group.split(",")])
     if output_json:
         click.echo(msgspec.json.encode(results), nl=False)
     elif results:
         terminal.console().print(Text("\n").join(_lines(results)), soft_wrap=True)
     else:
-        click.echo("The spec has no compatibility set" + " with one of those tags" * any(tags) + ".", err=True)
+        click.echo(f"The spec has no compatibility set{' with one of those tags' if any(tags) else ''}.", err=True)
 
 
 def _secret(on_stdin: bool) -> str:
@@ -86,7 +86,7 @@ def _features(host: Host) -> Features:
     found = discover(host, DiscoverySettings(label_sources=()))
     for source, cause in found.failed_sources.items():
         raise UserError(f"error during discovery of source {source}: {cause}")
-    report(found.problems)
+    warn_of(found.problems)
     return found.features
 
 
@@ -101,9 +101,9 @@ def _lines(results: list[SetResult]) -> Iterator[Text]:
 
 
 def _table(rule: CompatRuleResult) -> Iterator[Text]:
-    """Drawn here, because rich's tables have no title inside the frame."""
-    verdict = Text(" OK ", "on green") if rule.is_match else Text(" FAIL ", "on red")
-    title = terminal.text(f"RULE: {rule.name.upper()} - ", "bold") + verdict
+    """Yields the lines of a rule's table. They are drawn here because rich has no title inside the frame."""
+    result = Text(" OK ", "on green") if rule.is_match else Text(" FAIL ", "on red")
+    title = terminal.text(f"RULE: {rule.name.upper()} - ", "bold") + result
     sections, count = [[[Text(heading) for heading in _HEADINGS]]], 0
     for entries in filter(None, [rule.matched_expressions, *(each.matched_expressions for each in rule.matched_any)]):
         sections.append([_cells(number, entry) for number, entry in enumerate(entries, count + 1)])

@@ -1,4 +1,4 @@
-"""`nfd crds`."""
+"""The command `nfd crds`."""
 
 import click
 

@@ -1,4 +1,4 @@
-"""`nfd deployer`. Results go to stdout and the log to stderr, in the forms that the Go deployer's users parse."""
+"""The command `nfd deployer`. Results go to stdout and the log to stderr, in the formats of the Go deployer."""
 
 import asyncio
 import dataclasses
@@ -37,11 +37,12 @@ _COMPONENT = click.Argument(["component"], type=click.Choice(COMPONENTS), requir
 
 class _Stderr(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        click.echo("Warning: " * (record.levelno >= logging.WARNING) + printable(record.getMessage()), err=True)
+        prefix = "Warning: " if record.levelno >= logging.WARNING else ""
+        click.echo(prefix + printable(record.getMessage()), err=True)
 
 
 class _Run:
-    """One command's shared flags, and the cluster that they name."""
+    """The shared flags of one invocation, and the cluster that they name."""
 
     def __init__(self) -> None:
         _log.handlers, _log.propagate = [_Stderr()], False
@@ -98,7 +99,7 @@ def command(context: click.Context, /, **_: Any) -> None:
 
 
 def _subcommand(example: str, *params: click.Parameter) -> Callable[[Callable[..., None]], None]:
-    """The function gets a _Run and its own parameters. The command's name is the example's first word."""
+    """Registers a command, named by the example's first word, that takes a _Run and its own parameters."""
 
     def register(function: Callable[..., None]) -> None:
         def callback(**given: Any) -> None:
@@ -217,7 +218,7 @@ def _version(_: _Run, full: bool, only_commit: bool) -> None:
 
 
 def _commit() -> str:
-    """The image's, or that of the checkout that this code runs from."""
+    """Returns the commit of the checkout that this code runs from, or else that of the image."""
     repository = Path(nfd.__file__).parents[2] / ".git"
     if repository.exists() and shutil.which("git"):
         ask = ["git", f"--git-dir={repository}", "rev-parse", "HEAD"]

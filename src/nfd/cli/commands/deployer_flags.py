@@ -19,7 +19,7 @@ _DEFAULTS |= {"verbose": 1, "wait_interval": 2, "wait_timeout": 120}
 
 
 class _Value(click.Option):
-    """Stays text until `shared_values` parses the one occurrence that counts."""
+    """An option that stays text until `shared_values` parses the occurrence that counts."""
 
     def __init__(self, names: str, metavar: str, parse: Callable[[str], Any], help: str) -> None:
         super().__init__(names.split(), metavar=metavar, help=help)
@@ -36,13 +36,13 @@ class Switch(click.Option):
         super().__init__([*short, f"{long}/--no-{long[2:]}"], help=help)
 
     def get_help_record(self, ctx: click.Context) -> tuple[str, str]:
-        return ", ".join(self.opts), f"{self.help}{' [default: true]' * (_DEFAULTS.get(str(self.name)) is True)}"
+        return ", ".join(self.opts), f"{self.help}{' [default: true]' if _DEFAULTS.get(str(self.name)) else ''}"
 
 
-def _one_of(complaint: str, *choices: str) -> Callable[[str], str]:
+def _one_of(message: str, *choices: str) -> Callable[[str], str]:
     def parse(text: str) -> str:
         if text not in choices:
-            raise FormatError(f"{complaint.format(quote(text))}; use {' or '.join(choices)}")
+            raise FormatError(f"{message.format(quote(text))}; use {' or '.join(choices)}")
         return text
 
     return parse
@@ -63,9 +63,9 @@ SHARED: list[click.Option] = [
         lambda text: parse_platform(text) if text else None,
         "kubernetes, openshift or hypershift. Default: detected.",
     ),
-    _Value("-R --replicas", "N", integer, "Of the scheduler. Negative: one for each control-plane node."),
+    _Value("-R --replicas", "N", integer, "The scheduler's replicas. Negative: one for each control-plane node."),
     _Value("-v --verbose", "N", integer, "0 logs only warnings."),
-    _Value("-E --wait-interval", "DURATION", _positive_duration, "Time between two looks at an object."),
+    _Value("-E --wait-interval", "DURATION", _positive_duration, "Time between two polls of an object."),
     _Value("-T --wait-timeout", "DURATION", parse_duration, "Longest wait for each object."),
     Switch("--pull-if-not-present", "Use that pull policy, not Always."),
     _Value("--updater-type", "RTE|NFD", _one_of("{} is invalid updater type", "RTE", "NFD"), "NFD is pynfd's."),
@@ -78,7 +78,7 @@ SHARED: list[click.Option] = [
     Switch("--updater-custom-selinux-policy", "RTE on OpenShift: install a policy, which reboots the workers."),
     _Value("--updater-scc", "v1|v2", _one_of("SCC version {} is invalid", "v1", "v2"), "RTE on OpenShift: its SCC."),
     _Value("--sched-profile-name", "NAME", str, "The schedulerName that pods use."),
-    _Value("--sched-resync-period", "DURATION", parse_duration, "Of the scheduler's cache; 0 for no cache."),
+    _Value("--sched-resync-period", "DURATION", parse_duration, "The scheduler cache's period; 0 for no cache."),
     _Value("--sched-verbose", "N", integer, "The scheduler's -v."),
     Switch("--sched-ctrlplane-affinity", "Run the scheduler on a control-plane node."),
     _Value(
@@ -103,7 +103,7 @@ SHARED: list[click.Option] = [
 
 
 def shared_values(context: click.Context) -> dict[str, Any]:
-    """By name: the given flags, parsed, and the defaults of the others. One after the command wins."""
+    """Returns each flag's parsed value or default, by name. A flag after the command overrides one before it."""
     values = {name: default for name, default in _DEFAULTS.items() if default is not dataclasses.MISSING}
     for option in SHARED:
         name = str(option.name)

@@ -1,15 +1,15 @@
-"""nfd eval: what the master would put on a Node, without a cluster."""
+"""The command `nfd eval`."""
 
 import click
 
-from nfd.analysis.evaluate import Evaluated, evaluate_files
-from nfd.analysis.outcome import describe_origin, spell_mark
+from nfd.analysis.evaluate import evaluate_files
+from nfd.analysis.outcome import NodeOutcome, describe_origin, format_output
 from nfd.api.rules import Taint
-from nfd.cli.master_options import FILE, master_config_option
+from nfd.cli.options import FILE, master_config_option
 from nfd.cli.output import console, output_option, print_json, text, warn
-from nfd.engine.outputs import NOUNS, OUTPUT_KINDS
+from nfd.engine.outputs import NOUNS, OUTPUT_KINDS, Outputs
 
-_WIDEST_COLUMN = 70
+_MAX_COLUMN_WIDTH = 70
 
 
 @click.command("eval", epilog="Example: nfd eval --features <(nfd discover -o json) --rules rules.yaml")
@@ -22,39 +22,36 @@ def command(features: str, rules: tuple[str, ...], master_config: str | None, ou
 
     The exit status is 0 if the evaluation ran, even with failed rules, and 1 if a file cannot be read.
     """
-    found = evaluate_files(features, rules, master_config, warn)
+    outcome, errors = evaluate_files(features, rules, master_config, warn)
     if output == "json":
-        print_json(_as_json(found))
+        print_json(_as_json(outcome.outputs) | {"errors": errors})
     else:
-        _show(found)
+        _show(outcome, errors)
 
 
-def _as_json(found: Evaluated) -> dict[str, object]:
-    marks = found.outcome.outputs
-    taints = ((key.rpartition(":"), value) for key, value in marks["taint"].items())
+def _as_json(outputs: Outputs) -> dict[str, object]:
+    taints = ((key.rpartition(":"), value) for key, value in outputs["taint"].items())
     return {
-        **{f"{kind}s": dict(sorted(marks[kind].items())) for kind in OUTPUT_KINDS if kind != "taint"},
+        **{f"{kind}s": dict(sorted(outputs[kind].items())) for kind in OUTPUT_KINDS if kind != "taint"},
         "taints": [Taint(key, value, effect) for (key, _, effect), value in taints],
-        "errors": found.errors,
     }
 
 
-def _show(found: Evaluated) -> None:
-    out, outcome = console(), found.outcome
-    origins = {(kind, key): who for who, marks in outcome.wanted.candidates for kind in marks for key in marks[kind]}
+def _show(outcome: NodeOutcome, errors: list[str]) -> None:
+    out = console()
     for kind in OUTPUT_KINDS:
         rows = [
-            (spell_mark(kind, key, value), describe_origin(origins[kind, key]))
+            (format_output(kind, key, value), describe_origin(outcome.desired.origin_of(kind, key)))
             for key, value in sorted(outcome.outputs[kind].items())
         ]
         if rows:
             out.print(text(f"{NOUNS[kind].capitalize()}s", "bold"))
-            width = min(_WIDEST_COLUMN, max(len(mark) for mark, _ in rows))
-            for mark, origin in sorted(rows, key=lambda row: row[1]):
-                out.print(text(f"  {mark:{width}}  ") + text(origin, "dim"), soft_wrap=True)
+            width = min(_MAX_COLUMN_WIDTH, max(len(entry) for entry, _ in rows))
+            for entry, origin in sorted(rows, key=lambda row: row[1]):
+                out.print(text(f"  {entry:{width}}  ") + text(origin, "dim"), soft_wrap=True)
     if not any(outcome.outputs.values()):
-        out.print(text("The Node would get no marks."))
-    if found.errors:
+        out.print(text("The Node would get no labels, annotations, extended resources or taints."))
+    if errors:
         out.print(text("Errors", "bold red"))
-        for error in found.errors:
+        for error in errors:
             out.print(text(f"  {error}"), soft_wrap=True)

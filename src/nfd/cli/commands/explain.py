@@ -1,84 +1,74 @@
-"""nfd explain: where a Node's mark came from, or why it is missing."""
+"""The command `nfd explain`."""
 
 import click
 
-from nfd.analysis.explain import Explanation, Story, explain
+from nfd.analysis.explain import Explanation, KeyExplanation, explain
 from nfd.analysis.outcome import describe_origin
 from nfd.analysis.proposal import read_proposed
-from nfd.analysis.rule_trace import Verdict
-from nfd.cli.master_options import FILE, with_master
-from nfd.cli.options import with_source
+from nfd.analysis.rule_trace import RuleExplanation
+from nfd.cli.options import files_option, with_cluster, with_master
 from nfd.cli.output import output_option, print_json, warn
 from nfd.cli.render.explain import show_explanation
-from nfd.cluster.master_inputs import MasterHints
-from nfd.cluster.reader import Source
+from nfd.cluster.master_inputs import MasterOptions
+from nfd.cluster.reader import ClusterReader
 
 
 @click.command("explain", epilog="Example: nfd explain worker-3 gpu")
 @click.argument("node")
 @click.argument("key", required=False)
-@click.option(
-    "-f",
-    "--filename",
-    "files",
-    type=FILE,
-    multiple=True,
-    metavar="FILE",
-    help="Rules to try as if applied. Repeatable.",
-)
+@files_option("Rules to try as if applied. Repeatable.")
 @output_option("json")
-@with_source
+@with_cluster
 @with_master
 def command(
-    source: Source, hints: MasterHints, node: str, key: str | None, files: tuple[str, ...], output: str
+    cluster: ClusterReader,
+    master_options: MasterOptions,
+    node: str,
+    key: str | None,
+    files: tuple[str, ...],
+    output: str,
 ) -> None:
-    """Say where a Node's marks came from, and why others are missing.
+    """Say where a Node's labels, annotations, extended resources and taints came from, and why others are missing.
 
-    KEY narrows it to one label, annotation, extended resource or taint, and shows every expression behind it.
-    The prefix feature.node.kubernetes.io/ can be left out.
+    KEY narrows it to one of them, and shows every expression behind it. Its default prefix can be left out.
     """
-    explanation = explain(source, hints, node, key, read_proposed(files, warn))
+    explanation = explain(cluster, master_options, node, key, read_proposed(files, warn))
     if output == "json":
-        print_json(_as_json(explanation, explanation.verdicts if key is None else explanation.bearing_on_stories()))
+        print_json(_as_json(explanation, explanation.rules if key is None else explanation.relevant_rules()))
     else:
         show_explanation(explanation, key)
 
 
-def _as_json(explanation: Explanation, verdicts: list[Verdict]) -> dict[str, object]:
-    stories = explanation.stories
+def _as_json(explanation: Explanation, rules: list[RuleExplanation]) -> dict[str, object]:
+    keys = explanation.keys
     return {
         "node": explanation.node,
-        "marks": [_mark(each) for each in stories if each.fate in ("set", "foreign")],
-        "dropped": [_mark(each) | {"reason": each.reason} for each in stories if each.fate == "dropped"],
+        "marks": [_output_as_json(each) for each in keys if each.status in ("set", "unmanaged")],
+        "dropped": [_output_as_json(each) | {"reason": each.reason} for each in keys if each.status == "dropped"],
         "missing": [
             {"kind": each.kind, "key": each.key, "rules": [describe_origin(one.rule) for one in each.unmatched]}
-            for each in stories
-            if each.fate == "missing"
+            for each in keys
+            if each.status == "missing"
         ],
         "pending": [
             {"kind": each.kind, "key": each.key, "from": each.pending.before, "to": each.pending.after}
-            for each in stories
+            for each in keys
             if each.pending
         ],
         "rules": [
-            {
-                "object": each.rule.object_name,
-                "name": each.rule.name,
-                "matched": each.outcome.matched,
-                "reason": each.reason,
-            }
-            for each in verdicts
+            {"object": one.rule.object_name, "name": one.rule.name, "matched": one.result.matched, "reason": one.reason}
+            for one in rules
         ],
         "settings": explanation.settings_origin,
         "notes": explanation.notes,
     }
 
 
-def _mark(story: Story) -> dict[str, object]:
+def _output_as_json(entry: KeyExplanation) -> dict[str, object]:
     return {
-        "kind": story.kind,
-        "key": story.key,
-        "value": story.value,
-        "origin": describe_origin(story.origin) or "not set by this master",
-        "overrides": [{"origin": describe_origin(origin), "value": value} for origin, value in story.candidates[:-1]],
+        "kind": entry.kind,
+        "key": entry.key,
+        "value": entry.value,
+        "origin": describe_origin(entry.origin) or "not set by this master",
+        "overrides": [{"origin": describe_origin(origin), "value": value} for origin, value in entry.candidates[:-1]],
     }

@@ -1,4 +1,4 @@
-"""nfd lint: mistakes in rule files, shown as a compiler shows them."""
+"""The command `nfd lint`."""
 
 import re
 from collections import Counter
@@ -6,13 +6,14 @@ from collections import Counter
 import click
 from rich.console import Console
 
-from nfd.cli.answer_text import count
-from nfd.cli.master_options import FILE, master_config_option
+from nfd.cli.options import FILE, master_config_option
 from nfd.cli.output import console, output_option, print_json, text
-from nfd.cluster.master_inputs import settings_in
+from nfd.cluster.master_inputs import read_settings
 from nfd.formats.errors import printable
-from nfd.lint.files import Finding, Report, lint_files
-from nfd.lint.outputs import PERMISSIVE
+from nfd.formats.words import count
+from nfd.lint.files import Report, lint_files
+from nfd.lint.finding import Finding
+from nfd.lint.outputs import DEFAULT_SETTINGS
 
 _CONTEXT = 80
 _TOKEN = re.compile(r""""(?:[^"\\]|\\.)*"|'[^']*'|\[[^\]]*\]|\{[^}]*\}|[^,\]}]+?(?=:\s|:?$|\s#|[,\]}])""")
@@ -23,23 +24,29 @@ _TOKEN = re.compile(r""""(?:[^"\\]|\\.)*"|'[^']*'|\[[^\]]*\]|\{[^}]*\}|[^,\]}]+?
 @master_config_option("the master's defaults, with taints enabled")
 @output_option("json")
 def command(files: tuple[str, ...], master_config: str | None, output: str) -> int:
-    """Find mistakes in NodeFeatureRules and NodeFeatureGroups, without a cluster.
+    """Find errors in NodeFeatureRules and NodeFeatureGroups, without a cluster.
 
     The exit status is 0 if there is no finding, 1 if there is one, and 2 if a file cannot be read or is not YAML.
     """
-    report = lint_files(files, settings_in(master_config) if master_config else PERMISSIVE)
+    report = lint_files(files, read_settings(master_config) if master_config else DEFAULT_SETTINGS)
     if output == "json":
-        print_json({"findings": report.findings})
+        print_json({"findings": [_as_json(each) for each in report.findings]})
     else:
         _show(report)
     return 1 if report.findings else 0
+
+
+def _as_json(finding: Finding) -> dict[str, object]:
+    place = {"file": finding.tree.source, "line": finding.tree.line, "column": finding.tree.column}
+    return place | {name: getattr(finding, name) for name in ("rule", "severity", "message", "suggestion")}
 
 
 def _show(report: Report) -> None:
     out = console()
     lines = {file: content.removeprefix(b"\xef\xbb\xbf").splitlines() for file, content in report.contents.items()}
     for each in report.findings:
-        _show_finding(out, each, b"".join(lines[each.file][each.line - 1 : each.line]).decode(errors="replace"))
+        line = b"".join(lines[each.tree.source][each.tree.line - 1 : each.tree.line])
+        _show_finding(out, each, line.decode(errors="replace"))
     severities = Counter(each.severity for each in report.findings)
     found = " and ".join(count(number, severity) for severity, number in sorted(severities.items())) or "No findings"
     out.print(text(f"{found} in {count(report.rules, 'rule')}.", "bold" if severities else "bold green"))
@@ -47,17 +54,18 @@ def _show(report: Report) -> None:
 
 def _show_finding(out: Console, finding: Finding, line: str) -> None:
     style = "bold red" if finding.severity == "error" else "bold yellow"
-    start = finding.column - 1 if finding.column else len(line) - len(line.lstrip())
-    token = _TOKEN.match(line, start, start + _CONTEXT) if finding.column else None
+    place = finding.tree
+    start = place.column - 1 if place.column else len(line) - len(line.lstrip())
+    token = _TOKEN.match(line, start, start + _CONTEXT) if place.column else None
     width = len(printable(token[0] if token else line[start : start + _CONTEXT])) or 1
     before, after = printable(line[max(0, start - _CONTEXT) : start]), printable(line[start : start + _CONTEXT])
-    margin = " " * len(str(finding.line))
+    margin = " " * len(str(place.line))
 
-    head = text(f"{finding.file}:{finding.line}:{start + 1}: ", "bold") + text(f"{finding.severity}: ", style)
+    head = text(f"{place.source}:{place.line}:{start + 1}: ", "bold") + text(f"{finding.severity}: ", style)
     rule = text(f' (rule "{finding.rule}")' if finding.rule else "", "dim")
     rows = [
         head + text(finding.message, "bold") + rule,
-        text(f"  {finding.line} | ", "blue") + text(before + after),
+        text(f"  {place.line} | ", "blue") + text(before + after),
         text(f"  {margin} | ", "blue") + text(" " * text(before).cell_len + "^" * width, style),
     ]
     if finding.suggestion:

@@ -1,4 +1,4 @@
-"""kubectl nfd validate, dryrun and test, with the flags and the output that users of NFD's plugin know."""
+"""The commands `kubectl nfd validate`, `dryrun` and `test`, with the flags and the output of NFD's plugin."""
 
 import contextlib
 from collections.abc import Callable, Iterator, Sequence
@@ -7,17 +7,15 @@ from datetime import UTC, datetime
 import click
 
 from nfd.analysis import rule_checks
-from nfd.analysis.evaluate import as_feature_objects
-from nfd.analysis.rule_checks import Block, T, parse_documents
+from nfd.analysis.rule_checks import OutputBlock, T, parse_documents
 from nfd.api.features import NodeFeature
 from nfd.api.files import Document
 from nfd.api.rules import NodeFeatureRule
-from nfd.cli.master_options import FILE
-from nfd.cli.options import open_source
+from nfd.cli.options import FILE, open_cluster
 from nfd.cli.pflag import PflagCommand
 from nfd.cluster.master_inputs import feature_objects, workers_namespace
 from nfd.engine.outputs import NOUNS
-from nfd.features.objects import CachedNodeFeature, in_merge_order
+from nfd.features.objects import CachedNodeFeature, cache_node_feature, in_merge_order
 from nfd.formats import yaml
 from nfd.formats.errors import UserError, printable, quote
 
@@ -36,7 +34,7 @@ class _PluginCommand(PflagCommand):
             message = f"unknown flag: {error.option_name}"
         except click.UsageError as error:
             message = error.format_message()
-        _say(message)
+        _print(message)
         raise UserError(message)
 
 
@@ -52,15 +50,14 @@ def validate(rule_file: str) -> int:
 
     def check() -> list[str]:
         errors = []
-        for name, found in rule_checks.validate(
-            _read(rule_file, NodeFeatureRule, "error reading NodeFeatureRule file")
-        ):
-            _say(f"Validating rule:  {name}")
+        documents = _read(rule_file, NodeFeatureRule, "error reading NodeFeatureRule file")
+        for name, found in rule_checks.validate(documents):
+            _print(f"Validating rule:  {name}")
             errors += found
         return errors
 
-    _say(f"Validating NodeFeatureRule {rule_file}")
-    return _conclude(check, f"NodeFeatureRule {rule_file}")
+    _print(f"Validating NodeFeatureRule {rule_file}")
+    return _report(check, f"NodeFeatureRule {rule_file}")
 
 
 @click.command(cls=_PluginCommand, epilog="Example: kubectl nfd dryrun -f rules.yaml -n features.yaml")
@@ -73,12 +70,11 @@ def dryrun(rule_file: str, feature_file: str) -> int:
 
     def check() -> list[str]:
         rules = _read(rule_file, NodeFeatureRule)
-        return _run(rules, as_feature_objects(each.value for each in _read(feature_file, NodeFeature)))
+        return _run(rules, [cache_node_feature(each.value) for each in _read(feature_file, NodeFeature)])
 
-    _say(f"Evaluating NodeFeatureRule {quote(rule_file, 4096)} against NodeFeature {quote(feature_file, 4096)}")
-    return _conclude(
-        check, f"NodeFeatureRule {quote(rule_file, 4096)}", f" for NodeFeature {quote(feature_file, 4096)}"
-    )
+    subject, scope = f"NodeFeatureRule {quote(rule_file, 4096)}", f"NodeFeature {quote(feature_file, 4096)}"
+    _print(f"Evaluating {subject} against {scope}")
+    return _report(check, subject, f" for {scope}")
 
 
 @click.command(cls=_PluginCommand, epilog="Example: kubectl nfd test -f rules.yaml -n worker-3")
@@ -89,60 +85,60 @@ def test(rule_file: str, nodename: str, kubeconfig: str | None) -> int:
     """Evaluate a NodeFeatureRule file on a node of the cluster. Nothing is written."""
 
     def check() -> list[str]:
-        with _failing_as("error building kubeconfig"):
-            opened = open_source(kubeconfig)
-        with opened as source, _failing_as(f"failed to get NodeFeature resources for node {quote(nodename)}"):
-            objects = list(feature_objects(source, nodename)) if nodename else []
+        with _error_prefix("error building kubeconfig"):
+            opened = open_cluster(kubeconfig)
+        with opened as cluster, _error_prefix(f"failed to get NodeFeature resources for node {quote(nodename)}"):
+            objects = list(feature_objects(cluster, nodename)) if nodename else []
         keys = [each.key for each in in_merge_order(objects, workers_namespace(objects))]
-        _say(f"Found {len(keys)} NodeFeature objects for node {quote(nodename)}: {', '.join(keys)}")
+        _print(f"Found {len(keys)} NodeFeature objects for node {quote(nodename)}: {', '.join(keys)}")
         return _run(_read(rule_file, NodeFeatureRule), objects)
 
-    _say(f"Evaluating NodeFeatureRule against Node {nodename}")
-    return _conclude(check, "NodeFeatureRule", f" for Node {nodename}")
+    _print(f"Evaluating NodeFeatureRule against Node {nodename}")
+    return _report(check, "NodeFeatureRule", f" for Node {nodename}")
 
 
-def _conclude(check: Callable[[], list[str]], subject: str, scope: str = "") -> int:
+def _report(check: Callable[[], list[str]], subject: str, scope: str = "") -> int:
     try:
         errors = check()
     except UserError as error:
         errors = [str(error)]
-    _say(f"{subject} is {'not valid' if errors else 'valid'}{scope}")
+    _print(f"{subject} is {'not valid' if errors else 'valid'}{scope}")
     for line in errors:
         click.echo(printable(line), err=True)
     return 1 if errors else 0
 
 
 @contextlib.contextmanager
-def _failing_as(lead: str) -> Iterator[None]:
+def _error_prefix(prefix: str) -> Iterator[None]:
     try:
         yield
     except UserError as error:
-        raise UserError(f"{lead}: {error}") from None
+        raise UserError(f"{prefix}: {error}") from None
 
 
 def _read(path: str, kind: type[T], unparsable: str = "") -> list[Document[T]]:
-    with _failing_as(f"error reading {kind.__name__} file"):
+    with _error_prefix(f"error reading {kind.__name__} file"):
         content = yaml.read_file(path)
-    with _failing_as(unparsable or f"error parsing {kind.__name__}"):
+    with _error_prefix(unparsable or f"error parsing {kind.__name__}"):
         return parse_documents(content, path, kind)
 
 
 def _run(rules: Sequence[Document[NodeFeatureRule]], objects: Sequence[CachedNodeFeature]) -> list[str]:
     result = rule_checks.dry_run(rules, objects)
     for name in result.rules:
-        _say(f"Processing rule:  {name}")
+        _print(f"Processing rule:  {name}")
     for block in result.blocks:
         click.echo(f"***\t{NOUNS[block.kind].title()}s\t***")
         for key, value in block.outputs.items():
-            _say(_as_go_taint(block, key) if block.kind == "taint" else f"{key}={value}")
+            _print(_as_go_taint(block, key) if block.kind == "taint" else f"{key}={value}")
         if block.invalid:
             click.echo("\t-Validation errors-")
         for line in block.invalid:
-            _say(line)
+            _print(line)
     return result.errors
 
 
-def _as_go_taint(block: Block, key: str) -> str:
+def _as_go_taint(block: OutputBlock, key: str) -> str:
     name, _, effect = key.rpartition(":")
     time = block.times_added[key] or "<nil>"
     with contextlib.suppress(ValueError, OverflowError):
@@ -150,5 +146,5 @@ def _as_go_taint(block: Block, key: str) -> str:
     return f"{{{name} {block.outputs[key]} {effect} {time}}}"
 
 
-def _say(line: str) -> None:
+def _print(line: str) -> None:
     click.echo(printable(line))

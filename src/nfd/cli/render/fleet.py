@@ -1,4 +1,4 @@
-"""The fleet's summary and outliers, for a person at a terminal."""
+"""Renders the fleet's summary and outliers for a terminal."""
 
 from collections.abc import Iterable, Sequence
 
@@ -8,56 +8,55 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from nfd.cli.output import console, text
+from nfd.cli.render.facts import DifferenceText, describe_differences, describe_hardware
+from nfd.formats.words import abridged, count
 from nfd.inventory.machine import Machine
-from nfd.inventory.outliers import Difference, Outlier, grouped
-from nfd.inventory.summary import Counts, Kind, Summary
-from nfd.inventory.vote import FEWEST_PEERS
+from nfd.inventory.outliers import MIN_PEERS, Outlier, grouped
+from nfd.inventory.summary import Counts, MachineType, Summary
 
-_MOST_NAMES = 8
-_MOST_DIFFERENCES = 6
+_MAX_NAMES = 8
+_MAX_DIFFERENCES = 6
 _BAR_WIDTH = 20
 
 
 def show_summary(summary: Summary) -> None:
     out = console()
-    out.print(text(f"{_count(summary.nodes, 'node')} of {_count(len(summary.kinds), 'kind')}", "bold"))
-    for kind in summary.kinds:
-        _section(out, _kind_title(kind), _kind_parts(kind))
+    out.print(text(f"{count(summary.nodes, 'node')} of {count(len(summary.machine_types), 'machine type')}", "bold"))
+    for machine_type in summary.machine_types:
+        _section(out, _type_title(machine_type), _type_parts(machine_type))
     _section(out, text("Kernels", "bold"), _shares(summary.kernels))
     _section(out, text("Operating systems", "bold"), _shares(summary.operating_systems))
     shared, others = summary.shared_cpu_flags, len(summary.other_cpu_flags)
     more = f"  ({others} more on some nodes; -o json lists them)" if others else ""
-    _section(
-        out,
-        Text.assemble((f"CPU flags that all share: {len(shared)}", "bold"), (more, "dim")),
-        text(" ".join(shared) or "none"),
-    )
+    title = text(f"CPU flags that all share: {len(shared)}", "bold") + text(more, "dim")
+    _section(out, title, text(" ".join(shared) or "none"))
     if missing := summary.without_features:
-        _section(out, text(f"{_count(len(missing), 'node')} without features", "bold yellow"), text(_some(missing)))
+        _section(
+            out,
+            text(f"{count(len(missing), 'node')} without features", "bold yellow"),
+            text(abridged(missing, _MAX_NAMES)),
+        )
 
 
 def show_outliers(outliers: Sequence[Outlier], compared: int, skipped: Sequence[Machine]) -> None:
     out = console()
-    if odd := len({each.node for each in outliers}):
-        verb = "differs from its" if odd == 1 else "differ from their"
-        out.print(text(f"{odd:,} of {_count(compared, 'node')} {verb} peers.", "bold"))
+    if differing := len({each.node for each in outliers}):
+        verb = "differs from its" if differing == 1 else "differ from their"
+        out.print(text(f"{differing:,} of {count(compared, 'node')} {verb} peers.", "bold"))
     else:
-        out.print(text(f"No outliers among {_count(compared, 'node')}." if compared else "No node has peers.", "bold"))
+        out.print(text(f"No outliers among {count(compared, 'node')}." if compared else "No node has peers.", "bold"))
     for group in grouped(outliers):
         first = group[0]
-        nodes = text(_some([each.node for each in group]), "bold")
-        _section(
-            out,
-            Text("  ").join([nodes, text(first.kind, "dim"), text(first.feature, "cyan")]),
-            _differences(first.differences),
-        )
+        nodes = text(abridged([each.node for each in group], _MAX_NAMES), "bold")
+        title = Text("  ").join([nodes, text(first.machine_type, "dim"), text(first.feature, "cyan")])
+        _section(out, title, _differences(describe_differences(first)))
     reasons = {
         "without features": [each.name for each in skipped if not each.features.sets],
-        f"with fewer than {FEWEST_PEERS - 1} peers": [each.name for each in skipped if each.features.sets],
+        f"with fewer than {MIN_PEERS - 1} peers": [each.name for each in skipped if each.features.sets],
     }
     for reason, names in reasons.items():
         if names:
-            out.print(Text("\n") + text(f"Not compared, {reason}: {_some(names)}", "dim"))
+            out.print(Text("\n") + text(f"Not compared, {reason}: {abridged(names, _MAX_NAMES)}", "dim"))
 
 
 def _section(out: Console, title: Text, content: RenderableType) -> None:
@@ -77,20 +76,22 @@ def _grid(rows: Iterable[Sequence[Text]]) -> Table:
     return grid
 
 
-def _kind_title(kind: Kind) -> Text:
-    parts = text(kind.name, "bold cyan"), text(kind.usual.vendor, "dim"), text(_count(len(kind.nodes), "node"))
+def _type_title(machine_type: MachineType) -> Text:
+    parts = (
+        text(machine_type.name, "bold cyan"),
+        text(machine_type.usual.vendor, "dim"),
+        text(count(len(machine_type.nodes), "node")),
+    )
     return Text("  ").join(filter(None, parts))
 
 
-def _kind_parts(kind: Kind) -> Table:
-    usual = kind.usual
-    zones = usual.numa_zones and f"{usual.numa_zones} NUMA zone{'' if usual.numa_zones == '1' else 's'}"
+def _type_parts(machine_type: MachineType) -> Table:
+    usual, numa_nodes = describe_hardware(machine_type.usual), machine_type.usual.numa_nodes
+    zones = count(int(numa_nodes), "NUMA zone") if numa_nodes.isdecimal() else ""
     parts = {
-        "CPU": ", ".join(filter(None, (usual.cpu, zones))),
-        "Accelerators": usual.accelerators,
-        "Links": usual.links,
-        "Disks": usual.disks,
-        "Nodes": _some(kind.nodes, 3),
+        "CPU": ", ".join(filter(None, (usual["cpu"], zones))),
+        **{part.capitalize(): usual[part] for part in ("accelerators", "links", "disks")},
+        "Nodes": abridged(machine_type.nodes, 3),
     }
     return _grid((text(name.ljust(12), "dim"), text(value)) for name, value in parts.items() if value)
 
@@ -99,28 +100,20 @@ def _shares(counts: Counts) -> Table:
     total = sum(counts.values())
     digits = len(f"{total:,}")
     return _grid(
-        (text(f"{count:>{digits},}"), text(value), text("▇" * max(1, _BAR_WIDTH * count // total), "blue"))
-        for value, count in counts.items()
+        (text(f"{nodes:>{digits},}"), text(value), text("▇" * max(1, _BAR_WIDTH * nodes // total), "blue"))
+        for value, nodes in counts.items()
     )
 
 
-def _differences(differences: Sequence[Difference]) -> Text:
+def _differences(differences: Sequence[DifferenceText]) -> Text:
     lines = []
-    for each in differences[:_MOST_DIFFERENCES]:
-        clue, agreeing = each.clue and f"  ({each.clue})", f"  ({each.agreeing:,} of {each.compared - 1:,})"
+    for each in differences[:_MAX_DIFFERENCES]:
+        details, agreeing = each.details and f"  ({each.details})", f"  ({each.agreeing:,} of {each.compared - 1:,})"
         lines += [
-            text(each.about),
-            Text.assemble("  found  ", text(each.found or '""', "bold red"), text(clue)),
+            text(each.subject),
+            Text.assemble("  found  ", text(each.found or '""', "bold red"), text(details)),
             Text.assemble("  peers  ", text(each.usual or '""', "green"), text(agreeing, "dim")),
         ]
-    if len(differences) > _MOST_DIFFERENCES:
-        lines.append(text(f"and {len(differences) - _MOST_DIFFERENCES:,} more; -o json lists them", "dim"))
+    if len(differences) > _MAX_DIFFERENCES:
+        lines.append(text(f"and {len(differences) - _MAX_DIFFERENCES:,} more; -o json lists them", "dim"))
     return Text("\n").join(lines)
-
-
-def _some(names: Sequence[str], most: int = _MOST_NAMES) -> str:
-    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
-
-
-def _count(number: int, word: str) -> str:
-    return f"{number:,} {word}{'' if number == 1 else 's'}"

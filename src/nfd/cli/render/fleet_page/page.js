@@ -1,7 +1,7 @@
 "use strict";
 // Every name and value is someone else's text. It reaches the page through `el` alone, which makes text nodes.
 
-const { origin: source, made, atlas } = JSON.parse(document.getElementById("data").textContent);
+const { origin: source, made, report } = JSON.parse(document.getElementById("data").textContent);
 const PREFIX = "feature.node.kubernetes.io/";
 const MOST_KIND_COLUMNS = 20;
 const BUILD = { vendor: "Vendor", cpu: "CPU", numaZones: "NUMA zones", accelerators: "Accelerators", links: "Links", disks: "Disks" };
@@ -46,14 +46,14 @@ function firstFew(things, limit, draw, wrap) {
 
 // ---- The fleet, indexed
 
-const labels = atlas.labels.map(([key, value]) => {
+const labels = report.labels.map(([key, value]) => {
   const name = key.startsWith(PREFIX) ? key.slice(PREFIX.length) : key;
   return { name, value, words: `${key}=${value}`.toLowerCase() };
 });
-const nodes = new Map(atlas.nodes.map((node) => [node.name, { ...node, labels: node.labels.map((at) => labels[at]), outliers: [] }]));
-const kinds = atlas.summary.kinds.map((kind) => ({ ...kind, nodes: kind.nodes.map((name) => nodes.get(name)) }));
+const nodes = new Map(report.nodes.map((node) => [node.name, { ...node, labels: node.labels.map((at) => labels[at]), outliers: [] }]));
+const kinds = report.summary.kinds.map((kind) => ({ ...kind, nodes: kind.nodes.map((name) => nodes.get(name)) }));
 for (const kind of kinds) for (const node of kind.nodes) node.kind = kind.name;
-for (const outlier of atlas.outliers.flat()) nodes.get(outlier.node).outliers.push(outlier);
+for (const outlier of report.outliers.flat()) nodes.get(outlier.node).outliers.push(outlier);
 for (const node of nodes.values()) {
   const findings = node.outliers.map((each) => ["outlier", each.feature, each.differences.map(([about, found]) => [about, found])]);
   node.words = [node.name, node.kind, node.kernel, node.os, Object.values(node.build), findings].flat(4).join("\n").toLowerCase();
@@ -78,8 +78,8 @@ function totals(shown) {
 
 function differenceCells({ feature, differences }) {
   const lines = (draw) => firstFew(differences, 4, draw, (drawn) => el("div", {}, drawn));
-  const found = ([about, value, , , , clue]) =>
-    el("div", {}, `${about}: `, el("b.alert", {}, value || '""'), clue && el("div.soft", {}, clue));
+  const found = ([about, value, , , , details]) =>
+    el("div", {}, `${about}: `, el("b.alert", {}, value || '""'), details && el("div.soft", {}, details));
   const usual = ([, , value, agreeing, compared]) =>
     el("div", {}, el("b", {}, value || '""'), el("span.soft", {}, ` on ${number(agreeing)} of ${number(compared)}`));
   return [el("td.mono", {}, feature), el("td", {}, lines(found)), el("td", {}, lines(usual))];
@@ -88,17 +88,17 @@ function differenceCells({ feature, differences }) {
 const table = (tag, head, rows) => el(`table.${tag}`, {}, el("tr", {}, head.map((each) => (each.tagName ? each : el("th", {}, each)))), rows);
 
 function outliers(shown) {
-  const groups = atlas.outliers.map((group) => group.filter((each) => shown.has(nodes.get(each.node)))).filter((group) => group.length);
+  const groups = report.outliers.map((group) => group.filter((each) => shown.has(nodes.get(each.node)))).filter((group) => group.length);
   if (!groups.length) return el("div.card.soft", {}, "None of these nodes differs from its peers.");
   const link = ({ node }) => nodeButton("link", nodes.get(node), node, node);
   const row = (group) =>
-    el("tr", {}, el("td", {}, firstFew(group, 4, link, (links) => el("div", {}, links))), el("td", {}, group[0].kind), differenceCells(group[0]));
+    el("tr", {}, el("td", {}, firstFew(group, 4, link, (links) => el("div", {}, links))), el("td", {}, group[0].machine_type), differenceCells(group[0]));
   return el("div.card.wide", {}, firstFew(groups, 12, row, (rows) => table("findings", ["Nodes", "Kind", "Feature", "Found", "Peers"], rows)));
 }
 
 function machineKinds(shown) {
   const square = (node) => nodeButton(`square${node.outliers.length ? ".odd" : ""}${shown.has(node) ? "" : ".out"}`, node, node.name);
-  const featureless = { name: "Without features", nodes: atlas.summary.withoutFeatures.map((name) => nodes.get(name)), usual: {} };
+  const featureless = { name: "Without features", nodes: report.summary.withoutFeatures.map((name) => nodes.get(name)), usual: {} };
   const cards = [...kinds, featureless].map((kind) => {
     const found = kind.nodes.filter((node) => shown.has(node)).length;
     const size = (found < kind.nodes.length ? `${number(found)} of ` : "") + count(kind.nodes.length, "node");
@@ -113,7 +113,7 @@ function software(shown) {
     [el("button.link", { onclick: () => search(value) }, value), meter(having.length / known.length), el("span", {}, number(having.length))];
   const shares = (title, key) =>
     el("div.card", {}, heading(title, "nodes"), firstFew(groupBy(known, (node) => [node[key]]), 8, row, (rows) => el("div.shares", {}, rows)));
-  const { sharedCpuFlags, otherCpuFlags } = atlas.summary;
+  const { sharedCpuFlags, otherCpuFlags } = report.summary;
   const others = Object.entries(otherCpuFlags).map(([flag, having]) => `${flag} · ${number(having)}`);
   const flags = el("div.card", {}, heading("CPU flags that the whole fleet shares", number(sharedCpuFlags.length)),
     chips(sharedCpuFlags), folded(`${count(others.length, "flag")} that only some nodes have`, others));
@@ -148,13 +148,13 @@ function labelCoverage(shown, words) {
   const varying = rows.filter((row) => !isUniform(row));
   const uniform = rows.filter(isUniform).map(({ name, values }) => `${name}=${values[0]}`);
   return el("div.card.wide", {},
-    note(atlas.notes.labels), !rows.length && note("These nodes have none of NFD's labels."),
+    note(report.notes.labels), !rows.length && note("These nodes have none of NFD's labels."),
     varying.length > 0 && firstFew(varying, 20, draw, (drawn) => table("heat", head(), drawn)),
     columns.length > MOST_KIND_COLUMNS && note(`The ${MOST_KIND_COLUMNS} largest kinds are shown. Search for another to see it.`),
     folded(`${count(uniform.length, "label")} that all these nodes have alike`, uniform));
 }
 
-const resources = [...new Set(atlas.nodes.flatMap((node) => node.zones.flatMap((zone) => Object.keys(zone.resources))))].sort();
+const resources = [...new Set(report.nodes.flatMap((node) => node.zones.flatMap((zone) => Object.keys(zone.resources))))].sort();
 let resource = resources.includes("cpu") ? "cpu" : resources[0];
 
 function zoneUse(zone, name) {
@@ -182,7 +182,7 @@ function numaZones(shown) {
   const choose = (event) => { resource = event.target.value; draw(); };
   const options = resources.map((name) => el("option", { value: name, selected: name === resource }, name));
   const legend = resource && el("p", {}, "A column fills as pods take ", el("select", { onchange: choose, ariaLabel: "Resource" }, options));
-  return [note(atlas.notes.zones), legend, el("div.grid", {}, cards)];
+  return [note(report.notes.zones), legend, el("div.grid", {}, cards)];
 }
 
 function showDetails(node) {

@@ -5,7 +5,7 @@ import pytest
 
 from lab.cluster import BIN
 from nfd.api.names import FEATURE_PREFIX as F
-from tests.cli.objects import HAS_GPU, features, rule_object
+from tests.analysis.objects import HAS_GPU, features, rule_object
 from tests.engine.builders import taints, when
 
 
@@ -21,7 +21,7 @@ def evaluate(run, write):
     return evaluate
 
 
-def test_every_kind_of_mark(evaluate):
+def test_every_kind_of_output(evaluate):
     rule = {"labels": {"a": "1"}, "annotations": {"b": "2"}, "extendedResources": {"c": "@kernel.version.major"}}
     rule |= {"taints": taints("a.io/t=v:NoSchedule", "a.io/u:NoExecute"), **HAS_GPU}
     assert evaluate([features("n1", labels={"own": "1"})], [rule_object(rule)], config="enableTaints: true") == {

@@ -4,7 +4,7 @@ import pytest
 
 from nfd.api.names import FEATURE_PREFIX as F
 from nfd.cli.main import KUBECTL_NFD
-from tests.cli.objects import HAS_GPU, features, master, pod, rule_object
+from tests.analysis.objects import HAS_GPU, features, master, pod, rule_object
 from tests.engine.builders import when
 from tests.inventory.samples import node
 
@@ -57,7 +57,7 @@ def test_deleting_replacing_and_adding(plan):
 
 
 def test_what_is_due_anyway_is_told_apart(plan):
-    changes = plan([*FLEET, node("n2", marks={"stale": "1"})], "--delete=r")["changes"]
+    changes = plan([*FLEET, node("n2", owned={"stale": "1"})], "--delete=r")["changes"]
     assert [(each["node"], each.get("dueAnyway")) for each in changes] == [("n1", None), ("n2", True)]
 
 
@@ -129,7 +129,7 @@ def test_many_nodes_and_values_stay_a_few_lines(run, write):
     lines = run("plan", "-f", rules, "--from", dump)[1].splitlines()
     assert lines[:2] == [
         "9 of 9 nodes would change.",
-        "  + label a.io/all=1 is added to 9 nodes: n0, n1, n2, n3, n4, ...",
+        "  + label a.io/all=1 is added to 9 nodes: n0, n1, n2, n3, n4 and 4 more",
     ]
     assert lines[7] == "    and with other values on 4 nodes; -o json lists them"
 

@@ -3,7 +3,7 @@
 import pytest
 
 from nfd.cli.main import KUBECTL_NFD
-from tests.cli.objects import features, rule_object
+from tests.analysis.objects import features, rule_object
 from tests.engine.builders import taints, when
 
 NULL_EXPRESSION = {"matchFeatures": [{"feature": "kernel.version", "matchExpressions": {"major": None}}]}

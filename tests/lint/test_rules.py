@@ -67,7 +67,7 @@ def lint(run, write):
         ('annotations: {a: "@kernel.version.major"}', "stays as it is written", "use a label"),
         ('extendedResources: {a: "1GB"}', "not a quantity", None),
         ("taints: [{key: a.io/b, effect: NoSchedul}]", "drops the taint", 'write "NoSchedule"'),
-        (GPU, "gives nothing", "add labels or vars"),
+        (GPU, "has no output", "add labels or vars"),
         ('labelsTemplate: "a=1"', "never runs", "add matchFeatures"),
         (f'labelsTemplate: "{{{{ if }}}}", {GPU}', "does not compile", None),
         (f'labelsTemplate: "gpu", {GPU}', 'no "="', 'write "gpu=true"'),
@@ -79,7 +79,7 @@ def lint(run, write):
         ),
     ],
 )
-def test_one_mistake_gives_one_finding_with_its_fix(rule, message, suggestion, lint):
+def test_one_error_gives_one_finding_with_its_fix(rule, message, suggestion, lint):
     (finding,) = lint(rules(rule))
     assert (finding["line"], finding["rule"], finding["suggestion"]) == (6, "r0", suggestion)
     assert message in finding["message"]

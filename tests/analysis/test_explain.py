@@ -3,7 +3,7 @@ import json
 import pytest
 
 from nfd.api.names import FEATURE_PREFIX as F
-from tests.cli.objects import HAS_GPU, config_map, features, master, rule_object
+from tests.analysis.objects import HAS_GPU, config_map, features, master, rule_object
 from tests.engine.builders import when
 from tests.inventory.samples import node
 
@@ -23,16 +23,16 @@ def explain(run, write):
 @pytest.mark.parametrize(
     ("conditions", "reason"),
     [
-        (when("kernel.version", "major", "Gt", "6"), "kernel.version major: wanted > 6, found 6"),
-        (when("kernel.version", "minor", "GeLe", "1", "2"), "kernel.version minor: wanted >= 1 and <= 2, found 8"),
-        (when("kernel.config", "RT", "In", "y"), "kernel.config RT: wanted y, found nothing"),
-        (when("cpu.cpuid", "AVX", "DoesNotExist"), "cpu.cpuid AVX: wanted absent, found it"),
-        (when("cpu.cpuid", "AVX", "IsTrue"), "cpu.cpuid AVX: wanted true, found a flag"),
-        (when("acme.x", "a"), "acme.x a: wanted present, found no such feature"),
-        (when("pci.device", "vendor", "In", "10DE"), "pci.device vendor: wanted 10DE, found 1a03, 15b3, 10de"),
+        (when("kernel.version", "major", "Gt", "6"), "kernel.version major: expected > 6, found 6"),
+        (when("kernel.version", "minor", "GeLe", "1", "2"), "kernel.version minor: expected >= 1 and <= 2, found 8"),
+        (when("kernel.config", "RT", "In", "y"), "kernel.config RT: expected y, found nothing"),
+        (when("cpu.cpuid", "AVX", "DoesNotExist"), "cpu.cpuid AVX: expected absent, found it"),
+        (when("cpu.cpuid", "AVX", "IsTrue"), "cpu.cpuid AVX: expected true, found a flag"),
+        (when("acme.x", "a"), "acme.x a: expected present, found no such feature"),
+        (when("pci.device", "vendor", "In", "10DE"), "pci.device vendor: expected 10DE, found 1a03, 15b3, 10de"),
         (
             {"matchAny": [when("cpu.cpuid", "SVE"), when("cpu.cpuid", "AMX")]},
-            "cpu.cpuid SVE: wanted present, found nothing; or cpu.cpuid AMX: wanted present, found nothing",
+            "cpu.cpuid SVE: expected present, found nothing; or cpu.cpuid AMX: expected present, found nothing",
         ),
     ],
 )
@@ -52,7 +52,7 @@ def test_a_rule_that_fails_on_the_nodes_data(explain):
 
 
 def test_who_overrides_whom(explain):
-    objects = [node("n1", marks={"a": "3"}), features("n1", labels={"a": "1"})]
+    objects = [node("n1", owned={"a": "3"}), features("n1", labels={"a": "1"})]
     objects += rule_object({"labels": {"a": "3"}}, name="z"), rule_object({"labels": {"a": "2"}}, name="b")
     assert explain(objects, "a")[:-1] == [
         f"label {F}a=3 is set on n1",
@@ -71,7 +71,7 @@ def test_who_overrides_whom(explain):
         ({"taints": [{"key": "a.io/t", "effect": "NoSchedule"}]}, [], "a.io/t", "enableTaints"),
     ],
 )
-def test_the_filter_that_drops_a_mark(output, arguments, key, cause, explain):
+def test_the_filter_that_drops_an_output(output, arguments, key, cause, explain):
     answer = explain([*N1, rule_object(output), master(*arguments)], key, "-ojson")
     assert answer["marks"] == [] and cause in answer["dropped"][0]["reason"]
 
@@ -85,17 +85,17 @@ def test_a_label_that_a_template_would_print(explain):
     ]
 
 
-def test_foreign_stale_and_unknown_keys(explain):
+def test_unmanaged_stale_and_unknown_keys(explain):
     objects = [node("n1", {"rack": "a"}, {"old": "1"}), features("n1"), rule_object({"labels": {"a.io/gpu": "1"}})]
-    assert explain(objects, "rack")[1] == "└── by someone else: this master does not track it"
+    assert explain(objects, "rack")[1] == "└── by another writer: this master does not own it"
     assert explain(objects, "old")[:2] == [
         f"label {F}old is missing on n1  (the Node still has it)",
-        "└── no rule or NodeFeature gives it any more",
+        "└── no rule or NodeFeature sets it any more",
     ]
     assert explain(objects, "gpu")[1] == "Did you mean a.io/gpu?"
 
 
-def test_every_kind_of_mark_and_rules_that_are_not_applied(explain, write):
+def test_every_kind_of_output_and_rules_that_are_not_applied(explain, write):
     taint = {"key": "a.io/t", "value": "v", "effect": "NoSchedule"}
     rule = {"labels": {"a": "1"}, "annotations": {"b": "2"}, "extendedResources": {"c": "3"}, "taints": [taint]}
     answer = explain([*N1, master("-enable-taints")], "-f", write("new.yaml", rule_object(rule)), "-ojson")
@@ -109,7 +109,7 @@ def test_every_kind_of_mark_and_rules_that_are_not_applied(explain, write):
 
 
 def test_the_whole_node_for_a_person(explain):
-    objects = [node("n1", marks={"asked": "1", "gpu": "true"}), features("n1", labels={"asked": "1"})]
+    objects = [node("n1", owned={"asked": "1", "gpu": "true"}), features("n1", labels={"asked": "1"})]
     listed = {"labels": {"gpu": "true"}, **HAS_GPU}, {"labels": {"arm": "true"}, **when("cpu.cpuid", "SVE")}
     assert [line for line in explain([*objects, rule_object(*listed)])[1:-1] if line] == [
         "1 label from NodeFeature node-feature-discovery/n1",
@@ -117,18 +117,18 @@ def test_the_whole_node_for_a_person(explain):
         "Set",
         "gpu=true",
         '└── ✓ rule "rule-0" of r',
-        "    └── ✓ pci.device vendor: wanted 10de, found 10de",
+        "    └── ✓ pci.device vendor: expected 10de, found 10de",
         "Missing",
         "arm",
         '└── ✗ rule "rule-1" of r',
-        "    └── ✗ cpu.cpuid SVE: wanted present, found nothing",
+        "    └── ✗ cpu.cpuid SVE: expected present, found nothing",
     ]
 
 
 def test_holds_are_mentioned(explain):
     broken = rule_object({"labels": {"a": "1"}, **when("cpu.model", "id", "InRegexp", "(")})
     notes = explain([node("n1"), features("n1", name="vendors"), broken], "-ojson")["notes"]
-    assert ["is broken" in notes[0], "no NodeFeature from nfd-worker for n1" in notes[1]] == [True, True]
+    assert ["is invalid" in notes[0], "no NodeFeature from nfd-worker for n1" in notes[1]] == [True, True]
 
 
 def test_text_from_the_cluster_stays_text(explain):
@@ -148,7 +148,7 @@ ITEM = {"key": "other", "path": "nfd-master.conf"}
         ([master("-enable-taints", namespace="elsewhere")], True, "Deployment elsewhere/nfd-master", None),
         ([master("-enable-taints=$(ON)", env=[{"name": "ON", "value": "true"}])], True, "Deployment", None),
         ([master("-enable-taints", "-prune")], False, "the defaults", None),
-        ([master("-nonsense")], False, "Deployment", "its settings cannot be used"),
+        ([master("-nonsense")], False, "Deployment", "its settings are invalid"),
         ([master(config_map={"name": "c"})], False, "Deployment", "its ConfigMap c cannot be read"),
         ([master("-instance=b", name="a"), master("-enable-taints")], True, "Deployment", "Other masters run too"),
         (

@@ -1,0 +1,88 @@
+"""Puts the typed facts of `nfd.inventory` into words, for the terminal, JSON and the fleet page alike."""
+
+from collections import Counter
+from typing import NamedTuple
+
+import msgspec
+
+from nfd.inventory.comparators import Bond, SriovLimit, Value
+from nfd.inventory.hardware import DeviceModel, DiskType, Link, PciModel, Port
+from nfd.inventory.outliers import Outlier
+from nfd.inventory.summary import HardwareSummary, Summary
+
+_VENDORS = {"1000": "Broadcom", "1002": "AMD", "1022": "AMD", "10de": "NVIDIA", "10ee": "Xilinx", "144d": "Samsung"}
+_VENDORS |= {"14e4": "Broadcom", "15b3": "Mellanox", "1ae0": "Google", "1d0f": "Amazon", "1da3": "Habana"}
+_VENDORS |= {"8086": "Intel"}
+_CLASSES = {"01": "storage controller", "0108": "NVMe drive", "02": "network controller", "0207": "InfiniBand adapter"}
+_CLASSES |= {"03": "GPU", "06": "bridge", "0b40": "co-processor", "0c03": "USB controller", "12": "accelerator"}
+_CLASSES |= {"0c04": "Fibre Channel adapter"}
+_PRESENCE = {"kernel.config": ("not set", "set"), "kernel.loadedmodule": ("not loaded", "loaded")}
+
+
+class DifferenceText(NamedTuple):
+    subject: str
+    found: str
+    usual: str
+    agreeing: int
+    compared: int
+    details: str
+
+
+def describe(fact: object) -> str:
+    """Returns the words for a fact's subject or value. A tuple is counted, and a set is listed."""
+    match fact:
+        case PciModel(class_code=code):
+            what = _CLASSES.get(code) or _CLASSES.get(code[:2]) or f"class {code} device"
+            return f"{_VENDORS.get(fact.vendor, '')} {'display adapter' if fact.is_console else what} {fact.id}".strip()
+        case DeviceModel():
+            return f"class {fact.class_code} device {fact.id}"
+        case SriovLimit():
+            return f"sriov_totalvfs of {fact.device_id}"
+        case DiskType():
+            return fact.value
+        case Link():
+            return f"{fact.speed} Mb/s" if fact.speed >= 0 else "unknown speed"
+        case Port():
+            return f"{fact.name} is at {describe(fact.link)}" if fact.link else f"{fact.name} is down"
+        case Bond():
+            return f"{fact.state}, MTU {fact.mtu}"
+        case tuple():
+            return ", ".join(f"{number} × {name}" for name, number in sorted(Counter(map(describe, fact)).items()))
+        case frozenset():
+            return ", ".join(sorted(map(describe, fact)))
+    return str(fact)
+
+
+def describe_differences(outlier: Outlier) -> list[DifferenceText]:
+    def value(fact: Value, presence: tuple[str, str]) -> str:
+        if isinstance(fact, bool):
+            return presence[fact]
+        return describe(fact) if fact or isinstance(fact, str | int) else "none"
+
+    described = []
+    for each in outlier.differences:
+        subject, presence = describe(each.subject), _PRESENCE.get(outlier.feature, ("absent", "present"))
+        if each.subject is None:
+            subject, presence = "the feature", ("not reported", "reported")
+        elif isinstance(each.subject, DiskType):
+            subject += " disks"
+        found, usual = value(each.found, presence), value(each.usual, presence)
+        described.append(DifferenceText(subject, found, usual, each.agreeing, each.compared, describe(each.details)))
+    return sorted(described)
+
+
+def describe_hardware(hardware: HardwareSummary) -> dict[str, str]:
+    """Returns the words for each part, by its JSON key."""
+    return {
+        "vendor": hardware.vendor,
+        "cpu": f"{hardware.sockets} × {hardware.cpu}" if hardware.sockets and hardware.cpu else hardware.cpu,
+        "numaZones": hardware.numa_nodes,
+        "accelerators": describe(hardware.accelerators),
+        "links": describe(hardware.links),
+        "disks": describe(hardware.disks),
+    }
+
+
+def summary_as_json(summary: Summary) -> dict[str, object]:
+    types = [each._asdict() | {"usual": describe_hardware(each.usual)} for each in summary.machine_types]
+    return {**msgspec.to_builtins(msgspec.structs.replace(summary, machine_types=[])), "kinds": types}
