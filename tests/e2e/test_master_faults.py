@@ -96,7 +96,7 @@ def test_a_node_or_group_that_fails_is_retried_and_holds_up_no_other(rig, proxy)
     proxy.heal()
     rig.expect("n1", ALL_MARKS)
     rig.expect_members("n1")
-    assert master.log.count("cannot update") == 1
+    assert [master.log.count(f'retrying" kind="{kind}"') for kind in ("Node", "NodeFeatureGroup")] == [1, 1]
 
 
 def test_a_master_killed_between_its_two_writes_leaks_nothing(cluster, rig, proxy):
