@@ -171,6 +171,11 @@ def _describe(error: BaseException) -> str:
             return _describe(error.certificate_error)
         case aiohttp.ClientConnectorError():
             return _describe(error.os_error)
+        case aiohttp.ClientConnectionError(__cause__=TypeError() as cause):
+            # Python 3.11.7 raises TypeError while it handles a TLS error inside an https proxy's tunnel.
+            return _describe(cause.__context__ or cause)
+        case aiohttp.ClientOSError(__cause__=ssl.SSLError() as cause):  # This comes through a SOCKS proxy.
+            return _describe(cause)
         case ssl.SSLCertVerificationError():
             return f"the TLS certificate is not trusted: {error.verify_message}"
         case TimeoutError():
