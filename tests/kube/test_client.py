@@ -1,6 +1,7 @@
-"""What is at the other end is no API server: a proxy that fails, or another program on that port."""
+"""The client retries what client-go retries, and reports a reply that is not an API server's."""
 
 import asyncio
+from types import SimpleNamespace
 
 import pytest
 
@@ -35,3 +36,55 @@ def test_a_broken_reply_counts_as_no_answer(tmp_path, monkeypatch, reply):
     with pytest.raises(ApiError, match="cannot reach") as raised:
         asyncio.run(ask())
     assert raised.value.status == 0
+
+
+@pytest.fixture
+def waits(monkeypatch):
+    """Records the client's waits between retries, and skips them."""
+    waits = []
+
+    async def sleep(seconds):
+        waits.append(seconds)
+
+    monkeypatch.setattr("nfd.kube.client.asyncio", SimpleNamespace(sleep=sleep))
+    return waits
+
+
+@pytest.mark.parametrize(
+    ("method", "replies", "expected_waits", "status"),
+    [
+        ("POST", [(429, {})] * 10, [1] * 10, 200),
+        ("GET", [(429, {})] * 11, [1] * 10, 429),
+        ("PUT", [(503, {"Retry-After": "7"}), (429, {"Retry-After": "86400"})], [7, 60], 200),
+        ("GET", [(503, {})], [], 503),
+        ("GET", [(500, {"Retry-After": "tomorrow"})], [], 500),
+        ("GET", [(403, {"Retry-After": "1"})], [], 403),
+        ("POST", [None], [], 0),
+        ("PATCH", [(302, {"Location": "/login"})], [], 302),
+        ("GET", [(302, {"Location": "/"})] * 11, [], 0),
+    ],
+)
+async def test_retries(servers, waits, method, replies, expected_waits, status):
+    server = await servers.api()
+    server.replies = list(replies)
+    client, outcome = await servers.client(server), 200
+    try:
+        await client.request(method, "/")
+    except ApiError as error:
+        outcome = error.status
+    assert (waits, outcome, len(server.requests)) == (expected_waits, status, len(replies) + (status == 200))
+
+
+async def test_a_read_whose_connection_is_reset_is_retried(servers, waits):
+    server = await servers.api()
+    server.replies = [None] * 3
+    assert await (await servers.client(server)).get("/") == b'{"code": 200}'
+
+
+async def test_commands_ask_for_gzip_and_daemons_do_not(servers):
+    server = await servers.api()
+    daemon = await servers.enter_async_context(Client(config.load_in_cluster_or_file(servers.kubeconfig(server))))
+    command, uncompressed = [await servers.client(server, cluster={"disable-compression": x}) for x in (False, True)]
+    for client in (command, uncompressed, daemon):
+        assert await client.get("/") == b'{"code": 200}'
+    assert server.sent("Accept-Encoding") == ["gzip", "identity", "identity"]
