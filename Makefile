@@ -13,7 +13,7 @@ test: tools ## All tests but those on the QEMU node
 test-node: tools ## The image and the chart on a real kubelet; lab/README.md says what it needs
 	$(BIN)/pytest -m node tests/node -s
 
-lint: install ## ruff, mypy and the floors of the architecture
+lint: install ## ruff, mypy and the layers of the architecture
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
