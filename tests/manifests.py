@@ -54,6 +54,7 @@ EVERY_VALUE = {
     | {
         "ownerRefs": ["node", "ds"],
         "mountUsrSrc": True,
+        "restrictToOwnNode": True,
         "priorityClassName": "system-node-critical",
         "daemonsetAnnotations": {"a": "b"},
         "config": {"sources": {"pci": {"deviceClassWhitelist": ["02", "0300", "0880"]}}},

@@ -218,6 +218,16 @@ def test_the_schema_names_a_wrong_value(values, place):
     assert place in done.stderr
 
 
+def test_the_own_node_policy_names_the_workers_account_and_refuses_one_that_gc_shares():
+    assert not of_kind(chart(), "ValidatingAdmissionPolicy")
+    values = {"namespaceOverride": "123", "worker": {"restrictToOwnNode": True, "serviceAccount": {"name": "mine"}}}
+    [condition] = one(chart(values), "ValidatingAdmissionPolicy")["spec"]["matchConditions"]
+    assert condition["expression"].endswith('"system:serviceaccount:" + "123" + ":" + "mine"')
+    values["gc"] = {"serviceAccount": {"name": "mine"}}
+    done = attempt(program("helm"), "template", CHART, "-f=-", stdin=json.dumps(values))
+    assert 'both use the service account "mine"' in done.stderr
+
+
 def test_alerts_are_left_out_where_only_pod_monitors_exist():
     def kinds(*served):
         options = [f"--api-versions=monitoring.coreos.com/v1/{kind}" for kind in served]

@@ -107,6 +107,8 @@ worker:
   config: null
   # The owners of a node's NodeFeature, which goes when they all have: any of pod, ds and node.
   ownerRefs: [pod, ds]
+  # An admission policy that lets each worker write only its own node's NodeFeature. It needs Kubernetes 1.30.
+  restrictToOwnNode: false
   # For kernels whose configuration is only in /usr/src. The pod cannot start on a read-only system that lacks it.
   mountUsrSrc: false
   # Overrides the one above.
