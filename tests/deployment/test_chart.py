@@ -228,6 +228,20 @@ def test_the_own_node_policy_names_the_workers_account_and_refuses_one_that_gc_s
     assert 'both use the service account "mine"' in done.stderr
 
 
+def test_the_fingerprints_method_is_passed_only_if_it_is_not_the_default():
+    def arguments(**values):
+        updater = one(chart({"topologyUpdater": {"enable": True, **values}}), "DaemonSet", "updater")
+        return [each for each in container(updater)["args"] if "fingerprint" in each]
+
+    method = {"podSetFingerprintMethod": "with-exclusive-resources"}
+    assert (arguments(), arguments(**method)) == ([], ["-pods-fingerprint-method=with-exclusive-resources"])
+    values = {"topologyUpdater": {"enable": True, "podSetFingerprint": False, **method}}
+    assert (
+        "needs podSetFingerprint"
+        in attempt(program("helm"), "template", CHART, "-f=-", stdin=json.dumps(values)).stderr
+    )
+
+
 def test_alerts_are_left_out_where_only_pod_monitors_exist():
     def kinds(*served):
         options = [f"--api-versions=monitoring.coreos.com/v1/{kind}" for kind in served]

@@ -90,7 +90,7 @@ def test_under_each_role_it_creates_updates_and_corrects_drift(updater, role):
     updater.cluster.patch(PATH, {"metadata": {"labels": {"rack": "7"}}, "attributes": [hint, stale], "zones": []})
     updater.pods = [PINNED]
     found = updater.shows(3, 2)
-    assert (found["metadata"]["labels"], found["attributes"][3:]) == ({"rack": "7"}, [hint])
+    assert (found["metadata"]["labels"], found["attributes"][4:]) == ({"rack": "7"}, [hint])
     updater.scans(4)
     assert updater.cluster.get(PATH) == found
     updater.cluster.request("DELETE", PATH)
@@ -117,7 +117,7 @@ def test_a_device_plugin_may_register_late_and_the_last_pod_may_leave(updater):
     updater.allocatable = updater.allocatable | {"devices": [device("x.io/late", "a", 1)]}
     updater.shows(1, resource="x.io/late")
     updater.pods = []
-    assert updater.shows(3, 4)["attributes"][-1]["value"] == "pfp0v001ef46db3751d8e999"
+    assert updater.shows(3, 4)["attributes"][-2]["value"] == "pfp0v001ef46db3751d8e999"
 
 
 @pytest.mark.parametrize(

@@ -2,9 +2,10 @@ import msgspec
 import pytest
 
 from nfd.api.topology import Attribute, NodeResourceTopology
-from nfd.topology.attributes import fingerprint, parse_manager
-from nfd.topology.desired import TopologySettings, desired_topology, merge_into
-from nfd.topology.kubelet import Pod, Resources, TopologyManager
+from nfd.topology.attributes import parse_manager
+from nfd.topology.desired import PodPattern, TopologySettings, desired_topology, merge_into
+from nfd.topology.fingerprint import EXCLUSIVE_PODS, fingerprint
+from nfd.topology.kubelet import Devices, MemoryBlock, Pod, Resources, TopologyManager
 from nfd.topology.sysfs import Machine, NumaNode
 
 LONG = "kube-system/a-pod-name-that-is-longer-than-thirty-two-bytes-x7k2p"
@@ -51,6 +52,7 @@ def test_policy_options_are_published_and_attributes_keep_one_order():
         ("topologyManagerMaxNUMANodes", "16"),
         ("cpu_atom", "2-3"),
         ("nodeTopologyPodsFingerprint", NO_PODS),
+        ("nodeTopologyPodsFingerprintMethod", "all"),
     ]
 
 
@@ -75,6 +77,41 @@ def test_the_namespace_limits_the_accounting_but_not_the_fingerprint(namespace, 
     topology = built(pods=pods, namespace=namespace)
     assert topology.zones[0].resources[0].available == available
     assert attributes(topology)["nodeTopologyPodsFingerprint"] == fingerprint(pods)
+
+
+@pytest.mark.parametrize(
+    ("container", "is_counted"),
+    [
+        (Resources(), False),
+        (Resources([0]), True),
+        (Resources(memory=[MemoryBlock("memory", 1, [0])]), True),
+        (Resources(memory=[MemoryBlock("memory", 1, [])]), False),
+        (Resources(devices=[Devices("x.io/a", ["1"], [-1, 0])]), True),
+        (Resources(devices=[Devices("x.io/a", ["1"], [-1])]), False),
+        (Resources(devices=[Devices("x.io/a", ["1"], [])]), False),
+        (Resources(devices=[Devices("x.io/a", [], [0])]), False),
+    ],
+)
+def test_the_exclusive_method_counts_pods_that_hold_something_in_a_zone(container, is_counted):
+    found = attributes(built(pods=[Pod("default", "a", [Resources(), container])], fingerprint_method=EXCLUSIVE_PODS))
+    assert found["nodeTopologyPodsFingerprint"] == ("pfp0v00173ac1f6debaedf3d" if is_counted else NO_PODS)
+    assert found["nodeTopologyPodsFingerprintMethod"] == "with-exclusive-resources"
+
+
+@pytest.mark.parametrize(
+    ("namespace", "name", "is_excluded"),
+    [
+        ("*", "dpdk-?", True),
+        ("tel*", "[^x]pdk-[0-3]", True),
+        ("tel", "*", False),
+        ("*", "[^d]*", False),
+        ("", "*", False),
+        ("*", "[", False),
+    ],
+)
+def test_an_excluded_pod_is_in_neither_the_accounting_nor_the_fingerprint(namespace, name, is_excluded):
+    pods = [Pod("telco", "dpdk-0", [Resources([1])])]
+    assert built(pods=pods, excluded_pods=[PodPattern(namespace, name)]) == built(pods=[] if is_excluded else pods)
 
 
 def test_stale_owned_attributes_are_removed_and_unmanaged_ones_stay():

@@ -157,6 +157,8 @@ topologyUpdater:
   updateInterval: 60s
   watchNamespace: "*"
   podSetFingerprint: true
+  # Or with-exclusive-resources, with which a Pending pod does not stall the scheduler's cache (docs/deployer.md).
+  podSetFingerprintMethod: all
   # A file on the host to read the kubelet's settings from. null asks the kubelet, which has to be 1.33 or later.
   kubeletConfigPath: null
   # Watched, so that a new pod shows at once. "" leaves only the timer.

@@ -1,6 +1,6 @@
 """Parses the values of flags as Go does. Each function raises FormatError."""
 
-from collections.abc import Mapping, Set
+from collections.abc import Callable, Mapping, Set
 
 from nfd.formats.errors import FormatError, quote
 from nfd.formats.scalars import parse_go_integer
@@ -43,3 +43,14 @@ def feature_gates(text: str, defaults: Mapping[str, bool], locked: Set[str]) -> 
         if name in locked and gates[name] != defaults[name]:
             raise FormatError(f"the feature gate {name} is locked to {str(defaults[name]).lower()}")
     return gates
+
+
+def one_of(*choices: str) -> Callable[[str], str]:
+    """Returns a parser that accepts only the choices."""
+
+    def parse(text: str) -> str:
+        if text not in choices:
+            raise FormatError(f"{quote(text)} is not {' or '.join(choices)}")
+        return text
+
+    return parse

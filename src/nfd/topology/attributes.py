@@ -1,32 +1,24 @@
 """Writes the top-level attributes of a NodeResourceTopology, and reads them as the scheduler plugin does."""
 
 import re
-from collections.abc import Iterable
-
-from xxhash import xxh64_hexdigest, xxh64_intdigest
 
 from nfd.api.topology import Attribute, NodeResourceTopology
-from nfd.topology.kubelet import Pod, TopologyManager
+from nfd.topology.kubelet import TopologyManager
 
 FINGERPRINT = "nodeTopologyPodsFingerprint"
+FINGERPRINT_METHOD = f"{FINGERPRINT}Method"
 
 _POLICY = "topologyManagerPolicy"
 _SCOPE = "topologyManagerScope"
 _OPTION_PREFIX = "topologyManagerOption"
 _MAX_NODES = "topologyManagerMaxNUMANodes"
-_OWNED_NAMES = {_POLICY, _SCOPE, _MAX_NODES, FINGERPRINT, f"{FINGERPRINT}Method"}
+_OWNED_NAMES = {_POLICY, _SCOPE, _MAX_NODES, FINGERPRINT, FINGERPRINT_METHOD}
 
 _POLICIES = {"single-numa-node": "SingleNUMANode", "restricted": "Restricted", "best-effort": "BestEffort"}
 _SCOPES = {"container": "ContainerLevel", "pod": "PodLevel"}
 _LEVELS = {(policy, scope): _POLICIES[policy] + _SCOPES[scope] for policy in _POLICIES for scope in _SCOPES}
 _TRUE, _FALSE = ("1", "t", "T", "TRUE", "True"), ("0", "f", "F", "FALSE", "False")
 _BOOLEANS = dict.fromkeys(_TRUE, "true") | dict.fromkeys(_FALSE, "false")
-
-
-def fingerprint(pods: Iterable[Pod]) -> str:
-    """Returns the digest by which the scheduler's cache tells that an object accounts for all of a node's pods."""
-    hashes = sorted(xxh64_intdigest(pod.name.encode(), seed=xxh64_intdigest(pod.namespace.encode())) for pod in pods)
-    return "pfp0v001" + xxh64_hexdigest(b"".join(each.to_bytes(8, "little") for each in hashes))
 
 
 def manager_attributes(manager: TopologyManager) -> dict[str, str]:

@@ -3,6 +3,9 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
+MANAGER_SETTINGS = {"cpu": "cpuManagerPolicy: static", "memory": "memoryManagerPolicy: Static"}
+"""The setting without which the kubelet does not pin a resource, and reports none of it as allocatable."""
+
 
 @dataclass(frozen=True, slots=True)
 class MemoryBlock:

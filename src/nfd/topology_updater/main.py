@@ -19,6 +19,7 @@ from nfd.host.locate import open_host
 from nfd.kube.client import Client
 from nfd.kube.config import SERVICE_ACCOUNT, load_in_cluster_or_file, own_namespace
 from nfd.topology.desired import ALL_NAMESPACES, TopologySettings
+from nfd.topology.fingerprint import ALL_PODS, METHODS
 from nfd.topology_updater.config import read_config
 from nfd.topology_updater.kubelet_config import KubeletConfig
 from nfd.topology_updater.podresources import PodResourcesClient
@@ -57,6 +58,13 @@ _SOCKET = f"{_STATE_DIR}/pod-resources/kubelet.sock"
 )
 @flags.flag("watch-namespace", str, "Count only pods in this namespace.", default=ALL_NAMESPACES, metavar="NAME")
 @flags.flag("pods-fingerprint", values.boolean, "Publish the fingerprint of the node's pods.", default="true")
+@flags.flag(
+    "pods-fingerprint-method",
+    values.one_of(*METHODS),
+    f"The pods in the fingerprint: {' or '.join(METHODS)}.",
+    default=ALL_PODS,
+    metavar="METHOD",
+)
 @flags.flag("oneshot", values.boolean, "Exit after one scan.", default="false")
 @flags.flag("no-publish", values.boolean, "Print the object instead of publishing it.", default="false")
 def main(
@@ -71,6 +79,7 @@ def main(
     api_auth_token_file: str,
     watch_namespace: str,
     pods_fingerprint: bool,
+    pods_fingerprint_method: str,
     oneshot: bool,
     no_publish: bool,
     logging_flags: dict[str, Any],
@@ -86,7 +95,10 @@ def main(
         raise UserError("NODE_NAME is not set; it names the object")
     if not no_publish and not is_dns_subdomain(node):
         raise UserError(f"NODE_NAME is {quote(node)}, which cannot be the name of a Node")
-    settings = TopologySettings(node, read_config(config).excluded_on(node), watch_namespace, pods_fingerprint)
+    file = read_config(config)
+    settings = TopologySettings(
+        node, file.excluded_on(node), watch_namespace, pods_fingerprint, pods_fingerprint_method, file.pod_exclude
+    )
     files = open_host(host_root).files
     state_dir = files.locate(_STATE_DIR) if kubelet_state_dir is None else kubelet_state_dir
     kubelet = PodResourcesClient(files.locate(_SOCKET) if podresources_socket is None else podresources_socket)

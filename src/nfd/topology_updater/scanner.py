@@ -8,7 +8,7 @@ from nfd.daemon import log
 from nfd.formats.errors import UserError
 from nfd.host.files import Files
 from nfd.topology.desired import TopologySettings, desired_topology
-from nfd.topology.kubelet import TopologyManager
+from nfd.topology.kubelet import MANAGER_SETTINGS, Resources, TopologyManager
 from nfd.topology.sysfs import read_machine
 from nfd.topology_updater.kubelet_config import KubeletConfig
 from nfd.topology_updater.podresources import PodResourcesClient
@@ -37,6 +37,9 @@ class Scanner:
         self._config_errors = log.TransitionLogger(
             "cannot read the kubelet's config, using the last known good one", "the kubelet's config is readable again"
         )
+        self._unpinned = log.TransitionLogger(
+            "the kubelet does not pin a resource, so no zone offers it", "the kubelet pins the resource now"
+        )
 
     async def scan(self, reread_config: bool) -> ScanResult:
         socket_identity = self._kubelet.socket_identity()
@@ -44,6 +47,7 @@ class Scanner:
         try:
             manager = await self._current_manager(reread_config or restarted)
             allocatable, machine = await self._kubelet.allocatable(), read_machine(self._files)
+            self._report_unpinned(manager, allocatable)
             pods = await self._kubelet.pods()
             log.verbose(2, "scanned", zones=len(machine.nodes), pods=len(pods))
             await self._sink.publish(desired_topology(self._settings, machine, manager, allocatable, pods))
@@ -58,6 +62,13 @@ class Scanner:
         self._ready.set()
         self._socket_identity = socket_identity
         return ScanResult.KUBELET_RESTARTED if restarted else ScanResult.DONE
+
+    def _report_unpinned(self, manager: TopologyManager, allocatable: Resources) -> None:
+        for resource, found in (("cpu", allocatable.cpus), ("memory", allocatable.memory)):
+            if found or manager.policy == "none":
+                self._unpinned.end(resource)
+            else:
+                self._unpinned.start(resource, resource=resource, needs=MANAGER_SETTINGS[resource])
 
     async def _current_manager(self, reread: bool) -> TopologyManager:
         if self._manager and not reread:

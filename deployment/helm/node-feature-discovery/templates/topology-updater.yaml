@@ -11,6 +11,11 @@
   (print "-watch-namespace=" ($values.watchNamespace | default "*"))
 }}
 {{- if not $values.podSetFingerprint }}{{ $args = append $args "-pods-fingerprint=false" }}{{ end }}
+{{- /* NFD's image lacks this flag, so the default is left out. */}}
+{{- if ne ($values.podSetFingerprintMethod | default "all") "all" }}
+{{- if not $values.podSetFingerprint }}{{ fail "topologyUpdater.podSetFingerprintMethod needs podSetFingerprint: true" }}{{ end }}
+{{- $args = append $args (print "-pods-fingerprint-method=" $values.podSetFingerprintMethod) }}
+{{- end }}
 {{- with $values.kubeletConfigPath }}
 {{- $args = append $args "-kubelet-config-uri=file:///host-var/kubelet-config" }}
 {{- $mounts = append $mounts (list "kubelet-config" . "/host-var/kubelet-config") }}
