@@ -89,6 +89,33 @@ def test_neither_an_unchecked_node_nor_a_deleted_one_averts_the_finding(run):
     assert [(each["node"], each["fits"]) for each in json.loads(output)["nodes"]] == [("a", False), ("plain", True)]
 
 
+@pytest.mark.parametrize(("name", "status", "warning"), [("kata", 1, ""), ("light", 0, ""), ("gone", 0, "is not in")])
+def test_fit_adds_the_overhead_of_the_runtime_class(run, tmp_path, name, status, warning):
+    pod = tmp_path / "pod.yaml"
+    pod.write_text(Path(POD).read_text().replace("\nspec:\n", f"\nspec:\n  runtimeClassName: {name}\n"))
+    head = {"apiVersion": "node.k8s.io/v1", "kind": "RuntimeClass"}
+    classes = [head | {"metadata": {"name": "kata"}, "overhead": {"podFixed": {"cpu": "250m"}}}]
+    classes.append(head | {"metadata": {"name": "light"}})
+    objects = [node("a"), topology("a", 2) | {"topologyPolicies": ["SingleNUMANodePodLevel"]}]
+    found, _, errors = run(objects + classes, "fit", "-f", str(pod))
+    assert (found, warning in errors, bool(errors)) == (status, True, bool(warning))
+    assert f'the overhead of the RuntimeClass "{name}" is left out' in run(objects, "fit", "-f", str(pod))[2]
+
+
+def test_check_groups_nodes_and_says_what_a_dump_lacks(run):
+    control = node("control")
+    control["metadata"]["labels"] = {"node-role.kubernetes.io/control-plane": ""}
+    status, output, errors = run([*map(node, "abc"), control, topology("c", 1)], "check")
+    assert (status, output.splitlines()[::2]) == (
+        1,
+        [
+            "a, b: it has no NodeResourceTopology, so the scheduler places pods on it unchecked.",
+            "Checked 3 nodes: findings on 2.",
+        ],
+    )
+    assert "fingerprints and ages are not checked, because there is no Deployment" in errors
+
+
 def test_a_dump_without_nodes_will_do_with_a_warning(run):
     status, output, errors = run([topology("a", 2)], "fit", "-f", POD, "-o", "json")
     assert (status, json.loads(output)["nodes"][0]["fits"]) == (0, True)

@@ -110,6 +110,8 @@ def test_without_the_node_a_device_that_no_zone_lists_is_taken_to_exist():
         ("Burstable: cpu=1", {"zones": {"node-0": {"memory": "4"}}}, False, "CPU manager is off"),
         ("Guaranteed: cpu=4100m memory=6Gi", {}, False, "fractional CPUs"),
         ("Burstable: cpu=20", {}, True, "it needs 20 cpu, the Node has 16"),
+        ("Burstable: cpu=1 none=1", {"policy": "best-effort"}, True, "it needs 1 x.io/none, the Node has 0"),
+        ("Burstable: cpu=1", {"resources": {"requests": {"cpu": 24}}}, True, "it needs 24 cpu, the Node has 16"),
         ("Guaranteed: cpu=7", {"policy": "restricted"}, True, "the kubelet rejects a pod that it cannot align"),
     ],
 )

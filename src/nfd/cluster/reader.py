@@ -40,6 +40,7 @@ DEPLOYMENTS = ResourceType("Deployment", "/apis/apps/v1/deployments")
 NODE_FEATURES = ResourceType("NodeFeature", names.NODE_FEATURES, page_size=50)
 RULES = ResourceType("NodeFeatureRule", names.NODE_FEATURE_RULES)
 TOPOLOGIES = ResourceType("NodeResourceTopology", names.TOPOLOGIES)
+RUNTIME_CLASSES = ResourceType("RuntimeClass", "/apis/node.k8s.io/v1/runtimeclasses")
 
 
 class Unavailable(UserError):

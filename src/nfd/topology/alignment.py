@@ -9,7 +9,7 @@ from nfd.topology.parsed import ParsedTopology, format_amount, is_affine, resour
 from nfd.topology.workload import GUARANTEED, Requests, Workload
 
 _HIGHEST_ZONE = 64
-_ON_EVERY_NODE = ("cpu", "memory", "pods", "ephemeral-storage")
+ON_EVERY_NODE = ("cpu", "memory", "pods", "ephemeral-storage")
 
 _Free = dict[str, dict[str, Fraction]]  # Available amounts by zone, lowest number first, and then by resource.
 
@@ -78,7 +78,7 @@ def _lowest_zone(requests: Requests, free: _Free, on_node: Collection[str] | Non
     candidates, is_pinned = list(free), False
     narrowed_by: list[str] = []
     for name in sorted((name for name in requests if requests[name]), key=resource_order):
-        if on_node is not None and name not in on_node and name not in _ON_EVERY_NODE:
+        if on_node is not None and name not in on_node and name not in ON_EVERY_NODE:
             raise _NoZone(name, f"the Node has no {name}")
         if not any(name in resources for resources in free.values()):
             if name in ("ephemeral-storage", "storage") or not is_native(name):

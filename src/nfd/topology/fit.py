@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from fractions import Fraction
 
-from nfd.topology.alignment import align, is_native, pod_requests
+from nfd.topology.alignment import ON_EVERY_NODE, align, is_native, pod_requests
 from nfd.topology.parsed import ParsedTopology, format_amount, is_affine, resource_order
 from nfd.topology.workload import BEST_EFFORT, GUARANTEED, Container, Workload
 
@@ -24,13 +24,14 @@ class FitResult:
     caveats: list[str] = field(default_factory=list)
 
 
-def without_topology(node: str) -> FitResult:
-    return FitResult(node, True, "not checked: the node has no NodeResourceTopology")
+def without_topology(workload: Workload, node: str, allocatable: Allocatable | None) -> FitResult:
+    caveats = list(_allocatable_caveats(workload, allocatable))
+    return FitResult(node, True, "not checked: the node has no NodeResourceTopology", caveats)
 
 
 def check_fit(workload: Workload, topology: ParsedTopology, allocatable: Allocatable | None) -> FitResult:
     """Runs the plugin's filter for one node. `allocatable` is that of the Node, if known."""
-    caveats = list(_allocatable_caveats(workload, allocatable)) if allocatable else []
+    caveats = list(_allocatable_caveats(workload, allocatable))
     if workload.qos == BEST_EFFORT and all(map(is_native, pod_requests(workload))):
         return FitResult(topology.node, True, "not checked: a BestEffort pod without devices", caveats)
     if topology.policy != "single-numa-node":
@@ -79,11 +80,16 @@ def _rejection_caveats(
         yield "the plugin wants fractional CPUs to fit in a zone, though the kubelet does not pin them"
 
 
-def _allocatable_caveats(workload: Workload, allocatable: Allocatable) -> Iterator[str]:
-    requests = pod_requests(workload)
+def _allocatable_caveats(workload: Workload, allocatable: Allocatable | None) -> Iterator[str]:
+    if allocatable is None:
+        return
+    requests = dict(pod_requests(workload))
+    for name, amount in workload.pod_level_requests.items():
+        requests[name] = amount + workload.overhead.get(name, 0)
     for name in sorted(requests, key=resource_order):
-        if name in allocatable and requests[name] > allocatable[name]:
-            needed, found = format_amount(name, requests[name]), format_amount(name, allocatable[name])
+        offered = allocatable.get(name, Fraction())
+        if requests[name] > offered and (name in allocatable or name not in ON_EVERY_NODE):
+            needed, found = format_amount(name, requests[name]), format_amount(name, offered)
             yield f"the scheduler's ordinary filter will reject it: it needs {needed} {name}, the Node has {found}"
 
 

@@ -10,8 +10,10 @@ from nfd.api.topology import NodeResourceTopology, Resource, Zone
 from nfd.formats.errors import FormatError, quote
 from nfd.formats.quantity import parse_quantity
 from nfd.topology.accounting import KERNEL_ID, ZONE_TYPE
-from nfd.topology.attributes import parse_manager
+from nfd.topology.attributes import FINGERPRINT, FINGERPRINT_METHOD, parse_manager
+from nfd.topology.fingerprint import ALL_PODS, EXCLUSIVE_PODS
 
+_FINGERPRINT_ANNOTATION = "topology.node.k8s.io/fingerprint"
 _BYTE_UNITS = {f"{unit}i": 1024**power for power, unit in enumerate("KMGTP", 1)}
 
 
@@ -39,6 +41,8 @@ class ParsedTopology:
     policy: str
     scope: str
     zones: list[NumaZone]  # Sorted by number, without zones that are not NUMA nodes, such as sockets.
+    fingerprint: str
+    fingerprint_method: str
 
 
 def parse_topology(topology: NodeResourceTopology) -> ParsedTopology:
@@ -47,7 +51,10 @@ def parse_topology(topology: NodeResourceTopology) -> ParsedTopology:
         zones = sorted(filter(None, map(_numa_zone, topology.zones)), key=lambda zone: zone.number)
     except FormatError as error:
         raise FormatError(f"in the NodeResourceTopology {quote(topology.metadata.name)}: {error}") from None
-    return ParsedTopology(topology.metadata.name, manager.policy, manager.scope, zones)
+    attributes = {each.name: each.value for each in topology.attributes}
+    fingerprint = attributes.get(FINGERPRINT) or topology.metadata.annotations.get(_FINGERPRINT_ANNOTATION, "")
+    method = EXCLUSIVE_PODS if attributes.get(FINGERPRINT_METHOD) == EXCLUSIVE_PODS else ALL_PODS
+    return ParsedTopology(topology.metadata.name, manager.policy, manager.scope, zones, fingerprint, method)
 
 
 def is_affine(resource: str) -> bool:

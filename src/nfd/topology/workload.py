@@ -37,6 +37,8 @@ class Workload:
     containers: list[Container]
     init_containers: list[Container] = field(default_factory=list)
     overhead: Requests = field(default_factory=dict)
+    runtime_class: str = ""
+    pod_level_requests: Requests = field(default_factory=dict)
 
 
 def _read_amount(tree: yaml.Tree) -> Fraction:
@@ -78,10 +80,30 @@ class _Spec(msgspec.Struct, rename="camel"):
     containers: list[_Container] = []
     init_containers: list[_Container] = []
     overhead: _Amounts = {}
+    runtime_class_name: str = ""
     resources: _Resources = msgspec.field(default_factory=_Resources)
 
+    def pod_level(self) -> _Resources:
+        """Returns the pod's own resources. Given limits, the API server fills in requests from the containers."""
+        if not self.resources.limits:
+            return self.resources
+        totals = {name: total for name in ("cpu", "memory") if (total := self._total_request(name)) is not None}
+        return _Resources(totals | self.resources.requests, self.resources.limits)
+
+    def _total_request(self, name: str) -> Fraction | None:
+        """Returns the most that the containers request at one time, or None if none of them names the resource."""
+        if not any(name in each.resources.defaulted() for each in self.containers + self.init_containers):
+            return None
+        sidecars = peak = Fraction()
+        for each in self.init_containers:
+            running = sidecars + each.resources.defaulted().get(name, 0)
+            peak = max(peak, running)
+            if each.restart_policy == "Always":
+                sidecars = running
+        return max(peak, sidecars + sum(each.resources.defaulted().get(name, 0) for each in self.containers))
+
     def qos(self) -> str:
-        if (pod_level := self.resources.qos()) != BEST_EFFORT:
+        if (pod_level := self.pod_level().qos()) != BEST_EFFORT:
             return pod_level
         classes = {each.resources.qos() for each in self.containers + self.init_containers}
         return classes.pop() if len(classes) == 1 else BURSTABLE
@@ -112,7 +134,9 @@ def _workload(tree: yaml.Mapping) -> Workload:
     apps = [Container(each.name, each.resources.defaulted()) for each in spec.containers]
     inits = [Container(c.name, c.resources.defaulted(), c.restart_policy == "Always") for c in spec.init_containers]
     qos = _text_at(tree, "status.qosClass") or spec.qos()
-    return Workload(kind, _name(tree), qos, apps, inits, spec.overhead)
+    return Workload(
+        kind, _name(tree), qos, apps, inits, spec.overhead, spec.runtime_class_name, spec.pod_level().defaulted()
+    )
 
 
 def _reject_typo(note: Note) -> None:

@@ -1,5 +1,6 @@
 """The command `nfd topology`."""
 
+import dataclasses
 from collections import defaultdict
 from collections.abc import Iterable
 from fractions import Fraction
@@ -8,15 +9,18 @@ import click
 from rich.text import Text
 
 from nfd.api.node import Node
+from nfd.api.pod import RuntimeClass
 from nfd.api.topology import NodeResourceTopology
 from nfd.cli import output as terminal
 from nfd.cli.options import FILE, with_cluster
 from nfd.cli.output import text
-from nfd.cluster.reader import NODES, TOPOLOGIES, ClusterReader, Unavailable
+from nfd.cluster.reader import NODES, RUNTIME_CLASSES, TOPOLOGIES, ClusterReader, Unavailable
+from nfd.cluster.scheduling import Scheduling, read_scheduling
 from nfd.formats import yaml
 from nfd.formats.errors import FormatError, InputError, quote
 from nfd.formats.quantity import parse_quantity
 from nfd.formats.words import abridged, count
+from nfd.topology.check import TopologyFinding, check_node
 from nfd.topology.fit import Allocatable, FitResult, check_fit, without_topology
 from nfd.topology.parsed import NumaZone, ParsedTopology, ResourceInfo, format_amount, parse_topology
 from nfd.topology.workload import Workload, read_workload
@@ -27,7 +31,7 @@ _MAX_NAMES = 5
 
 @click.group("topology", epilog="Example: nfd topology fit -f pod.yaml")
 def command() -> None:
-    """Show NUMA zones, and where a pod would fit."""
+    """Show NUMA zones, where a pod would fit, and what stalls the scheduler."""
 
 
 @command.command(epilog="Example: nfd topology show worker-3")
@@ -63,17 +67,57 @@ def fit(cluster: ClusterReader, filename: str, output: str) -> int:
     Only NUMA alignment is checked: not selectors, taints, or what a node has left as a whole.
     Exit status: 0 if the pod fits on a node that has a NodeResourceTopology, 1 if on none, 2 for an error.
     """
-    workload = read_workload(yaml.read_file(filename), filename)
+    workload = _with_overhead(read_workload(yaml.read_file(filename), filename), cluster)
     topologies = {each.node: each for each in _read_all(cluster)}
     nodes = _nodes(cluster, topologies)
     checked = [check_fit(workload, topologies[name], nodes[name]) for name in nodes if name in topologies]
-    unchecked = [without_topology(name) for name in nodes if name not in topologies]
+    unchecked = [without_topology(workload, name, nodes[name]) for name in nodes if name not in topologies]
     if output == "json":
         results = sorted(checked + unchecked, key=lambda each: each.node)
         terminal.print_json({"kind": workload.kind, "name": workload.name, "qosClass": workload.qos, "nodes": results})
     else:
         terminal.console().print(*_render_fit(workload, checked, unchecked), sep="\n", soft_wrap=True)
     return 0 if any(each.fits for each in checked) else 1
+
+
+@command.command(epilog="Example: nfd topology check")
+@terminal.output_option("json")
+@with_cluster
+def check(cluster: ClusterReader, output: str) -> int:
+    """Find the nodes on which the scheduler plugin is stalled or checks nothing, and say what to do.
+
+    Exit status: 0 if there is no finding, 1 if there is one, 2 for an error.
+    """
+    state = read_scheduling(cluster)
+    findings = [finding for node in state.nodes for finding in check_node(node, state.schedulers)]
+    for note in state.notes:
+        terminal.warn(note)
+    if output == "json":
+        schedulers = [f"{each.namespace}/{each.name}" for each in state.schedulers]
+        terminal.print_json({"schedulers": schedulers, "findings": findings, "notes": state.notes})
+    else:
+        terminal.console().print(*_render_findings(state, findings), sep="\n", soft_wrap=True)
+    return 1 if findings else 0
+
+
+def _with_overhead(workload: Workload, cluster: ClusterReader) -> Workload:
+    """Returns the workload with the overhead of its RuntimeClass, which the API server adds to a new pod."""
+    if workload.overhead or not workload.runtime_class:
+        return workload
+    name = f"the RuntimeClass {quote(workload.runtime_class)}"
+    try:
+        found = cluster.get(RUNTIME_CLASSES, workload.runtime_class)
+    except Unavailable as error:
+        terminal.warn(f"the overhead of {name} is left out, because {error}")
+        return workload
+    if found is None:
+        terminal.warn(f"{name} is not in {cluster.name}; the API server refuses the pod without it")
+        return workload
+    try:
+        amounts = cluster.decode(found, RuntimeClass).overhead.pod_fixed
+        return dataclasses.replace(workload, overhead={key: parse_quantity(str(each)) for key, each in amounts.items()})
+    except FormatError as error:
+        raise cluster.malformed(found, error) from None
 
 
 def _read_all(cluster: ClusterReader) -> list[ParsedTopology]:
@@ -151,3 +195,20 @@ def _render_fit(workload: Workload, checked: list[FitResult], unchecked: list[Fi
     for caveat, nodes in nodes_by_caveat.items():
         lines.append(text(f"On {abridged(nodes, _MAX_NAMES)}, {caveat}.", "yellow"))
     return lines
+
+
+def _render_findings(state: Scheduling, findings: list[TopologyFinding]) -> list[Text]:
+    nodes_by_problem = defaultdict(list)
+    for each in findings:
+        nodes_by_problem[each.message, each.remedy].append(each.node)
+    lines = []
+    for (message, remedy), nodes in nodes_by_problem.items():
+        lines += [
+            text(abridged(nodes, _MAX_NAMES), "bold") + text(f": {message}."),
+            text(f"  Remedy: {remedy}.", "green"),
+        ]
+    affected = len({each.node for each in findings})
+    summary = f"Checked {count(len(state.nodes), 'node')}: " + (
+        f"findings on {affected:,}." if findings else "no findings."
+    )
+    return [*lines, text(summary, "bold")]
