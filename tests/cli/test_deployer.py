@@ -91,12 +91,23 @@ def test_an_error_is_one_line_and_status_1(deployer, line, message):
         ("scoring-strat", "resources: [{name: cpu, weight: high}]", "resources[0].weight: expected a whole number"),
         ("cache-params", "resyncMethod: X", "unsupported cacheResyncMethod: X"),
         ("cache-params", "foreignPodsDetect: X", "unsupported foreignPodsDetectMode: X"),
+        ("cache-params", "resyncScope: X", "unsupported cacheResyncScope: X"),
         ("cache-params", "informerMode: X", "unsupported cacheInformerMode: X"),
     ],
 )
 def test_a_bad_parameter_file(deployer, tmp_path, flag, content, message):
     (tmp_path / "file.yaml").write_text(content)
     assert message in deployer(f"{RENDER} --sched-{flag}-config-file file.yaml", status=1).err
+
+
+def test_settings_that_can_stall_the_cache_get_a_warning(deployer, tmp_path):
+    (tmp_path / "cache.yaml").write_text("informerMode: Dedicated")
+    line = f"{RENDER} --updater-pfp-enable=false --sched-cache-params-config-file cache.yaml"
+    assert [each.rpartition(": ")[2] for each in deployer(line).err.splitlines()] == [
+        "pass --sched-resync-period 0",
+        "use Shared",
+    ]
+    assert deployer(f"{line} --sched-resync-period 0").err == ""
 
 
 def test_a_parameter_file_from_windows_with_an_unknown_key(deployer, tmp_path):
@@ -137,7 +148,7 @@ def test_images_prints_the_variables_that_set_all_rendered_images(deployer, monk
     for variable in variables:
         monkeypatch.setenv(variable, variable.lower())
     used = re.findall(r" image: (\S+)", deployer(f"{RENDER} --updater-type {updater_type}").out)
-    assert sorted(used) == sorted(map(str.lower, variables))
+    assert set(used) == set(map(str.lower, variables))
 
 
 def test_a_given_platform_needs_no_cluster(deployer):

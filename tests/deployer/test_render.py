@@ -9,6 +9,7 @@ from nfd.deployer.install import render
 from nfd.deployer.openshift import selinux_policy
 from nfd.deployer.platforms import parse_platform
 from nfd.deployer.settings import Cache, DeployerSettings, Scoring, Weight, parse_lease
+from nfd.formats.errors import UserError
 from tests.manifests import container, of_kind, one, pod, rights
 
 PLATFORMS = ["kubernetes:v1.34", "openshift:4.18", "hypershift:4.18"]
@@ -48,15 +49,73 @@ def test_the_scheduler_is_current_and_comes_without_the_pod_group_controller():
 
 def test_plugin_arguments():
     cache = {"resyncMethod": "Autodetect", "foreignPodsDetect": "OnlyExclusiveResources"}
+    cache |= {"resyncScope": "OnlyResources", "informerMode": "Shared"}
     assert plugin_arguments() == {"cacheResyncPeriodSeconds": 5, "cache": cache}
     assert plugin_arguments(
         sched_resync_period=0.9,
-        sched_cache=Cache(resync_method="All", informer_mode="Shared"),
+        sched_cache=Cache(resync_method="All", informer_mode="Dedicated", resync_scope="All"),
         sched_scoring=Scoring("LeastNUMANodes", [Weight("cpu")]),
     ) == {
-        "cache": cache | {"resyncMethod": "All", "informerMode": "Shared"},
+        "cache": cache | {"resyncMethod": "All", "informerMode": "Dedicated", "resyncScope": "All"},
         "scoringStrategy": {"type": "LeastNUMANodes", "resources": [{"name": "cpu", "weight": 0}]},
     }
+
+
+@pytest.mark.parametrize(
+    ("platform", "mode"),
+    [
+        ("kubernetes:v1.33.9", None),
+        ("kubernetes:v1.35", "Shared"),
+        ("openshift:4.20", None),
+        ("hypershift:4.21", "Shared"),
+    ],
+)
+def test_ended_pods_are_counted_only_where_the_kubelet_lists_them(platform, mode):
+    assert plugin_arguments(platform=platform)["cache"].get("informerMode") == mode
+
+
+@pytest.mark.parametrize(
+    ("settings", "method"),
+    [
+        ({"updater_type": "NFD"}, "with-exclusive-resources"),
+        ({"updater_type": "NFD", "sched_cache": Cache("OnlyExclusiveResources")}, "with-exclusive-resources"),
+        ({"updater_type": "NFD", "sched_cache": Cache("All")}, None),
+        ({"updater_type": "NFD", "updater_pfp_method": "all"}, None),
+        ({"updater_type": "NFD", "updater_pfp_enable": False}, None),
+        ({}, None),
+        ({"sched_cache": Cache("All")}, "all"),
+    ],
+)
+def test_the_updater_is_given_the_method_that_the_scheduler_needs_unless_that_is_its_default(settings, method):
+    flags = dict(each.split("=") for each in container(one(rendered(**settings), "DaemonSet"))["args"])
+    assert flags.get("--pods-fingerprint-method") == method
+
+
+@pytest.mark.parametrize(("resync", "method"), [("All", "with-exclusive-resources"), ("OnlyExclusiveResources", "all")])
+def test_methods_that_never_agree_are_refused_if_there_is_a_cache(resync, method):
+    with pytest.raises(UserError, match="would never resync"):
+        rendered(sched_cache=Cache(resync), updater_pfp_method=method)
+    assert rendered(sched_cache=Cache(resync), updater_pfp_method=method, sched_resync_period=0)
+
+
+def test_scoring_without_a_type_gets_the_default_one():
+    strategy = plugin_arguments(sched_scoring=Scoring(resources=[Weight("cpu", 2)]))["scoringStrategy"]
+    assert strategy == {"type": "LeastAllocated", "resources": [{"name": "cpu", "weight": 2}]}
+
+
+def test_the_scheduler_may_allocate_resource_claims():
+    needed = {
+        ("resource.k8s.io", f"resourceclaims{sub}", verb, None)
+        for sub in ("", "/status")
+        for verb in ("update", "patch")
+    }
+    assert needed | {("", "pods/finalizers", "update", None)} <= rights(one(rendered(), "ClusterRole", "scheduler"))
+
+
+def test_the_nfd_updater_is_critical_and_ready_only_once_it_has_published():
+    updater = one(rendered(updater_type="NFD"), "DaemonSet")
+    assert pod(updater)["priorityClassName"] == "system-node-critical"
+    assert container(updater)["readinessProbe"]["httpGet"]["path"] == "/readyz"
 
 
 @pytest.mark.parametrize(

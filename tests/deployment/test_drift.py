@@ -107,6 +107,7 @@ def test_the_deployer_runs_the_updater_of_the_overlay():
         config = pod(updater)["volumes"][-1]["configMap"]
         del config["name"]  # kustomize appends a hash
         config.setdefault("optional", True)  # Only the deployer's can go before its pods.
+        pod(updater).setdefault("priorityClassName", "system-node-critical")  # Only the deployer's has a scheduler.
         return updater, socket, rights(one(objects, "ClusterRole", "updater"))
 
     assert essence(deployer()) == essence(overlay("topologyupdater"))

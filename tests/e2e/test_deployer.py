@@ -2,17 +2,22 @@
 
 import json
 import subprocess
+import time
+from concurrent.futures import ThreadPoolExecutor
+from unittest.mock import AsyncMock
 
 import pytest
 import yaml
 
+from lab.cluster import Daemon
 from lab.control_plane import MERGE_PATCH, ApiError, ControlPlane, wait_for
 from lab.programs import program
 from nfd.api import names
 from nfd.api.crds import topology_crd
 from nfd.cli.main import NFD
 from nfd.deployer.objects import make, path_of, title
-from tests.manifests import load, of_kind, one, pod
+from tests.e2e.rig import eventually
+from tests.manifests import container, load, of_kind, one, pod
 
 CRDS = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
 OPENSHIFT = "/apis/config.openshift.io/v1"
@@ -41,7 +46,15 @@ def plane(own_plane):
 
 
 @pytest.fixture
-def deployer(plane, capsys, monkeypatch):
+def waits_for_updaters():
+    """No controller starts the updater's pods here, so most tests skip the wait for them."""
+    return False
+
+
+@pytest.fixture
+def deployer(plane, capsys, monkeypatch, waits_for_updaters):
+    if not waits_for_updaters:
+        monkeypatch.setattr("nfd.deployer.install._wait_for_updaters", AsyncMock(return_value=None))
     monkeypatch.setenv("KUBECONFIG", str(plane.kubeconfig()))
 
     def run(line, status=0):
@@ -208,8 +221,53 @@ def test_a_wait_names_the_object_and_its_state(plane, deployer):
     assert "Namespace tas-scheduler is not gone" in deployer("deploy scheduler-plugin -T 200ms", status=1).err
 
 
+@pytest.mark.parametrize("waits_for_updaters", [True])
+def test_the_scheduler_is_deployed_once_the_updaters_are_ready_or_the_wait_has_run_out(plane, deployer):
+    objects = rendered(deployer, NFD_UPDATER)
+    updater, scheduler = one(objects, "DaemonSet"), one(objects, "Deployment", "scheduler")
+
+    def become_ready():
+        wait_for(lambda: live(plane, one(objects, "Deployment", "gc")), 60, "the objects before the scheduler")
+        time.sleep(0.5)
+        was_early = live(plane, scheduler) is not None
+        status = {"desiredNumberScheduled": 2, "numberReady": 2}
+        plane.request("PATCH", f"{path_of(updater)}/status", {"status": status}, MERGE_PATCH)
+        return was_early
+
+    with ThreadPoolExecutor() as pool:
+        early = pool.submit(become_ready)
+        log = deployer(f"deploy {NFD_UPDATER} -T 60s").err
+    assert (early.result(), "without waiting" in log, bool(live(plane, scheduler))) == (False, False, True)
+
+    plane.request("PATCH", f"{path_of(updater)}/status", {"status": {"numberReady": 1}}, MERGE_PATCH)
+    for line, status in (("deploy", 0), ("deploy scheduler-plugin", 0), ("deploy --wait", 1)):
+        plane.request("DELETE", path_of(scheduler))
+        assert (
+            "1 of 2 pods are ready. Deploying the scheduler without"
+            in deployer(f"{line} {NFD_UPDATER} -T 200ms", status).err
+        )
+        assert live(plane, scheduler)
+
+
+def test_the_deployed_gc_deletes_the_objects_of_deleted_nodes_with_its_own_role(plane, deployer, tmp_path):
+    deployer(f"deploy {NFD_UPDATER}")
+    gc = one(rendered(deployer, NFD_UPDATER), "Deployment", "gc")
+    token = plane.kubectl("create", "token", "-n", gc["metadata"]["namespace"], pod(gc)["serviceAccountName"]).strip()
+    add_node(plane, "a", {})
+    for name in ("a", "gone"):
+        head = {"apiVersion": names.TOPOLOGY_API_VERSION, "kind": "NodeResourceTopology"}
+        plane.request("POST", names.TOPOLOGIES, head | {"metadata": {"name": name}, "zones": []})
+    arguments = [*container(gc)["args"], f"-kubeconfig={plane.kubeconfig('gc', token)}"]
+    daemon = Daemon(*container(gc)["command"], arguments, {}, tmp_path / "log")
+    try:
+        eventually(lambda: [each["metadata"]["name"] for each in plane.get(names.TOPOLOGIES)["items"]], ["a"])
+    finally:
+        daemon.kill()
+    assert "forbidden" not in daemon.log
+
+
 def test_a_real_scheduler_leads_and_binds_with_the_rendered_config_and_roles(plane, deployer, tmp_path):
-    """Kubernetes' own kube-scheduler, which lacks only the plugin."""
+    """Kubernetes' own kube-scheduler, which lacks only the plugin, binds a pod that has a ResourceClaim."""
     deployer("deploy scheduler-plugin -R 2")
     config = yaml.safe_load(one(rendered(deployer, "-R 2"), "ConfigMap")["data"]["scheduler-config.yaml"])
     token = plane.kubectl("create", "token", "-n", "tas-scheduler", "topology-aware-scheduler").strip()
@@ -217,7 +275,21 @@ def test_a_real_scheduler_leads_and_binds_with_the_rendered_config_and_roles(pla
     config["profiles"] = [{"schedulerName": config["profiles"][0]["schedulerName"]}]
     (tmp_path / "config.yaml").write_text(json.dumps(config))
     plane.request("POST", names.NODES, {"metadata": {"name": "a"}, "status": {"capacity": {"pods": "10"}}})
+    devices = {
+        "driver": "x.io",
+        "nodeName": "a",
+        "pool": {"name": "a", "resourceSliceCount": 1},
+        "devices": [{"name": "d"}],
+    }
+    request = {"name": "one", "exactly": {"deviceClassName": "any"}}
+    for item in (
+        make("DeviceClass", "any", spec={}),
+        make("ResourceSlice", "a", spec=devices),
+        make("ResourceClaim", "claim", "default", spec={"devices": {"requests": [request]}}),
+    ):
+        plane.kubectl("create", "-f-", stdin=json.dumps(item | {"apiVersion": "resource.k8s.io/v1"}))
     spec = {"schedulerName": "topology-aware-scheduler", "containers": [{"name": "a", "image": "a"}]}
+    spec["resourceClaims"] = [{"name": "claim", "resourceClaimName": "claim"}]
     waiting = create(plane, make("Pod", "numa", "default", spec=spec))
 
     command = [program("kube-scheduler"), f"--config={tmp_path}/config.yaml", "--secure-port=0"]

@@ -10,7 +10,7 @@ from nfd.deployer import platforms
 from nfd.deployer.cluster import Cluster
 from nfd.deployer.images import SCHEDULER_RELEASE, VARIABLES, Images
 from nfd.deployer.objects import Json, title
-from nfd.deployer.scheduler import POD_GROUP_CRD, pod_group_controller, scheduler_objects
+from nfd.deployer.scheduler import POD_GROUP_CRD, cache_warnings, pod_group_controller, scheduler_objects
 from nfd.deployer.settings import DeployerSettings
 from nfd.deployer.updaters import updater_objects
 from nfd.deployer.waiting import WORKLOADS, Waiter
@@ -61,18 +61,47 @@ async def deploy(waiter: Waiter, settings: DeployerSettings, components: Sequenc
     cluster = waiter.cluster
     if settings.replicas < 0 and SCHEDULER in components:
         settings = dataclasses.replace(settings, replicas=await platforms.count_control_plane_nodes(cluster))
-    desired = render(settings, components)
+    earlier = render(settings, [each for each in components if each != SCHEDULER])
+    scheduler = render(settings, [each for each in components if each == SCHEDULER])
     if UPDATER in components and settings.updater_type == "NFD":
         _warn_about_nfd(settings)
-    if SCHEDULER in components:
+    if scheduler:
         await _warn_about_scheduler(cluster, settings)
-    for item in desired:
+    await _apply_all(waiter, earlier)
+    timeout = await _wait_for_updaters(waiter, settings) if scheduler else None
+    await _apply_all(waiter, scheduler)
+    if wait and timeout:
+        raise timeout
+    for item in earlier + scheduler:
+        if wait and item["kind"] in WORKLOADS:
+            await waiter.until_ready(item)
+
+
+async def _apply_all(waiter: Waiter, items: list[Json]) -> None:
+    cluster = waiter.cluster
+    for item in items:
         if (stored := await cluster.find(item)) and "deletionTimestamp" in stored["metadata"]:
             await waiter.until_gone(item)
             stored = None
         _log.info(await _apply(cluster, item, stored))
-        if item["kind"] == _CRD or (wait and item["kind"] in WORKLOADS):
+        if item["kind"] == _CRD:
             await waiter.until_ready(item)
+
+
+async def _wait_for_updaters(waiter: Waiter, settings: DeployerSettings) -> UserError | None:
+    """Waits until the updaters, if they are installed, have published. Returns the error of a wait that ran out.
+
+    The plugin's cache never learns of an object that appears after the scheduler has started.
+    """
+    [daemon_set] = [item for item in updater_objects(settings) if item["kind"] == "DaemonSet"]
+    try:
+        if await waiter.cluster.find(daemon_set):
+            await waiter.until_ready(daemon_set)
+    except UserError as error:
+        advice = "; restart it once they are ready, or it does not check their nodes" if settings.has_cache else ""
+        _log.warning(f"{error}. Deploying the scheduler without waiting for the updaters{advice}")
+        return error
+    return None
 
 
 async def _apply(cluster: Cluster, item: Json, stored: Json | None) -> str:
@@ -117,6 +146,8 @@ def _warn_about_nfd(settings: DeployerSettings) -> None:
 
 
 async def _warn_about_scheduler(cluster: Cluster, settings: DeployerSettings) -> None:
+    for warning in cache_warnings(settings):
+        _log.warning(warning)
     version = await platforms.server_version(cluster)
     if settings.images.scheduler == Images.scheduler and platforms.release(version) != SCHEDULER_RELEASE:
         _log.warning(

@@ -3,13 +3,13 @@
 import re
 from dataclasses import dataclass
 
+from nfd.api.names import CONTROL_PLANE_LABELS
 from nfd.deployer.cluster import Cluster
 from nfd.formats.errors import FormatError, UserError, quote
 from nfd.kube.client import ApiError
 
 KUBERNETES, OPENSHIFT, HYPERSHIFT = "Kubernetes", "OpenShift", "HyperShift"
-CONTROL_PLANE_LABEL = "node-role.kubernetes.io/control-plane"
-OLD_CONTROL_PLANE_LABEL = "node-role.kubernetes.io/master"
+CONTROL_PLANE_LABEL, OLD_CONTROL_PLANE_LABEL = CONTROL_PLANE_LABELS
 
 _OPENSHIFT_CONFIG = "/apis/config.openshift.io/v1"
 _VERSION = re.compile(r"v?([0-9]{1,9})\.([0-9]{1,9})(?:\.[0-9]+)?(?:[-+][-+.\w]*)?")
@@ -19,6 +19,11 @@ _VERSION = re.compile(r"v?([0-9]{1,9})\.([0-9]{1,9})(?:\.[0-9]+)?(?:[-+][-+.\w]*
 class Platform:
     kind: str
     version: str
+
+    @property
+    def kubernetes_release(self) -> tuple[int, int]:
+        major, minor = release(self.version)
+        return (1, minor + 13) if self.kind != KUBERNETES and major == 4 else (major, minor)  # 4.21 has 1.34.
 
 
 def release(version: str) -> tuple[int, int]:

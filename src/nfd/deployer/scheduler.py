@@ -1,5 +1,7 @@
 """Renders the secondary scheduler, which runs the NodeResourceTopologyMatch plugin."""
 
+from collections.abc import Iterator
+
 import msgspec
 
 from nfd.api import names
@@ -9,13 +11,14 @@ from nfd.deployer.platforms import CONTROL_PLANE_LABEL, KUBERNETES, OLD_CONTROL_
 from nfd.deployer.settings import DeployerSettings, Lease
 from nfd.formats import yaml
 from nfd.formats.errors import UserError
+from nfd.topology.scheduler import PLUGIN
 
 POD_GROUP_CRD = "podgroups.scheduling.sigs.k8s.io"
 
 _NAME = "topology-aware-scheduler"
-_PLUGIN = "NodeResourceTopologyMatch"
 _CONFIG, _CONFIG_FILE = "scheduler-config", "scheduler-config.yaml"
 _LABELS = {"component": "scheduler"}
+_OMITS_ENDED_PODS = (1, 34)  # From this release, the kubelet lists only the pods that have not terminated.
 
 _READ = "get list watch"
 _RULES = [
@@ -29,6 +32,8 @@ _RULES = [
     grant("", "pods", f"{_READ} update delete"),
     grant("", "persistentvolumes persistentvolumeclaims", f"{_READ} patch update"),
     grant("", "pods/status", "patch update"),
+    grant("", "pods/finalizers", "update"),
+    grant("resource.k8s.io", "resourceclaims resourceclaims/status", "patch update"),
     grant("", "bindings pods/binding", "create"),
     grant("authentication.k8s.io", "tokenreviews", "create"),
     grant("authorization.k8s.io", "subjectaccessreviews", "create"),
@@ -62,6 +67,16 @@ def scheduler_objects(settings: DeployerSettings) -> list[Json]:
     ]
 
 
+def cache_warnings(settings: DeployerSettings) -> Iterator[str]:
+    """Yields a warning for each setting under which the plugin's cache can stop resyncing a node."""
+    if not settings.has_cache:
+        return
+    if not settings.updater_pfp_enable:
+        yield "without the updater's fingerprint the scheduler never resyncs a node: pass --sched-resync-period 0"
+    if settings.sched_cache.informer_mode == "Dedicated" and settings.platform.kubernetes_release >= _OMITS_ENDED_PODS:
+        yield "with informerMode: Dedicated, a Completed pod can stop its node from resyncing: use Shared"
+
+
 def pod_group_controller(settings: DeployerSettings) -> list[Json]:
     """Returns stubs of the PodGroup controller that the Go deployer installs, so that `remove` can delete it."""
     name, namespace = "topology-aware-controller", _namespace(settings)
@@ -81,16 +96,24 @@ def _namespace(settings: DeployerSettings) -> str:
 
 
 def _configuration(settings: DeployerSettings, lease: Lease) -> Json:
-    cache = {"resyncMethod": "Autodetect", "foreignPodsDetect": "OnlyExclusiveResources"}
+    # With any other resyncScope, the plugin spins at a full core once the API server ends its watch.
+    cache = {
+        "resyncMethod": "Autodetect",
+        "foreignPodsDetect": "OnlyExclusiveResources",
+        "resyncScope": "OnlyResources",
+    }
+    if settings.platform.kubernetes_release >= _OMITS_ENDED_PODS:
+        cache["informerMode"] = "Shared"
+    scoring = msgspec.to_builtins(settings.sched_scoring)
     arguments = without_empty(
         cacheResyncPeriodSeconds=int(settings.sched_resync_period),
         cache=cache | msgspec.to_builtins(settings.sched_cache),
-        scoringStrategy=msgspec.to_builtins(settings.sched_scoring),
+        scoringStrategy={"type": "LeastAllocated"} | scoring if scoring else None,  # The plugin exits without a type.
     )
     profile = {
         "schedulerName": settings.sched_profile_name,
-        "plugins": {point: {"enabled": [{"name": _PLUGIN}]} for point in ("filter", "reserve", "score")},
-        "pluginConfig": [{"name": _PLUGIN, "args": arguments}],
+        "plugins": {point: {"enabled": [{"name": PLUGIN}]} for point in ("filter", "reserve", "score")},
+        "pluginConfig": [{"name": PLUGIN, "args": arguments}],
     }
     election = {"leaderElect": True, "resourceNamespace": lease.namespace, "resourceName": lease.name}
     return {

@@ -10,8 +10,10 @@ from nfd.deployer.images import Images
 from nfd.deployer.platforms import Platform
 from nfd.formats import yaml
 from nfd.formats.binding import Note, Read, bind
-from nfd.formats.errors import FormatError, InputError, quote
+from nfd.formats.errors import FormatError, InputError, UserError, quote
 from nfd.formats.names import is_dns_subdomain
+from nfd.topology.fingerprint import EXCLUSIVE_PODS
+from nfd.topology.scheduler import FIXED_METHODS
 
 T = TypeVar("T")
 
@@ -37,6 +39,7 @@ class Cache(msgspec.Struct, rename="camel", omit_defaults=True):
     resync_method: Annotated[str | None, _RESYNC_METHODS] = None
     foreign_pods_detect: Annotated[str | None, _DETECT_MODES] = None
     informer_mode: Annotated[str | None, _one_of("cacheInformerMode", "Shared", "Dedicated")] = None
+    resync_scope: Annotated[str | None, _one_of("cacheResyncScope", "OnlyResources", "All")] = None
 
 
 class Weight(msgspec.Struct):
@@ -69,6 +72,7 @@ class DeployerSettings:
     updater_sync_period: float = 10
     updater_verbose: int = 1
     updater_pfp_enable: bool = True
+    updater_pfp_method: str = ""
     updater_notif_enable: bool = False
     updater_cri_hooks_enable: bool = False
     updater_custom_selinux_policy: bool = True
@@ -81,6 +85,23 @@ class DeployerSettings:
     sched_lease: Lease = field(default_factory=Lease)
     sched_cache: Cache = field(default_factory=Cache)
     sched_scoring: Scoring = field(default_factory=Scoring)
+
+    def __post_init__(self) -> None:
+        needed = FIXED_METHODS.get(self.sched_cache.resync_method or "")
+        if self.has_cache and needed and needed != self.fingerprint_method:
+            raise UserError(
+                f"with resyncMethod: {self.sched_cache.resync_method} and --updater-pfp-method "
+                f"{self.fingerprint_method}, the scheduler would never resync a node; leave out one of them"
+            )
+
+    @property
+    def has_cache(self) -> bool:
+        return self.sched_resync_period >= 1  # The plugin's period is in whole seconds.
+
+    @property
+    def fingerprint_method(self) -> str:
+        """Returns the updater's method. By default it leaves out ordinary pods, which stall a resync while Pending."""
+        return self.updater_pfp_method or FIXED_METHODS.get(self.sched_cache.resync_method or "", EXCLUSIVE_PODS)
 
     def image_fields(self, image: str) -> dict[str, Any]:
         return {"image": image, "imagePullPolicy": "IfNotPresent" if self.pull_if_not_present else "Always"}

@@ -6,8 +6,10 @@ from nfd.deployer.objects import Json, Volumes, bound_role, downward_env, grant,
 from nfd.deployer.platforms import KUBERNETES
 from nfd.deployer.settings import DeployerSettings
 from nfd.formats.duration import format_duration
+from nfd.topology.fingerprint import ALL_PODS, EXCLUSIVE_PODS
 
 _NFD_NAMESPACE, _NFD = "node-feature-discovery", "nfd-topology-updater"
+_GC = "nfd-topology-gc"  # An installation of NFD in the same Namespace has an nfd-gc of its own.
 _RTE_NAMESPACE, _RTE = "tas-topology-updater", "resource-topology-exporter"
 _RTE_METRICS_PORT = 2112
 
@@ -22,6 +24,11 @@ def _common_arguments(settings: DeployerSettings) -> list[str]:
         f"-v={settings.updater_verbose}",
         f"--pods-fingerprint={str(settings.updater_pfp_enable).lower()}",
     ]
+
+
+def _method_arguments(settings: DeployerSettings, updater_default: str) -> list[str]:
+    is_needed = settings.updater_pfp_enable and settings.fingerprint_method != updater_default
+    return [f"--pods-fingerprint-method={settings.fingerprint_method}"] if is_needed else []
 
 
 def _nfd_objects(settings: DeployerSettings) -> list[Json]:
@@ -40,7 +47,21 @@ def _nfd_objects(settings: DeployerSettings) -> list[Json]:
         *bound_role(_NFD, account, rules),
         make("ConfigMap", f"{_NFD}-conf", _NFD_NAMESPACE),  # Empty, so that a later deploy keeps what a user puts in.
         make("DaemonSet", _NFD, _NFD_NAMESPACE, labels={"app": "nfd"}, spec=spec),
+        *_gc_objects(settings),
     ]
+
+
+def _gc_objects(settings: DeployerSettings) -> list[Json]:
+    """Returns an nfd-gc for the objects of deleted Nodes. RTE needs none, because a Node owns its object."""
+    account = make("ServiceAccount", _GC, _NFD_NAMESPACE)
+    rules = [grant("", "nodes", "list watch"), grant(names.TOPOLOGY_GROUP, "noderesourcetopologies", "list delete")]
+    container = _daemon_container(settings, "nfd-gc", runAsNonRoot=True) | {
+        "args": ["--kinds=NodeResourceTopology"],
+        "resources": {"requests": {"cpu": "10m", "memory": "128Mi"}, "limits": {"memory": "1Gi"}},
+    }
+    spec = objects.workload_spec({"app": _GC}, _daemon_pod(_GC, container)) | {"replicas": 1}
+    deployment = make("Deployment", _GC, _NFD_NAMESPACE, labels={"app": "nfd"}, spec=spec)
+    return [account, *bound_role(_GC, account, rules), deployment]
 
 
 def _nfd_pod(settings: DeployerSettings) -> Json:
@@ -49,17 +70,27 @@ def _nfd_pod(settings: DeployerSettings) -> Json:
     volumes.add("kubelet-state-files", "/host-var/lib/kubelet", hostPath={"path": "/var/lib/kubelet"})
     # Optional, because `remove` deletes the ConfigMap but leaves a DaemonSet that was there before `deploy`.
     volumes.add(f"{_NFD}-conf", names.CONFIG_DIRECTORY, configMap={"name": f"{_NFD}-conf", "optional": True})
-    container = {
-        "name": _NFD,
-        **settings.image_fields(settings.images.nfd),
-        "command": [_NFD],
+    container = _daemon_container(settings, _NFD, runAsUser=0) | {
         "args": [
             "--podresources-socket=/host-var/lib/kubelet/pod-resources/kubelet.sock",
             *_common_arguments(settings),
+            *_method_arguments(settings, ALL_PODS),
         ],
         "env": downward_env(
             NODE_NAME="spec.nodeName", POD_NAME="metadata.name", POD_UID="metadata.uid", NODE_ADDRESS="status.hostIP"
         ),
+        "resources": {"requests": {"cpu": "50m", "memory": "40Mi"}, "limits": {"memory": "60Mi"}},
+        "volumeMounts": volumes.mounts,
+    }
+    return _daemon_pod(_NFD, container) | {"priorityClassName": "system-node-critical", "volumes": volumes.sources}
+
+
+def _daemon_container(settings: DeployerSettings, program: str, **user: object) -> Json:
+    """Returns what the containers of pynfd's daemons have in common."""
+    return {
+        "name": program,
+        **settings.image_fields(settings.images.nfd),
+        "command": [program],
         "ports": [{"name": "http", "containerPort": 8080}],
         "livenessProbe": {"httpGet": {"path": "/healthz", "port": "http"}, "initialDelaySeconds": 10},
         "readinessProbe": {
@@ -67,21 +98,21 @@ def _nfd_pod(settings: DeployerSettings) -> Json:
             "initialDelaySeconds": 5,
             "failureThreshold": 10,
         },
-        "resources": {"requests": {"cpu": "50m", "memory": "40Mi"}, "limits": {"memory": "60Mi"}},
         "securityContext": {
             "allowPrivilegeEscalation": False,
             "capabilities": {"drop": ["ALL"]},
             "readOnlyRootFilesystem": True,
-            "runAsUser": 0,
+            **user,
         },
-        "volumeMounts": volumes.mounts,
     }
+
+
+def _daemon_pod(account: str, container: Json) -> Json:
     return {
-        "serviceAccountName": _NFD,
+        "serviceAccountName": account,
         "dnsPolicy": "ClusterFirstWithHostNet",
         "securityContext": {"seccompProfile": {"type": "RuntimeDefault"}},
         "containers": [container],
-        "volumes": volumes.sources,
     }
 
 
@@ -127,7 +158,7 @@ def _rte_pod(settings: DeployerSettings) -> Json:
     if settings.updater_notif_enable:
         mount_host_directory("host-run-rte", "/run/rte", read_only=False, kind="DirectoryOrCreate")
         arguments.append("--notify-file=/host-run-rte/notify")
-    arguments.append(fingerprint)
+    arguments += [fingerprint, *_method_arguments(settings, EXCLUSIVE_PODS)]
     if settings.platform.kind == KUBERNETES:
         mount_host_directory("host-var-lib-kubelet", "/var/lib/kubelet", read_only=True)
         arguments.append("--kubelet-config-file=/host-var-lib-kubelet/config.yaml")

@@ -1,6 +1,7 @@
 """Deletes orphaned objects at start, on a timer, and when a Node is deleted. It reads only metadata."""
 
 import asyncio
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import msgspec
@@ -13,7 +14,7 @@ from nfd.kube.client import ApiError, Client
 from nfd.kube.controller import Controller, Result
 from nfd.kube.informer import Informer
 
-_COLLECTIONS = {"NodeFeature": names.NODE_FEATURES, "NodeResourceTopology": names.TOPOLOGIES}
+COLLECTIONS = {"NodeFeature": names.NODE_FEATURES, "NodeResourceTopology": names.TOPOLOGIES}
 _SWEEP_PAUSE_SECONDS = 1  # The pause lets one sweep cover many Nodes when a whole node pool is deleted.
 
 _decode = msgspec.json.Decoder(PartialObjectMetadata).decode
@@ -33,12 +34,15 @@ class Dependent:
 
 
 class Collector:
-    def __init__(self, client: Client, registry: CollectorRegistry, interval: float, page_size: int) -> None:
+    def __init__(
+        self, client: Client, registry: CollectorRegistry, interval: float, page_size: int, kinds: Sequence[str]
+    ) -> None:
+        self._kinds = kinds
         self._client, self._interval, self._page_size = client, interval, page_size
         self._deleted = Counter("nfd_gc_objects_deleted_total", "Objects deleted.", ["kind"], registry=registry)
         self._failed = Counter("nfd_gc_object_delete_failures_total", "Failed deletions.", ["kind"], registry=registry)
         self._watch_errors = log.TransitionLogger("watch failed, retrying", "watch succeeds again")
-        self._controller = Controller("orphans", self._reconcile, len(_COLLECTIONS))
+        self._controller = Controller("orphans", self._reconcile, len(kinds))
         # For each kind, this has the deleted Nodes whose objects are to be deleted, or None for all orphans.
         self._pending: dict[str, set[str] | None] = {}
 
@@ -58,13 +62,13 @@ class Collector:
             ready.set()
             tasks.create_task(self._controller.run())
             while True:
-                for kind in _COLLECTIONS:
+                for kind in self._kinds:
                     self._enqueue(kind, None)
                 await asyncio.sleep(self._interval)
 
     def _on_node_change(self, old: _CachedNode | None, new: _CachedNode | None) -> None:
         if old and not new:
-            for kind in _COLLECTIONS:
+            for kind in self._kinds:
                 self._enqueue(kind, {old.key})
 
     def _enqueue(self, kind: str, nodes: set[str] | None) -> None:
@@ -106,7 +110,7 @@ class Collector:
             raise failure
 
     async def _list_dependents(self, kind: str) -> list[Dependent]:
-        pages = self._client.pages(_COLLECTIONS[kind], self._page_size, only_metadata=True)
+        pages = self._client.pages(COLLECTIONS[kind], self._page_size, only_metadata=True)
         try:
             return [_read_dependent(kind, raw) async for page in pages for raw in page.items or ()]
         except ApiError as error:
@@ -141,7 +145,7 @@ def _read_node(raw: msgspec.Raw) -> _CachedNode:
 
 
 def _read_dependent(kind: str, raw: msgspec.Raw) -> Dependent:
-    metadata, collection = _decode(raw).metadata, _COLLECTIONS[kind]
+    metadata, collection = _decode(raw).metadata, COLLECTIONS[kind]
     if kind == "NodeResourceTopology":
         return Dependent(f"{collection}/{metadata.name}", metadata.resource_version, metadata.name)
     path = f"{names.in_namespace(collection, metadata.namespace)}/{metadata.name}"

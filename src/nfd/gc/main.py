@@ -7,7 +7,7 @@ from nfd import VERSION
 from nfd.daemon import flags, log, serve, values
 from nfd.formats.duration import parse_duration
 from nfd.formats.errors import FormatError
-from nfd.gc.collector import Collector
+from nfd.gc.collector import COLLECTIONS, Collector
 from nfd.kube import config
 from nfd.kube.client import Client
 
@@ -18,12 +18,17 @@ def _interval(text: str) -> float:
     return seconds
 
 
+def _kinds(text: str) -> list[str]:
+    return list(dict.fromkeys(map(values.one_of(*COLLECTIONS), values.comma_list(text) or [""])))
+
+
 @flags.command("nfd-gc")
 @flags.flag("gc-interval", _interval, "Time between sweeps.", default="1h", metavar="DURATION")
 @flags.flag("list-size", values.integer, "Page size of list requests.", default="200", metavar="N")
+@flags.flag("kinds", _kinds, "The kinds to delete.", default=",".join(COLLECTIONS), metavar="LIST")
 @flags.flag("port", values.port, "Port of /healthz, /readyz and /metrics.", default="8080", metavar="N")
 @flags.flag("kubeconfig", str, "Kubeconfig to use instead of the pod's service account.", default="", metavar="FILE")
-def main(gc_interval: float, list_size: int, port: int, kubeconfig: str, **_: Any) -> None:
+def main(gc_interval: float, list_size: int, kinds: list[str], port: int, kubeconfig: str, **_: Any) -> None:
     """Deletes the NodeFeatures and NodeResourceTopologies of Nodes that are gone."""
     client = Client(config.load_in_cluster_or_file(kubeconfig))
     registry = serve.new_registry("nfd_gc")
@@ -32,6 +37,6 @@ def main(gc_interval: float, list_size: int, port: int, kubeconfig: str, **_: An
 
     async def collect() -> None:
         async with client:
-            await Collector(client, registry, gc_interval, list_size).run(ready)
+            await Collector(client, registry, gc_interval, list_size, kinds).run(ready)
 
     serve.run(collect, serve.listen(port), registry, ready)

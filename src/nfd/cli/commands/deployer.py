@@ -19,6 +19,7 @@ from nfd.deployer import images, install, openshift, platforms, validation
 from nfd.deployer.cluster import Cluster
 from nfd.deployer.install import COMPONENTS, render
 from nfd.deployer.platforms import Platform
+from nfd.deployer.scheduler import cache_warnings
 from nfd.deployer.settings import DeployerSettings
 from nfd.deployer.waiting import Waiter
 from nfd.formats import yaml
@@ -127,7 +128,10 @@ def _render(run: _Run, component: str | None) -> None:
     if not run.platform:
         raise UserError("must explicitly select a cluster platform, as with -P kubernetes:v1.34")
     if component != "policy":
-        objects = render(run.settings(run.platform), [component] if component else COMPONENTS)
+        settings = run.settings(run.platform)
+        objects = render(settings, [component] if component else COMPONENTS)
+        for warning in cache_warnings(settings) if component in (None, install.SCHEDULER) else ():
+            _log.warning(warning)
         click.echo(yaml.dump_documents(objects, sort_keys=True), nl=False)
     elif run.platform.kind == platforms.OPENSHIFT:
         click.echo(openshift.selinux_policy(run.platform.version), nl=False)

@@ -13,6 +13,7 @@ from nfd.deployer.platforms import parse_platform
 from nfd.deployer.settings import Cache, DeployerSettings, Scoring, parse_lease, read_parameters, read_rte_config
 from nfd.formats.duration import format_duration, parse_duration
 from nfd.formats.errors import FormatError, UserError, quote
+from nfd.topology.fingerprint import METHODS
 
 _DEFAULTS = {each.name: each.default for each in dataclasses.fields(DeployerSettings)}
 _DEFAULTS |= {"verbose": 1, "wait_interval": 2, "wait_timeout": 120}
@@ -72,6 +73,12 @@ SHARED: list[click.Option] = [
     _Value("--updater-sync-period", "DURATION", parse_duration, "Time between two scans; 0 for no timer."),
     _Value("--updater-verbose", "N", integer, "The updater's -v."),
     Switch("--updater-pfp-enable", "Publish the pods' fingerprint, which the scheduler's cache needs."),
+    _Value(
+        "--updater-pfp-method",
+        "METHOD",
+        _one_of("{} is invalid fingerprint method", *METHODS),
+        f"{' or '.join(METHODS)}. Default: the latter, unless resyncMethod is All.",
+    ),
     Switch("--updater-notif-enable", "RTE: scan when /run/rte/notify is touched."),
     _Value("--rte-config-file rte_config", "FILE", read_rte_config, "RTE: its configuration."),
     Switch("--updater-cri-hooks-enable", "RTE on OpenShift: install a hook that touches that file."),
@@ -91,7 +98,7 @@ SHARED: list[click.Option] = [
         "--sched-cache-params-config-file sched_cache",
         "FILE",
         lambda path: read_parameters(path, Cache),
-        "YAML with resyncMethod, foreignPodsDetect and informerMode.",
+        "YAML with resyncMethod, resyncScope, foreignPodsDetect and informerMode.",
     ),
     _Value(
         "--sched-scoring-strat-config-file sched_scoring",
