@@ -156,3 +156,22 @@ def test_refused_writes_end_only_a_single_shot(cluster, start):
     cluster.account("worker", ROLE)
     wait_for(lambda: "able to publish the NodeFeature again" in worker.log, 60, "the recovery")
     assert labels(cluster) and worker.log.count("cannot publish") == 1
+
+
+def test_a_new_worker_takes_nothing_out_when_sys_is_empty(cluster, start, tmp_path):
+    assert start("-oneshot").process.wait(60) == 0
+    before = cluster.get(OBJECT)
+    (tmp_path / "sys").rename(tmp_path / "away")
+    (tmp_path / "sys").mkdir()
+    worker = start("-oneshot")
+    assert worker.process.wait(60) == 0 and "its mount is lost" in worker.log
+    assert cluster.get(OBJECT) == before
+
+
+def test_the_api_server_stores_the_largest_object_that_the_worker_makes(cluster, start, tmp_path):
+    lines = {n: "".join(f"# +no-label\nf{n}-{k}={'&' * 20}\n" for k in range(200)) for n in range(70)}
+    write_tree(tmp_path, {f"{FEATURES_D}/big-{n}": text for n, text in lines.items()})
+    worker = start("-oneshot")
+    assert worker.process.wait(60) == 0 and "big-69: the file is left out" in worker.log
+    assert labels(cluster)["rack"] == "r7"
+    assert len(cluster.get(OBJECT)["spec"]["features"]["attributes"]["local.feature"]["elements"]) > 10_000

@@ -35,7 +35,8 @@ def test_a_missing_root_is_not_an_empty_host(tmp_path):
 
 def test_neither_a_pipe_nor_an_endless_file_stalls_a_read(tmp_path):
     os.mkfifo(tmp_path / "pipe")
-    assert LocalFiles(f"{tmp_path}/").read("pipe") == b""
+    with pytest.raises(BlockingIOError):
+        LocalFiles(f"{tmp_path}/").read("pipe")
     with pytest.raises(OSError, match=rf"\[Errno {errno.EFBIG}\]"):
         LocalFiles().read("dev/zero")
 

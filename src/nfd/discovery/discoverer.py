@@ -1,12 +1,12 @@
 """Runs the enabled sources, and combines their results into features and labels."""
 
-from collections.abc import Callable, Collection, Container, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from nfd.api.features import AttributeSet, Features, FlagSet, Instance, InstanceSet, Nil
 from nfd.api.names import FEATURE_PREFIX
 from nfd.discovery.catalog import SOURCES
-from nfd.discovery.feature import Feature, FeatureResult, Kind, Labels, label_problem, read_feature
+from nfd.discovery.feature import Feature, FeatureResult, Labels, label_problem, read_feature
 from nfd.discovery.reader import HostReader
 from nfd.discovery.settings import DiscoverySettings
 from nfd.discovery.sources.custom import CustomSource
@@ -35,41 +35,37 @@ class DiscoveryResult:
 
 
 def discover(host: Host, settings: DiscoverySettings | None = None) -> DiscoveryResult:
-    discoverer = Discoverer(settings or DiscoverySettings())
-    discoverer.discover(host)
-    return discoverer.result(host)
+    discoverer = Discoverer(host, settings or DiscoverySettings())
+    results = [discoverer.read(feature) for feature in discoverer.features]
+    return discoverer.combine([*results, discoverer.run_custom_rules(results)])
 
 
 class Discoverer:
-    """Keeps the latest result of each feature, so that one source can be run again without the others."""
+    """The steps of discovery. The worker takes them one by one, to limit their time and to replace failed results."""
 
-    def __init__(
-        self, settings: DiscoverySettings, read: Callable[[Feature, HostReader], FeatureResult] = read_feature
-    ) -> None:
+    def __init__(self, host: Host, settings: DiscoverySettings) -> None:
         """Raises InputError if a custom rule in the settings is invalid."""
-        self._settings, self._read = settings, read
+        self._host, self._settings = host, settings
         self._custom = CustomSource(settings.sources.custom)
-        self._results: dict[tuple[str, Kind], FeatureResult] = {}
-        self.feature_sources = select_sources(settings.feature_sources, SOURCES)
+        self.features = [each for name in select_sources(settings.feature_sources, SOURCES) for each in SOURCES[name]]
         self._label_sources = select_sources(settings.label_sources, _LABEL_SOURCES)
         self._unknown_sources = [
             *_unknown_sources("featureSources", settings.feature_sources, SOURCES),
             *_unknown_sources("labelSources", settings.label_sources, _LABEL_SOURCES),
         ]
 
-    def discover(self, host: Host, only: Container[str] = SOURCES) -> None:
-        features = [feature for source in self.feature_sources if source in only for feature in SOURCES[source]]
-        for feature in features:
-            self._results[feature.name, feature.kind] = self._read(feature, HostReader(host, self._settings.sources))
+    def read(self, feature: Feature) -> FeatureResult:
+        return read_feature(feature, HostReader(self._host, self._settings.sources))
 
-    def result(self, host: Host) -> DiscoveryResult:
-        """Runs the custom rules on the latest features, and returns everything."""
-        results = list(self._results.values())
+    def run_custom_rules(self, results: Iterable[FeatureResult]) -> FeatureResult:
+        if "custom" not in self._label_sources:
+            return FeatureResult("custom", None)
+        return self._custom.read(HostReader(self._host, self._settings.sources), _to_features(results))
+
+    def combine(self, results: Sequence[FeatureResult]) -> DiscoveryResult:
         features = _to_features(results)
-        failed = {each.source: each.errors[-1] for each in results if each.errors and each.value is None}
-        results.append(FeatureResult("fake", None, labels=self._settings.sources.fake.labels))
-        if "custom" in self._label_sources:
-            results.append(self._custom.read(HostReader(host, self._settings.sources), features))
+        failed = {each.source: each.errors[-1] for each in results if each.kind and each.errors and each.value is None}
+        results = [*results, FeatureResult("fake", None, labels=self._settings.sources.fake.labels)]
         labels, dropped = self._labels(results)
         reported = [DiscoveryProblem(each.source, text) for each in results for text in each.errors + each.warnings]
         problems = list(dict.fromkeys(self._unknown_sources + reported + dropped))

@@ -14,6 +14,7 @@ Flags = set[str]
 Attributes = dict[str, str]
 Instances = list[Attributes]
 Labels = dict[str, str]
+FeatureKey = tuple[str, Kind | None]
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,15 @@ class FeatureResult:
     labels: Labels = field(default_factory=dict)
     errors: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
+    parts: Mapping[str, Attributes] = field(default_factory=dict)
+    """The elements by the path of their file, for a feature that is merged from several files."""
+    uses_sysfs: bool = False
+    is_abandoned: bool = False
+    """Whether the worker gave up on the whole read, so that the result has nothing but the error."""
+
+    @property
+    def key(self) -> FeatureKey:
+        return self.feature, self.kind
 
     @property
     def source(self) -> str:
@@ -60,7 +70,8 @@ def read_feature(feature: Feature, reader: HostReader) -> FeatureResult:
             labels = {} if value is None else feature.labels(reader, value)
     except Exception as error:  # A bug that an unusual host triggers must affect only this feature.
         reader.errors.append(printable(f"failed to discover {feature.name}: {type(error).__name__}: {error}"))
-    return FeatureResult(feature.name, feature.kind, value, labels, tuple(reader.errors), tuple(reader.warnings))
+    errors, warnings = tuple(reader.errors), tuple(reader.warnings)
+    return FeatureResult(feature.name, feature.kind, value, labels, errors, warnings, reader.parts, reader.uses_sysfs)
 
 
 def label_each_element(prefix: str, *, exclude: Sequence[str] = ()) -> Callable[[HostReader, Attributes], Labels]:

@@ -7,7 +7,7 @@ from collections.abc import Container, Iterable, Iterator
 from nfd.discovery.settings import SourceSettings
 from nfd.discovery.text import decode, trim
 from nfd.formats.errors import printable
-from nfd.host.files import DIRECTORY_TYPE, MAX_FILE_BYTES, FileType
+from nfd.host.files import DIRECTORY_TYPE, MAX_FILE_BYTES, Files, FileType
 from nfd.host.machine import Host
 
 MISSING = (errno.ENOENT,)
@@ -30,10 +30,13 @@ class HostReader:
         """Read errors, which may be temporary and may have left the feature incomplete."""
         self.warnings: list[str] = []
         """Problems in what a user wrote: the configuration, features.d or custom.d."""
+        self.parts: dict[str, dict[str, str]] = {}
+        """The elements by the path of their file, for a feature that is merged from several files."""
+        self.uses_sysfs = False
 
     def content(self, path: str, limit: int = MAX_FILE_BYTES) -> bytes:
         try:
-            return self.host.files.read(path, limit)
+            return self._files_for(path).read(path, limit)
         except OSError as error:
             if error.errno == errno.EFBIG:
                 raise self.error(path, f"the file is larger than {limit} bytes") from None
@@ -52,17 +55,17 @@ class HostReader:
 
     def entries(self, path: str) -> list[str]:
         with self._converting_errors(path):
-            return self.host.files.entries(path)
+            return self._files_for(path).entries(path)
 
     def optional_entries(self, path: str) -> list[str]:
         """Returns an empty list if the directory does not exist."""
         with self._converting_errors(path), contextlib.suppress(FileNotFoundError):
-            return self.host.files.entries(path)
+            return self._files_for(path).entries(path)
         return []
 
     def file_type(self, path: str) -> FileType | None:
         with self._converting_errors(path), contextlib.suppress(FileNotFoundError):
-            return self.host.files.file_type(path)
+            return self._files_for(path).file_type(path)
         return None
 
     def exists(self, path: str) -> bool:
@@ -70,7 +73,7 @@ class HostReader:
 
     def is_real_directory(self, path: str) -> bool:
         with self._converting_errors(path):
-            return not self.host.files.is_link(path) and self.file_type(path) == DIRECTORY_TYPE
+            return not self._files_for(path).is_link(path) and self.file_type(path) == DIRECTORY_TYPE
 
     def optional_text(self, path: str, expected: Container[int] = MISSING) -> str | None:
         """Returns the file's text, or None if it cannot be read. Never raises."""
@@ -93,6 +96,10 @@ class HostReader:
 
     def error(self, path: str, cause: str, code: int = 0) -> ReadError:
         return ReadError(printable(f"{self.host.files.locate(path)}: {cause}"), code)
+
+    def _files_for(self, path: str) -> Files:
+        self.uses_sysfs = self.uses_sysfs or path.startswith("sys/")
+        return self.host.files
 
     def _from_os_error(self, path: str, error: OSError) -> ReadError:
         return self.error(path, error.strerror or str(error), error.errno or 0)

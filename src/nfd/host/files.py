@@ -63,6 +63,8 @@ class LocalFiles:
                 content += chunk
                 if len(content) > limit:
                     raise os_error(errno.EFBIG, path)
+            if not content and stat.S_ISFIFO(os.fstat(descriptor).st_mode):
+                raise os_error(errno.EAGAIN, path)  # A pipe without a writer must not pass for an empty file.
             return bytes(content)
         finally:
             os.close(descriptor)

@@ -1,8 +1,11 @@
 """Runs the passes of discovery. It falls back on last good values, and logs each problem once."""
 
 import asyncio
+import contextlib
 import dataclasses
+import functools
 import time
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import msgspec
@@ -10,28 +13,56 @@ from prometheus_client import CollectorRegistry, Histogram
 
 from nfd.api.features import NodeFeatureSpec
 from nfd.daemon import log
-from nfd.discovery.discoverer import Discoverer, DiscoveryResult
-from nfd.discovery.feature import read_feature
+from nfd.discovery.discoverer import Discoverer, DiscoveryResult, select_sources
+from nfd.discovery.feature import Feature, FeatureKey, FeatureResult
 from nfd.discovery.sources import local
-from nfd.host.files import LocalFiles
+from nfd.host.files import Files, LocalFiles
 from nfd.host.machine import Host
+from nfd.worker import size_limit, stored
 from nfd.worker.config import WorkerConfig
-from nfd.worker.last_good import LastGoodCache
-from nfd.worker.last_good_files import LastGoodFiles, OpenFiles
+from nfd.worker.last_good import LastGoodCache, LastGoodResults
+from nfd.worker.last_good_files import LastGoodFiles
+from nfd.worker.open_files import OpenFiles
+from nfd.worker.timed_reads import TimedReads, in_daemon_thread
 from nfd.worker.unpublished import drop_unpublished
 
 
+class _SysfsMount:
+    """Tells a lost mount from a host without devices: an empty /sys is lost if it is known to have had content."""
+
+    def __init__(self, files: Files) -> None:
+        self._files = files
+        self.had_content = False
+
+    def is_lost(self) -> bool:
+        with contextlib.suppress(OSError):
+            if self._files.entries("sys"):
+                self.had_content = True
+                return False
+        return self.had_content
+
+
 class DiscoveryRunner:
-    def __init__(self, host: Host, config: WorkerConfig, registry: CollectorRegistry) -> None:
-        cache = LastGoodCache(time.monotonic)  # The event loop's clock.
+    def __init__(
+        self,
+        host: Host,
+        config: WorkerConfig,
+        registry: CollectorRegistry,
+        clock: Callable[[], float] = time.monotonic,  # The event loop's clock.
+        reads: TimedReads | None = None,
+    ) -> None:
+        cache = LastGoodCache(clock)
         self.next_expiry = cache.next_expiry
-        self._discoverer = Discoverer(config.discovery, lambda *arguments: cache.or_last_good(read_feature(*arguments)))
-        self._unpublished = config.core.no_publish_features
-        is_watched = "local" in self._discoverer.feature_sources and isinstance(host.files, LocalFiles)
+        is_watched = select_sources(config.core.feature_sources, ["local"]) and isinstance(host.files, LocalFiles)
         self.directory = Path(host.files.locate(local.DIRECTORY)) if is_watched else None
         """The path of features.d, if it is to be watched."""
         files = LastGoodFiles(host.files, cache, OpenFiles(self.directory) if self.directory else None)
         self._host = dataclasses.replace(host, files=files)
+        self._discoverer = Discoverer(self._host, config.discovery)
+        self._last_good, self._reads = LastGoodResults(cache), reads or TimedReads()
+        self._sysfs = _SysfsMount(host.files)
+        self._results: dict[FeatureKey, FeatureResult] = {}
+        self._unpublished = config.core.no_publish_features
         self._problems = log.TransitionLogger("a problem in discovery", "a problem in discovery has ended")
         self._unused_patterns = log.TransitionLogger("a pattern of core.noPublishFeatures matches no feature", "")
         self._durations = Histogram(
@@ -42,20 +73,60 @@ class DiscoveryRunner:
             registry=registry,
         )
 
-    async def run_pass(self, *, only_local: bool = False) -> NodeFeatureSpec:
-        # In a thread, because a driver can keep a read of sysfs waiting, and /healthz must not wait with it.
-        return await asyncio.to_thread(self._run_pass, only_local)
+    def seed(self, spec: NodeFeatureSpec) -> None:
+        """Takes the stored object's values as the last good ones. Call it before the first pass."""
+        self._last_good.seed(stored.results_of(spec))
+        self._sysfs.had_content = stored.has_devices(spec)
 
-    def _run_pass(self, only_local: bool) -> NodeFeatureSpec:
+    async def run_pass(self, *, only_local: bool = False) -> NodeFeatureSpec:
+        features = self._discoverer.features
         if only_local:
-            self._discoverer.discover(self._host, ["local"])
+            await self._read_all([feature for feature in features if feature.name.startswith("local.")])
         else:
             start = time.monotonic()
-            self._discoverer.discover(self._host)
+            await self._read_all(features)
             self._durations.labels(self._host.node_name).observe(seconds := time.monotonic() - start)
             log.verbose(2, "feature discovery completed", seconds=round(seconds, 4))
-        found = self._discoverer.result(self._host)
+        results = list(self._results.values())
+        custom = await self._result(("custom", None), functools.partial(self._discoverer.run_custom_rules, results))
+        # In a thread, because a large features.d takes seconds, and /healthz must not wait for that.
+        return await in_daemon_thread(functools.partial(self._combine, [*results, custom]))
+
+    async def _read_all(self, features: Sequence[Feature]) -> None:
+        tasks = []
+        for feature in features:
+            read = functools.partial(self._read, feature)
+            tasks.append(asyncio.ensure_future(self._result((feature.name, feature.kind), read)))
+            # One device can block several features. Starting the next early keeps their time limits from adding up.
+            await asyncio.wait(tasks[-1:], timeout=self._reads.seconds / 10)
+        self._results |= {result.key: result for result in await asyncio.gather(*tasks)}
+
+    def _read(self, feature: Feature) -> FeatureResult:
+        was_lost = self._sysfs.is_lost()
+        result = self._discoverer.read(feature)
+        if result.uses_sysfs and (was_lost or self._sysfs.is_lost()):
+            raise _MountLost
+        return result
+
+    async def _result(self, key: FeatureKey, read: Callable[[], FeatureResult]) -> FeatureResult:
+        try:
+            result = await self._reads.run(key, read)
+        except TimeoutError:
+            result = _abandoned(key, f"reading {key[0]} did not finish within {self._reads.seconds:g} s")
+        except _MountLost:
+            cause = f"{self._host.files.locate('sys')} is empty, so its mount is lost; the last values are kept"
+            return self._last_good.last_good(_abandoned(key, cause))
+        return self._last_good.or_last_good(result)
+
+    def _combine(self, results: Sequence[FeatureResult]) -> NodeFeatureSpec:
+        found = self._discoverer.combine(results)
+        if size_limit.stored_size(self._to_spec(found)) > size_limit.MAX_SPEC_BYTES:
+            results = size_limit.fit(results, lambda results: self._to_spec(self._discoverer.combine(results)))
+            found = self._discoverer.combine(results)
         self._log(found)
+        return self._to_spec(found)
+
+    def _to_spec(self, found: DiscoveryResult) -> NodeFeatureSpec:
         return NodeFeatureSpec(drop_unpublished(found.features, self._unpublished), found.labels)
 
     def _log(self, found: DiscoveryResult) -> None:
@@ -67,3 +138,11 @@ class DiscoveryRunner:
         for kind, features in msgspec.to_builtins(found.features).items() if log.enabled(3) else ():
             for name, feature in features.items():
                 log.verbose(3, "feature", name=name, kind=kind, elements=feature["elements"])
+
+
+class _MountLost(Exception):
+    """A feature was read from a /sys that is no longer mounted."""
+
+
+def _abandoned(key: FeatureKey, cause: str) -> FeatureResult:
+    return FeatureResult(*key, errors=(cause,), is_abandoned=True)

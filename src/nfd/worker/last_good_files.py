@@ -4,47 +4,18 @@
 node's labels away.
 """
 
-import contextlib
 import errno
 from collections.abc import Callable
-from pathlib import Path
-from typing import TypeVar
-
-from asyncinotify import Inotify, Mask
+from typing import TypeVar, cast
 
 from nfd.discovery.sources import custom, local
 from nfd.host.files import MAX_FILE_BYTES, Files, FileType
 from nfd.worker.last_good import LastGoodCache
+from nfd.worker.open_files import OpenFiles
 
 T = TypeVar("T")
 
 _DIRECTORIES = local.DIRECTORY, custom.DIRECTORY
-_ENDS_A_WRITE = Mask.CLOSE_WRITE | Mask.DELETE | Mask.MOVE
-
-
-class OpenFiles:
-    """Tracks the files of a directory that have been written to and not yet closed. Without inotify it finds none."""
-
-    def __init__(self, directory: Path) -> None:
-        self._directory = directory
-        self._inotify: Inotify | None = None
-        self._open: set[str] = set()
-
-    def poll(self) -> set[str]:
-        """Returns the names that were open at some time since the last call."""
-        seen = set(self._open)
-        with contextlib.suppress(OSError):
-            self._inotify = self._inotify or Inotify(sync_timeout=0, cache_size=1000)
-            while event := self._inotify.sync_get():
-                if event.name is None:  # The queue overflowed, or the directory is gone.
-                    self._open.clear()
-                elif Mask.MODIFY in event.mask:
-                    self._open.add(str(event.name))
-                    seen.add(str(event.name))
-                else:
-                    self._open.discard(str(event.name))
-            self._inotify.add_watch(self._directory, Mask.MODIFY | _ENDS_A_WRITE)  # It may be new, or replaced.
-        return seen
 
 
 class LastGoodFiles:
@@ -61,7 +32,7 @@ class LastGoodFiles:
 
     def entries(self, path: str) -> list[str]:
         if self._open_files and path == local.DIRECTORY:
-            self._open_files.poll()
+            self._open_files.watch()
         before = self._cache.last(("entries", path)) or []
         names = self._or_last_good("entries", path, self._files.entries)
         for gone in set(before) - set(names):
@@ -75,10 +46,12 @@ class LastGoodFiles:
         return self._or_last_good("link", path, self._files.is_link)
 
     def _read_finished(self, path: str, limit: int) -> bytes:
-        content = self._files.read(path, limit)
         directory, _, name = path.rpartition("/")
-        # Asked after the read, so that a write that began or ended during it counts.
-        if not (self._open_files and directory == local.DIRECTORY and name in self._open_files.poll()):
+        if not self._open_files or directory != local.DIRECTORY:
+            return self._files.read(path, limit)
+        self._open_files.before_read(name)
+        content = self._files.read(path, limit)
+        if not self._open_files.was_unfinished(name):
             return content
         whole_lines = content[: content.rfind(b"\n") + 1]
         last = self._cache.last(("content", path))
@@ -91,16 +64,17 @@ class LastGoodFiles:
             return access(path)
         key = operation, path
         try:
-            self._cache.remember(key, access(path))
+            result = access(path)
         except FileNotFoundError:
             self._forget(path)
             raise
         except OSError as error:
-            if not self._cache.hold(key, path=self.locate(path), err=error.strerror):
-                if not isinstance(error, _Unfinished):
-                    raise
-                self._cache.remember(key, error.content)
-        result: T = self._cache.last(key)
+            if self._cache.hold(key, path=self.locate(path), err=error.strerror):
+                return cast(T, self._cache.last(key))
+            if not isinstance(error, _Unfinished):
+                raise
+            result = cast(T, error.content)
+        self._cache.remember(key, result)
         return result
 
     def _forget(self, path: str) -> None:

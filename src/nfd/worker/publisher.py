@@ -3,8 +3,9 @@
 When nothing changes, a publication is one GET of the metadata: an unchanged version means unchanged content.
 """
 
+import contextlib
 import fnmatch
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import msgspec
@@ -67,13 +68,24 @@ class Publisher:
         self._debouncer = WriteDebouncer(pod_interfaces)
         self._published: _Published | None = None
 
+    async def read_stored(self) -> NodeFeatureSpec:
+        """Returns the stored spec, which is empty if there is no object. Raises ApiError."""
+        with self._expecting_node_feature():
+            stored = await self._client.get(self._path)
+            return msgspec.json.decode(stored, type=NodeFeature).spec if stored else NodeFeatureSpec()
+
     async def publish(self, spec: NodeFeatureSpec, now: float) -> float | None:
         """Writes the spec if needed, and returns the time at which a delayed write is due. Raises ApiError."""
-        try:
+        with self._expecting_node_feature():
             await self._publish(spec, now)
+        return self._debouncer.due
+
+    @contextlib.contextmanager
+    def _expecting_node_feature(self) -> Iterator[None]:
+        try:
+            yield
         except msgspec.DecodeError as error:
             raise ApiError(0, f"the reply of {self._client.server} is not a NodeFeature: {error}") from None
-        return self._debouncer.due
 
     async def _publish(self, spec: NodeFeatureSpec, now: float) -> None:
         if self._published and (head := await self._head()) and _version(head) == self._published.version:

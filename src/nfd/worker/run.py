@@ -25,10 +25,13 @@ class Destination:
 
 
 async def once(runner: DiscoveryRunner, destination: Destination | None, core: Core) -> None:
-    spec = await runner.run_pass()
-    if destination:
-        async with destination.client:
-            await (await destination.publisher(core)).publish(spec, schedule.now())
+    if not destination:
+        await runner.run_pass()
+        return
+    async with destination.client:
+        publisher = await destination.publisher(core)
+        runner.seed(await publisher.read_stored())
+        await publisher.publish(await runner.run_pass(), schedule.now())
 
 
 async def run_forever(
@@ -42,6 +45,7 @@ async def run_forever(
             publisher = await schedule.retry_forever(
                 "look up the owners", lambda: destination.publisher(core), _is_fatal
             )
+            runner.seed(await schedule.retry_forever("publish the NodeFeature", publisher.read_stored))
 
         async def publish(spec: NodeFeatureSpec, now: float) -> float | None:
             due = await publisher.publish(spec, now) if publisher else None

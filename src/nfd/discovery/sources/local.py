@@ -1,7 +1,7 @@
 """The local source reads the files that other programs put in features.d. It never executes them."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from datetime import datetime
 
@@ -83,13 +83,18 @@ def _read_file(reader: HostReader, path: str) -> FeatureFile:
 
 
 def _merge_files(reader: HostReader, part: Callable[[FeatureFile], Attributes]) -> Attributes:
-    merged: Attributes = {}
     with reader.skip_errors():
         for name in reader.entries(DIRECTORY):
+            path = f"{DIRECTORY}/{name}"
             with reader.skip_errors():
-                if not name.startswith(".") and reader.file_type(f"{DIRECTORY}/{name}") == "file":
-                    merged |= part(_read_file(reader, f"{DIRECTORY}/{name}"))
-    return merged
+                if not name.startswith(".") and reader.file_type(path) == "file":
+                    reader.parts[printable(reader.host.files.locate(path))] = part(_read_file(reader, path))
+    return merge(reader.parts.values())
+
+
+def merge(files: Iterable[Attributes]) -> Attributes:
+    """Returns the elements of all the files. A later file overrides an earlier one."""
+    return {name: value for elements in files for name, value in elements.items()}
 
 
 FEATURES = (
