@@ -23,6 +23,10 @@ RUN /opt/build/bin/pip wheel --no-build-isolation --no-deps --wheel-dir wheel . 
     && chmod -R a+rX /opt/pynfd config
 
 FROM ${BASE}
+# pci.ids has the names of devices. On a base without apt, add the file yourself, or ids are shown.
+RUN if command -v apt-get >/dev/null; then \
+        apt-get update -qq && apt-get install -qq -y --no-install-recommends pci.ids && rm -rf /var/lib/apt/lists/*; \
+    fi
 # The official Python images come without the standard library's byte code.
 RUN python3 -m compileall -q -j 0 -x '/(tests?|lib2to3|idlelib|site-packages)/' \
         "$(python3 -c 'import sysconfig; print(sysconfig.get_path("stdlib"))')" \

@@ -1,5 +1,7 @@
 import json
 import logging
+import os
+from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -11,6 +13,9 @@ settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=[HealthCheck.too_slow]
 )
 settings.load_profile("seeded")
+
+# No test may depend on whether the system has a pci.ids, or on its version.
+os.environ["NFD_PCI_IDS"] = str(Path(__file__).parent / "hardware/device-names.txt")
 
 
 @pytest.fixture

@@ -114,7 +114,23 @@ def cpu(number, siblings, socket):
     return under(f"sys/bus/cpu/devices/cpu{number}/topology", thread_siblings_list=siblings, physical_package_id=socket)
 
 
+def function(address, kind, vendor, device, driver=None, *, behind="0000:00:01.0", **files):
+    """Returns a PCI function as the kernel lays it out, with a link of 16 lanes."""
+    directory = f"devices/pci{behind[:7]}/{behind}/{address}"
+    link = dict.fromkeys(("current_link_width", "max_link_width"), 16)
+    link |= dict.fromkeys(("current_link_speed", "max_link_speed"), "32.0 GT/s PCIe")
+    tree = pci(address, kind, vendor, device, **(link | {"numa_node": 0} | files))
+    tree = {path.replace(f"bus/pci/devices/{address}", directory): content for path, content in tree.items()}
+    tree[f"sys/bus/pci/devices/{address}"] = Link(f"../../../{directory}")
+    return tree | ({f"sys/{directory}/driver": Link(f"../../../../bus/pci/drivers/{driver}")} if driver else {})
+
+
 SERVER = {
+    "proc/cpuinfo": "processor\t: 0\nmodel name\t: Acme(R) Fast(TM) 9000 CPU @ 2.00GHz\nmicrocode\t: 0x2b\n",
+    "proc/cmdline": "ro iommu=pt\n",
+    "sys/devices/system/node/node0/meminfo": "Node 0 MemTotal:       67000000 kB\n",
+    **under("sys/class/nvme/nvme0", transport="pcie", address="0000:05:00.0", model="Quick 1TB ", firmware_rev="1.0"),
+    **under("sys/class/infiniband/mlx5_0/ports/1", state="4: ACTIVE", rate="400 Gb/sec (4X NDR)"),
     **cpu(0, "0,1", 0),
     **cpu(1, "0,1", 0),
     **cpu(2, "2", 1),

@@ -12,6 +12,7 @@ NODE_NAME_LABEL = f"{TRACKING_NAMESPACE}/node-name"
 WORKER_VERSION_ANNOTATION = f"{TRACKING_NAMESPACE}/worker.version"
 WORKER_POD_UID_ANNOTATION = f"{TRACKING_NAMESPACE}/worker.pod.uid"
 CONTROL_PLANE_LABELS = "node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master"
+HISTORY_ANNOTATION = f"{TRACKING_NAMESPACE}/history"
 
 RULE_MATCHED = "rule.matched"
 LEASE_NAME = "nfd-master.nfd.kubernetes.io"

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 from nfd.discovery.element import ElementDefinition, ValueFormat
 from nfd.discovery.feature import Feature, Kind
-from nfd.discovery.sources import cpu, fake, kernel, local, memory, network, pci, storage, system, usb
+from nfd.discovery.sources import cpu, fake, hardware, kernel, local, memory, network, pci, storage, system, usb
 
 __all__ = ["FEATURES", "SOURCES", "ElementDefinition", "FeatureDefinition", "Kind", "ValueFormat"]
 
 SOURCES: Mapping[str, Sequence[Feature]] = {
     source.__name__.rpartition(".")[2]: source.FEATURES
-    for source in (cpu, fake, kernel, local, memory, network, pci, storage, system, usb)
+    for source in (cpu, fake, hardware, kernel, local, memory, network, pci, storage, system, usb)
 }
 """The sources of features, in the order in which they run."""
 

@@ -54,8 +54,8 @@ class Discoverer:
             *_unknown_sources("labelSources", settings.label_sources, _LABEL_SOURCES),
         ]
 
-    def read(self, feature: Feature) -> FeatureResult:
-        return read_feature(feature, HostReader(self._host, self._settings.sources))
+    def read(self, feature: Feature, last_value: object = None) -> FeatureResult:
+        return read_feature(feature, HostReader(self._host, self._settings.sources, last_value))
 
     def run_custom_rules(self, results: Iterable[FeatureResult]) -> FeatureResult:
         if "custom" not in self._label_sources:

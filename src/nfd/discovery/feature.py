@@ -83,6 +83,11 @@ def true_if(conditions: Mapping[str, object]) -> dict[str, str]:
     return {name: "true" for name, condition in conditions.items() if condition}
 
 
+def known(**elements: str | None) -> Attributes:
+    """Returns the elements that have a value."""
+    return {name: value for name, value in elements.items() if value}
+
+
 def label_problem(name: str, value: str) -> str | None:
     """Returns the warning for a label that Kubernetes would reject, or None."""
     if problem := qualified_name_problem(name):

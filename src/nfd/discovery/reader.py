@@ -3,9 +3,10 @@
 import contextlib
 import errno
 from collections.abc import Container, Iterable, Iterator
+from typing import Any
 
 from nfd.discovery.settings import SourceSettings
-from nfd.discovery.text import decode, trim
+from nfd.discovery.text import decode, trim, valid_utf8
 from nfd.formats.errors import printable
 from nfd.host.files import DIRECTORY_TYPE, MAX_FILE_BYTES, Files, FileType
 from nfd.host.machine import Host
@@ -24,8 +25,10 @@ class ReadError(Exception):
 class HostReader:
     """Reads the files of one feature and collects its problems. Methods raise ReadError unless they say otherwise."""
 
-    def __init__(self, host: Host, settings: SourceSettings) -> None:
+    def __init__(self, host: Host, settings: SourceSettings, last_value: Any = None) -> None:
         self.host, self.settings = host, settings
+        self.last_value = last_value
+        """The feature's value in the worker's previous pass, for elements that may not be read now."""
         self.errors: list[str] = []
         """Read errors, which may be temporary and may have left the feature incomplete."""
         self.warnings: list[str] = []
@@ -74,6 +77,17 @@ class HostReader:
     def is_real_directory(self, path: str) -> bool:
         with self._converting_errors(path):
             return not self._files_for(path).is_link(path) and self.file_type(path) == DIRECTORY_TYPE
+
+    def link_target(self, path: str) -> str | None:
+        """Returns the text of a symbolic link, "" for another kind of file, and None if there is none."""
+        try:
+            return valid_utf8(self._files_for(path).link_target(path))
+        except FileNotFoundError:
+            return None
+        except OSError as error:
+            if error.errno == errno.EINVAL:
+                return ""
+            raise self._from_os_error(path, error) from None
 
     def optional_text(self, path: str, expected: Container[int] = MISSING) -> str | None:
         """Returns the file's text, or None if it cannot be read. Never raises."""

@@ -13,6 +13,8 @@ if TYPE_CHECKING:
 
 _UNLABELLED_FLAGS = """AVX10 BMI1 BMI2 CLMUL CMOV CX16 ERMS F16C HTT LZCNT MMX MMXEXT NX POPCNT RDRAND RDSEED RDTSCP
 SGX SGXLC SSE SSE2 SSE3 SSE4 SSE42 SSSE3 TDX_GUEST"""
+BOOT_PARAMETERS = """iommu intel_iommu amd_iommu isolcpus nohz_full rcu_nocbs hugepages hugepagesz default_hugepagesz
+mitigations nosmt numa_balancing pci pcie_aspm intel_pstate idle"""
 
 
 class CpuidSettings(msgspec.Struct, rename="camel"):
@@ -22,6 +24,11 @@ class CpuidSettings(msgspec.Struct, rename="camel"):
 
 class CpuSettings(msgspec.Struct):
     cpuid: CpuidSettings = msgspec.field(default_factory=CpuidSettings)
+
+
+class HardwareSettings(msgspec.Struct, rename="camel"):
+    boot_parameters: list[str] = msgspec.field(default_factory=BOOT_PARAMETERS.split)
+    """Only these are published, because a kernel's command line can hold secrets."""
 
 
 class KernelSettings(msgspec.Struct, rename="camel"):
@@ -54,6 +61,7 @@ class FakeSettings(msgspec.Struct, rename="camel"):
 
 class SourceSettings(msgspec.Struct):
     cpu: CpuSettings = msgspec.field(default_factory=CpuSettings)
+    hardware: HardwareSettings = msgspec.field(default_factory=HardwareSettings)
     kernel: KernelSettings = msgspec.field(default_factory=KernelSettings)
     pci: BusSettings = msgspec.field(default_factory=lambda: BusSettings(["03", "0b40", "12"]))
     usb: BusSettings = msgspec.field(default_factory=lambda: BusSettings(["0e", "ef", "fe", "ff"]))

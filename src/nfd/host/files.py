@@ -38,6 +38,9 @@ class Files(Protocol):
 
     def is_link(self, path: str) -> bool: ...
 
+    def link_target(self, path: str) -> str:
+        """Returns the text of a symbolic link, which may dangle. Anything else fails with EINVAL."""
+
     def locate(self, path: str) -> str:
         """Returns the path as a user would write it."""
 
@@ -80,3 +83,6 @@ class LocalFiles:
 
     def is_link(self, path: str) -> bool:
         return stat.S_ISLNK(os.lstat(self.locate(path)).st_mode)
+
+    def link_target(self, path: str) -> str:
+        return os.readlink(self.locate(path))  # noqa: PTH115

@@ -25,6 +25,7 @@ class Recording(msgspec.Struct):
     entries: dict[str, list[str] | Errno] = {}
     kinds: dict[str, FileType | Errno] = {}
     links: dict[str, bool | Errno] = {}
+    targets: dict[str, str | Errno] = {}
 
 
 class RecordingFiles:
@@ -44,6 +45,9 @@ class RecordingFiles:
 
     def is_link(self, path: str) -> bool:
         return bool(_record(self.recording.links, path, self._files.is_link))
+
+    def link_target(self, path: str) -> str:
+        return _record(self.recording.targets, path, self._files.link_target)
 
     def locate(self, path: str) -> str:
         return self._files.locate(path)
@@ -68,6 +72,9 @@ class RecordedFiles:
 
     def is_link(self, path: str) -> bool:
         return bool(_replay(self._recording.links, path))
+
+    def link_target(self, path: str) -> str:
+        return _replay(self._recording.targets, path)
 
     def locate(self, path: str) -> str:
         return "/" + path.lstrip("/")

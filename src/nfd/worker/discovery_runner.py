@@ -103,7 +103,7 @@ class DiscoveryRunner:
 
     def _read(self, feature: Feature) -> FeatureResult:
         was_lost = self._sysfs.is_lost()
-        result = self._discoverer.read(feature)
+        result = self._discoverer.read(feature, self._last_good.last_value((feature.name, feature.kind)))
         if result.uses_sysfs and (was_lost or self._sysfs.is_lost()):
             raise _MountLost
         return result

@@ -57,6 +57,9 @@ class LastGoodResults:
             self._cache.remember(result.key, result)
             self._from_stored.add(result.key)
 
+    def last_value(self, key: FeatureKey) -> object:
+        return last.value if (last := self._cache.last(key)) else None
+
     def or_last_good(self, result: FeatureResult) -> FeatureResult:
         """Returns the result, or the last good one for five minutes if this one is worse."""
         last = self._cache.last(result.key)

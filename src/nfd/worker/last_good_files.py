@@ -23,7 +23,7 @@ class LastGoodFiles:
 
     def __init__(self, files: Files, cache: LastGoodCache, open_files: OpenFiles | None = None) -> None:
         self._files, self._cache, self._open_files = files, cache, open_files
-        self.locate = files.locate
+        self.locate, self.link_target = files.locate, files.link_target
 
     def read(self, path: str, limit: int = MAX_FILE_BYTES) -> bytes:
         if not path.startswith(_DIRECTORIES):

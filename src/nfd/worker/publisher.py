@@ -6,6 +6,7 @@ When nothing changes, a publication is one GET of the metadata: an unchanged ver
 import contextlib
 import fnmatch
 from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
 import msgspec
@@ -14,6 +15,8 @@ from nfd.api import names
 from nfd.api.features import Instance, InstanceSet, NodeFeature, NodeFeatureSpec
 from nfd.api.meta import ObjectMeta, PartialObjectMetadata
 from nfd.daemon import log
+from nfd.formats.errors import FormatError
+from nfd.hardware import history
 from nfd.kube.client import ApiError, Client
 from nfd.worker.config import PodInterfaces
 from nfd.worker.identity import read_metadata
@@ -29,6 +32,7 @@ class _RawMetadata(msgspec.Struct):
 class _Published(NamedTuple):
     version: tuple[str, str]
     spec: NodeFeatureSpec
+    history: str | None
 
 
 class WriteDebouncer:
@@ -90,13 +94,13 @@ class Publisher:
     async def _publish(self, spec: NodeFeatureSpec, now: float) -> None:
         if self._published and (head := await self._head()) and _version(head) == self._published.version:
             if self._debouncer.needs_write(self._published.spec, spec, now):
-                await self._replace(head, spec)
+                await self._replace(head, self._published.spec, spec)
             return
         stored = await self._client.get(self._path) or await self._create(spec)
         if self._is_up_to_date(stored, spec):
             self._remember(stored, spec)
         else:
-            await self._replace(stored, spec)
+            await self._replace(stored, msgspec.json.decode(stored, type=NodeFeature).spec, spec)
 
     async def _head(self) -> bytes | None:
         try:
@@ -109,27 +113,41 @@ class Publisher:
     def _is_up_to_date(self, stored: bytes, spec: NodeFeatureSpec) -> bool:
         managed_fields = msgspec.json.decode(stored, type=_RawMetadata).metadata.get("managedFields", b"")
         metadata = msgspec.json.decode(stored, type=PartialObjectMetadata).metadata
+        stored_history = metadata.annotations.pop(names.HISTORY_ANNOTATION, None)
         return (
-            len(managed_fields) <= _TOLERATED_SHARE_OF_MANAGED_FIELDS * len(stored)
+            _is_valid(stored_history)
+            and len(managed_fields) <= _TOLERATED_SHARE_OF_MANAGED_FIELDS * len(stored)
             and msgspec.structs.replace(metadata, uid="", resource_version="") == self._metadata
             and msgspec.json.decode(stored, type=NodeFeature).spec == spec
         )
 
     async def _create(self, spec: NodeFeatureSpec) -> bytes:
-        stored = await self._send("POST", self._collection, self._metadata, spec)
+        metadata = self._metadata
+        if last := self._published:  # The object was deleted, and its history need not go with it.
+            metadata = msgspec.structs.replace(metadata, annotations=self._annotations(last.history, last.spec, spec))
+        stored = await self._send("POST", self._collection, metadata, spec)
         log.info("created the NodeFeature", name=self._metadata.name, labels=len(spec.labels))
         return stored
 
-    async def _replace(self, stored: bytes, spec: NodeFeatureSpec) -> None:
+    async def _replace(self, stored: bytes, stored_spec: NodeFeatureSpec, spec: NodeFeatureSpec) -> None:
         metadata: dict[str, Any] = {
             **msgspec.json.decode(stored, type=_RawMetadata).metadata,  # The version, and others' finalizers.
             "labels": self._metadata.labels,
-            "annotations": self._metadata.annotations,
+            "annotations": self._annotations(_history_of(stored), stored_spec, spec),
             "ownerReferences": self._metadata.owner_references,
             "managedFields": [{}],  # Clears them. They would double the object.
         }
         self._remember(await self._send("PUT", self._path, metadata, spec), spec)
         log.info("updated the NodeFeature", name=self._metadata.name, labels=len(spec.labels))
+
+    def _annotations(self, stored_history: str | None, old: NodeFeatureSpec, new: NodeFeatureSpec) -> dict[str, str]:
+        try:
+            entries = history.decode(stored_history)
+        except FormatError as error:
+            log.warning("starting the history afresh", annotation=names.HISTORY_ANNOTATION, err=error)
+            entries = []
+        entries = history.extend(entries, old.features, new.features, datetime.now(UTC))
+        return self._metadata.annotations | ({names.HISTORY_ANNOTATION: history.encode(entries)} if entries else {})
 
     async def _send(self, method: str, path: str, metadata: object, spec: NodeFeatureSpec) -> bytes:
         body = {"apiVersion": names.API_VERSION, "kind": NodeFeature.__name__, "metadata": metadata, "spec": spec}
@@ -139,10 +157,22 @@ class Publisher:
         return await self._client.request(method, path, content)
 
     def _remember(self, stored: bytes, spec: NodeFeatureSpec) -> None:
-        self._published = _Published(_version(stored), spec)
+        self._published = _Published(_version(stored), spec, _history_of(stored))
         self._debouncer.due = None
 
 
 def _version(stored: bytes) -> tuple[str, str]:
     metadata = msgspec.json.decode(stored, type=PartialObjectMetadata).metadata
     return metadata.uid, metadata.resource_version
+
+
+def _history_of(stored: bytes) -> str | None:
+    return msgspec.json.decode(stored, type=PartialObjectMetadata).metadata.annotations.get(names.HISTORY_ANNOTATION)
+
+
+def _is_valid(stored_history: str | None) -> bool:
+    try:
+        history.decode(stored_history)
+    except FormatError:
+        return False
+    return True

@@ -1,0 +1,116 @@
+"""Reads /proc/cpuinfo, /proc/cmdline, sys/devices/system and sys/kernel/mm."""
+
+import errno
+import itertools
+import re
+
+from nfd.discovery import element
+from nfd.discovery.feature import Attributes, Feature, known
+from nfd.discovery.reader import HostReader
+from nfd.discovery.settings import BOOT_PARAMETERS
+from nfd.discovery.text import trim
+
+_CPUS = "sys/devices/system/cpu"
+_NUMA_NODES = "sys/devices/system/node"
+_CPU_LIST = re.compile(r"[0-9]{1,9}(-[0-9]{1,9})?(,[0-9]{1,9}(-[0-9]{1,9})?)*")
+_ARGUMENT = re.compile(r'(?:[^\s"]|"[^"]*"?)+')  # Spaces within quotes do not end an argument.
+
+
+def cpu(reader: HostReader) -> Attributes | None:
+    cpuinfo = reader.optional_text("/proc/cpuinfo") or ""
+    # Many kernels let only root read the file in sysfs.
+    microcode = _field(cpuinfo, "microcode") or reader.optional_text(
+        f"{_CPUS}/cpu0/microcode/version", (errno.ENOENT, errno.EACCES)
+    )
+    online = _cpu_list(reader, "online")
+    found = known(
+        name=_field(cpuinfo, "model name") or _field(cpuinfo, "cpu"),  # POWER has the second.
+        microcode=microcode,
+        online=online and str(_count_cpus(online)),
+        isolated=_cpu_list(reader, "isolated"),
+        nohz_full=_cpu_list(reader, "nohz_full"),
+    )
+    return found or None
+
+
+def _field(cpuinfo: str, name: str) -> str | None:
+    """Returns the value for the first CPU."""
+    found = re.search(rf"^{name}[ \t]*:(.*)", cpuinfo, re.MULTILINE)
+    return trim(found[1]) if found else None
+
+
+def _cpu_list(reader: HostReader, name: str) -> str | None:
+    """Returns None for an empty list, which some kernels print as "(null)"."""
+    text = reader.optional_text(f"{_CPUS}/{name}") or ""
+    return text if _CPU_LIST.fullmatch(text) else None
+
+
+def _count_cpus(cpu_list: str) -> int:
+    ranges = (part.split("-") for part in cpu_list.split(","))
+    return sum(int(bounds[-1]) - int(bounds[0]) + 1 for bounds in ranges)
+
+
+def memory(reader: HostReader) -> Attributes | None:
+    modes = reader.optional_text("sys/kernel/mm/transparent_hugepage/enabled") or ""
+    selected = re.search(r"\[(\w+)\]", modes)
+    return known(total_gib=_total_gib(reader), transparent_hugepage=selected[1] if selected else None) or None
+
+
+def _total_gib(reader: HostReader) -> str | None:
+    """Returns None unless every NUMA node can be read, because a part of the sum would look like lost memory."""
+    with reader.skip_errors():
+        kibibytes = 0
+        for name in reader.entries(_NUMA_NODES):
+            if re.fullmatch("node[0-9]+", name):
+                path = f"{_NUMA_NODES}/{name}/meminfo"
+                if not (total := re.search(r"MemTotal: *([0-9]{1,19}) kB", reader.text(path))):
+                    raise reader.error(path, "expected a line with MemTotal")
+                kibibytes += int(total[1])
+        return str(round(kibibytes / 2**20)) if kibibytes else None
+    return None
+
+
+def boot_parameters(reader: HostReader) -> Attributes:
+    allowed = {name.replace("-", "_") for name in reader.settings.hardware.boot_parameters}
+    arguments = (each.replace('"', "") for each in _ARGUMENT.findall(reader.text("/proc/cmdline")))
+    values: dict[str, list[str]] = {}
+    for argument in itertools.takewhile(lambda each: each != "--", arguments):  # The rest is for init.
+        name, equals, value = argument.partition("=")
+        if (name := name.replace("-", "_")) in allowed:
+            values.setdefault(name, []).append(value if equals else "true")
+    return {name: ",".join(repeats) for name, repeats in values.items()}
+
+
+FEATURES = (
+    Feature(
+        "hardware.cpu",
+        "attribute",
+        "The processor, and which CPUs are set aside.",
+        cpu,
+        [
+            element.text("name", "Such as `Intel(R) Xeon(R) Platinum 8480+`. Arm has none"),
+            element.text("microcode", "The revision on the first CPU, such as `0x2b0005c0`"),
+            element.integer("online", "How many CPUs are online"),
+            element.text("isolated", "The CPUs that the scheduler leaves alone, such as `2-7,10`, if there are any"),
+            element.text("nohz_full", "The CPUs that run without a timer tick, if there are any"),
+        ],
+    ),
+    Feature(
+        "hardware.memory",
+        "attribute",
+        "Memory.",
+        memory,
+        [
+            element.integer("total_gib", "What the kernel can use on all NUMA nodes, rounded to GiB"),
+            element.choice("transparent_hugepage", "When they are used", ("always", "madvise", "never")),
+        ],
+    ),
+    Feature(
+        "hardware.boot",
+        "attribute",
+        "The parameters of the kernel's command line that `bootParameters` lists.",
+        boot_parameters,
+        [element.text(name) for name in BOOT_PARAMETERS.split()],
+        element.text("<parameter>", "Named with `_` for `-`. Its values, joined by commas, or `true` if it has none"),
+    ),
+)

@@ -1,0 +1,1 @@
+"""Pure logic about one machine's hardware: names for people, changes and their history, and baselines."""

@@ -1,0 +1,60 @@
+"""The last changes of a machine, which its worker keeps in an annotation of the NodeFeature as a JSON list."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Annotated
+
+import msgspec
+
+from nfd.api.features import Features
+from nfd.formats.errors import FormatError, printable
+from nfd.hardware.changes import Change, compare, feature_names
+
+MAX_ENTRIES = 50
+MAX_BYTES = 64 * 1024
+
+_LONGEST_VALUE = 200
+_RECORDED = "kernel.version", "system.osrelease", "system.dmiid"
+
+
+class Entry(Change, kw_only=True):
+    time: Annotated[datetime, msgspec.Meta(tz=True)]
+
+
+def decode(annotation: str | None) -> list[Entry]:
+    """Returns the entries, the oldest first. Raises FormatError if the annotation is damaged."""
+    try:
+        return [] if annotation is None else msgspec.json.decode(annotation, type=list[Entry])[-MAX_ENTRIES:]
+    except (msgspec.DecodeError, RecursionError) as error:
+        raise FormatError(printable(f"the history is damaged: {error}")) from None
+
+
+def encode(entries: Sequence[Entry]) -> str:
+    return msgspec.json.encode(entries).decode()
+
+
+def extend(entries: Sequence[Entry], old: Features, new: Features, now: datetime) -> list[Entry]:
+    """Returns the history with the changes from `old` to `new`. A feature that only one of them has is no change."""
+    shared = feature_names(old) & feature_names(new)
+    changes = compare(old, new, (name for name in shared if name.startswith("hardware.") or name in _RECORDED))
+    # If there are more than fit, whole devices matter most.
+    changes.sort(key=lambda change: change.element is None)
+    kept = [*entries, *(_entry(change, now) for change in changes[-MAX_ENTRIES:])]
+    while len(kept) > MAX_ENTRIES or len(msgspec.json.encode(kept)) > MAX_BYTES:
+        del kept[_first_to_go(kept)]
+    return kept
+
+
+def _entry(change: Change, now: datetime) -> Entry:
+    old, new = (value and value[:_LONGEST_VALUE] for value in (change.old, change.new))
+    return Entry(change.feature, change.id, change.element, old, new, change.device, time=now.replace(microsecond=0))
+
+
+def _first_to_go(entries: Sequence[Entry]) -> int:
+    """Returns the position of the oldest entry of the element that flaps most, or else of the oldest of all."""
+    positions: dict[object, list[int]] = defaultdict(list)
+    for position, entry in enumerate(entries):
+        positions[entry.feature, entry.id, entry.device.get("port"), entry.element].append(position)
+    flapping = [each for each in positions.values() if len({entries[position].new for position in each}) < len(each)]
+    return max(flapping, key=len, default=[0])[0]
