@@ -22,8 +22,10 @@ def generated_files() -> dict[Path, str]:
     }
     objects = {
         CHART / "crds/nfd-api-crds.yaml": crds.nfd_crds(),
+        CHART / "crds/baseline-crd.yaml": [crds.baseline_crd()],
         CHART / "files/topology-crd.yaml": [crds.topology_crd()],
         FOLDER / "base/nfd-crds/nfd-api-crds.yaml": crds.nfd_crds(),
+        FOLDER / "base/nfd-crds/baseline-crd.yaml": [crds.baseline_crd()],
         FOLDER / "base/topology-crd/topology-crd.yaml": [crds.topology_crd()],
         FOLDER / "overlays/prometheus-alerts/alerts.yaml": [alerts],
     }

@@ -77,5 +77,6 @@ def test_names_scopes_and_versions():
         "nodefeatures.nfd.k8s-sigs.io": ("Namespaced", None, [("v1alpha1", True, False)]),
         "nodefeaturerules.nfd.k8s-sigs.io": ("Cluster", ["nfr"], [("v1alpha1", True, False)]),
         "nodefeaturegroups.nfd.k8s-sigs.io": ("Namespaced", ["nfg"], [("v1alpha1", True, True)]),
+        "nodebaselines.pynfd.dev": ("Cluster", None, [("v1alpha1", True, True)]),
         "noderesourcetopologies.topology.node.k8s.io": ("Cluster", ["node-res-topo"], topology_versions),
     }

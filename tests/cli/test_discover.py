@@ -28,17 +28,22 @@ def test_the_screen(discover):
     lines = [" ".join(line.split()) for line in discover().out.splitlines()]
     assert lines[:2] == [
         "Machine node-1, Acme R1, BIOS 1.2",
-        "CPU Intel family 6 model 143, x86-64-v4, 2 sockets, SMT on",
+        "CPU Acme Fast 9000, x86-64-v4, 2 sockets, SMT on, microcode 0x2b",
     ]
     start = lines.index("SGX, TDX host, SEV, SEV-ES, SEV-SNP, RDT, SST-BF, turbo on, performance governor, C-states on")
-    assert lines[start + 1 : start + 9] == [
-        "Memory 2 NUMA nodes, swap on",
+    assert lines[start + 1 : start + 14] == [
+        "Memory 64 GiB, 2 NUMA nodes, swap on",
         "huge pages: 512 × 2Mi",
         "Accelerators 2 × NVIDIA GPU 10de:2330, class 0302",
-        "Network eth0: up, 25 Gb/s, MTU 9000, SR-IOV with 2 of 8 VFs",
+        "0000:01:00.0 0000:02:00.0: no driver",
+        "Network 1 × Mellanox network controller 15b3:1234",
+        "eth0: up, 25 Gb/s, MTU 9000, SR-IOV with 2 of 8 VFs",
+        "mlx5_0/1: ACTIVE, 400 Gb/s",
         "1 virtual interface",
-        "Disks nvme0n1: non-rotational",
+        "Disks 1 × Quick 1TB, firmware 1.0",
+        "nvme0n1: non-rotational",
         "Kernel 6.8.0-45-generic, KVM, SELinux enforcing, 3 options, 2 loaded modules",
+        "iommu=pt",
         "OS Ubuntu 24.04.1 LTS",
     ]
     assert {"pci-0302_10de.present=true", "rack=r7", "AVX512F"} <= set(" ".join(lines).split())

@@ -41,7 +41,7 @@ def test_crds(capsys):
     assert NFD.run(["crds"]) == 0
     assert [tree.text_of("kind") for tree in yaml.parse(capsys.readouterr().out, "")] == [
         "CustomResourceDefinition"
-    ] * 4
+    ] * 5
 
 
 @pytest.mark.parametrize("program", ["nfd", "kubectl-nfd"])

@@ -9,12 +9,12 @@ UPDATER = "DaemonSet nfd-topology-updater"
 @pytest.mark.parametrize(
     ("name", "crds", "expected"),
     [
-        ("default", 3, {MASTER, WORKER, GC}),
-        ("default-job", 3, {MASTER, "Job nfd-worker"}),
+        ("default", 4, {MASTER, WORKER, GC}),
+        ("default-job", 4, {MASTER, "Job nfd-worker"}),
         ("topologyupdater", 1, {UPDATER, GC}),
-        ("master-worker-topologyupdater", 4, {MASTER, WORKER, UPDATER, GC}),
+        ("master-worker-topologyupdater", 5, {MASTER, WORKER, UPDATER, GC}),
         ("prune", 0, {"Job nfd-master"}),
-        ("samples/custom-rules", 3, {MASTER, WORKER, GC}),
+        ("samples/custom-rules", 4, {MASTER, WORKER, GC}),
     ],
 )
 def test_contents(name, crds, expected):

@@ -1,3 +1,4 @@
+import json
 import signal
 
 import pytest
@@ -175,3 +176,21 @@ def test_the_api_server_stores_the_largest_object_that_the_worker_makes(cluster,
     assert worker.process.wait(60) == 0 and "big-69: the file is left out" in worker.log
     assert labels(cluster)["rack"] == "r7"
     assert len(cluster.get(OBJECT)["spec"]["features"]["attributes"]["local.feature"]["elements"]) > 10_000
+
+
+def test_the_history_spans_restarts_and_a_deletion_and_recovers_from_damage(cluster, start, tmp_path):
+    def kernels():
+        annotations = (cluster.get(OBJECT) or {"metadata": {"annotations": {}}})["metadata"]["annotations"]
+        entries = json.loads(annotations.get(names.HISTORY_ANNOTATION, "[]"))
+        return [each["to"] for each in entries if each["element"] == "full"]
+
+    assert start("-oneshot").process.wait(60) == 0
+    write_tree(tmp_path, {"proc/sys/kernel/osrelease": "6.9.0"})
+    worker = start(EACH_SECOND)
+    wait_for(lambda: kernels() == ["6.9.0"], 60, "the change across the restart")
+    cluster.request("DELETE", OBJECT)
+    settled(cluster)
+    assert kernels() == ["6.9.0"]
+    cluster.patch(OBJECT, {"metadata": {"annotations": {names.HISTORY_ANNOTATION: "[{"}}})
+    wait_for(lambda: names.HISTORY_ANNOTATION not in cluster.get(OBJECT)["metadata"]["annotations"], 60, "a new start")
+    assert worker.log.count("starting the history afresh") == 1

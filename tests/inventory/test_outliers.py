@@ -8,6 +8,7 @@ from nfd.cli.render.facts import describe_differences
 from nfd.features.objects import merge
 from nfd.inventory.machine import Machine
 from nfd.inventory.outliers import find_outliers, grouped, minority_values
+from tests.hardware.samples import GPUS, HARDWARE, NARROW, WITHOUT_A_GPU, gpu, pci, rdma
 from tests.inventory.samples import CONSOLE, CPU, DMI, GPU, NIC, link, machine, server
 
 GUEST = {"cpu.model": CPU | {"hypervisor": "kvm"}}
@@ -184,3 +185,34 @@ def test_odd_values_are_a_minority_and_rarer_than_all_others(counts):
     odd = minority_values(counts)
     assert 2 * sum(counts[value] for value in odd) < sum(counts.values())
     assert all(counts[value] < counts[other] for value in odd for other in counts.keys() - odd)
+
+
+ROCKET = "Acme Accelerators Rocket 80GB at 0000:1b:00.0 (slot 1)"
+
+
+@pytest.mark.parametrize(
+    ("changes", "difference"),
+    [
+        (WITHOUT_A_GPU, (ROCKET, "absent", "present")),
+        (NARROW, (f"link_width of the {ROCKET}", "8", "16")),
+        (
+            {"hardware.pci": pci(gpu(GPUS[0], driver="none"), *map(gpu, GPUS[1:]))},
+            (f"driver of the {ROCKET}", "none", "rocket"),
+        ),
+        ({"hardware.rdma": rdma(firmware="27")}, ("firmware of the RDMA port wire_0/1 at 0000:2b:00.0", "27", "28.1")),
+        (
+            {"hardware.rdma": rdma(state="DOWN", rate="10")},
+            ("state of the RDMA port wire_0/1 at 0000:2b:00.0", "DOWN", "ACTIVE"),
+        ),
+        ({"hardware.cpu": HARDWARE["hardware.cpu"] | {"microcode": "0x1"}}, ("microcode", "0x1", "0x2b")),
+        ({"hardware.memory": {"total_gib": "975"}}, ("total_gib", "975", "1007")),
+    ],
+)
+def test_an_outlier_names_the_device(changes, difference):
+    assert findings(one_with(changes, HARDWARE)) == [("n0", *changes, *difference)]
+
+
+def test_a_rollout_of_the_source_hardware_and_a_rounded_size_are_no_outliers():
+    assert findings(one_with(dict.fromkeys(HARDWARE.keys() - {"network.device"}), HARDWARE)) == []
+    assert findings(one_with({"hardware.pci": pci()})) == []
+    assert findings(one_with({"hardware.memory": {"total_gib": "1006"}}, HARDWARE)) == []

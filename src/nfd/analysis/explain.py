@@ -6,7 +6,7 @@ from typing import Literal
 
 from nfd.analysis.outcome import NodeOutcome, compile_rules, outcome_on
 from nfd.analysis.proposal import RuleObjects, after_change, broken_rule_notes, lacks_worker_note
-from nfd.analysis.rule_trace import RuleExplanation, compare_terms
+from nfd.analysis.rule_trace import RuleExplanation
 from nfd.api.names import FEATURE_PREFIX
 from nfd.api.node import Node
 from nfd.cluster.master_inputs import MasterOptions, applied_rules, read_master
@@ -19,6 +19,7 @@ from nfd.engine.ruleset import ActiveRule
 from nfd.features.objects import MergedFeatures
 from nfd.formats.errors import nearest
 from nfd.lint.rule_keys import may_output, may_print_label
+from nfd.rules.comparison import compare_terms
 
 Status = Literal["set", "dropped", "missing", "unmanaged"]
 

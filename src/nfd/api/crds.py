@@ -4,6 +4,7 @@ import types
 from typing import Annotated, Any, get_args, get_origin
 
 from nfd.api import names
+from nfd.api.baseline import NodeBaseline
 from nfd.api.features import NodeFeature
 from nfd.api.meta import ObjectMeta, Schema
 from nfd.api.rules import NodeFeatureGroup, NodeFeatureRule
@@ -46,6 +47,17 @@ def nfd_crds() -> list[Json]:
     ]
 
 
+def baseline_crd() -> Json:
+    columns = _columns(
+        Ready='.status.conditions[?(@.type=="Ready")].status',
+        Selected=".status.selectedNodes",
+        Deviating=".status.deviatingNodes",
+        Names=".status.deviatingNodeNames",
+    )
+    version = _version("v1alpha1", NodeBaseline, additionalPrinterColumns=columns, subresources={"status": {}})
+    return _crd(names.NODE_BASELINES, "NodeBaseline", "Cluster", None, [version])
+
+
 def topology_crd() -> Json:
     old = _version("v1alpha1", NodeResourceTopologyV1alpha1, storage=False)
     versions = [old, _version("v1alpha2", NodeResourceTopology)]
@@ -57,7 +69,7 @@ def topology_crd() -> Json:
 
 
 def all_crds() -> list[Json]:
-    return [*nfd_crds(), topology_crd()]
+    return [*nfd_crds(), baseline_crd(), topology_crd()]
 
 
 def _crd(collection: str, kind: str, scope: str, short_name: str | None, versions: list[Json]) -> Json:

@@ -5,12 +5,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Generic, TypeVar
 
+from nfd.api.baseline import NodeBaseline
 from nfd.api.features import NodeFeature
 from nfd.api.rules import NodeFeatureGroup, NodeFeatureRule
 from nfd.formats import yaml
 from nfd.formats.binding import Note, bind, describe
 
-T = TypeVar("T", NodeFeature, NodeFeatureRule, NodeFeatureGroup)
+T = TypeVar("T", NodeBaseline, NodeFeature, NodeFeatureRule, NodeFeatureGroup)
 
 Warn = Callable[[str], None]
 """A callback for each value in a file that is ignored or converted."""

@@ -1,4 +1,4 @@
-"""The well-known names and API paths, which are the same as NFD's."""
+"""The well-known names and API paths, which are NFD's where NFD has them."""
 
 GROUP = "nfd.k8s-sigs.io"
 API_VERSION = f"{GROUP}/v1alpha1"
@@ -26,6 +26,11 @@ NAMESPACES = "/api/v1/namespaces"
 NODE_FEATURES = f"/apis/{API_VERSION}/nodefeatures"
 NODE_FEATURE_RULES = f"/apis/{API_VERSION}/nodefeaturerules"
 NODE_FEATURE_GROUPS = f"/apis/{API_VERSION}/nodefeaturegroups"
+
+BASELINE_GROUP = "pynfd.dev"
+BASELINE_API_VERSION = f"{BASELINE_GROUP}/v1alpha1"
+NODE_BASELINES = f"/apis/{BASELINE_API_VERSION}/nodebaselines"
+BASELINE_CONDITION = "HardwareBaseline"
 
 TOPOLOGY_GROUP = "topology.node.k8s.io"
 TOPOLOGY_API_VERSION = f"{TOPOLOGY_GROUP}/v1alpha2"

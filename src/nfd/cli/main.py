@@ -32,6 +32,9 @@ _ON_CLUSTERS = {
     "explain": _Entry("explain:command", "Say where a label or taint came from, or why it is missing."),
     "plan": _Entry("plan:command", "Preview what a change of rules would do to Nodes and pods."),
     "fleet": _Entry("fleet:command", "Summarise the fleet, and find nodes that differ from their peers."),
+    "baseline": _Entry("baseline:command", "Write down what a pool's hardware must be, and check the fleet."),
+    "history": _Entry("history:history", "Show what changed in the nodes' hardware, and when."),
+    "diff": _Entry("history:diff", "Show how two nodes, snapshots or NodeFeature files differ."),
     "topology": _Entry("topology:command", "Show NUMA zones, and where a pod would fit."),
 }
 _NFD = {

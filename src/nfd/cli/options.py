@@ -61,12 +61,17 @@ def with_cluster(command: Callable[..., T]) -> Callable[..., T]:
         with open_cluster(kubeconfig, context, dumps) as cluster:
             return command(cluster=cluster, **others)
 
+    return cluster_options(run)
+
+
+def cluster_options(command: F) -> F:
+    """Adds --kubeconfig, --context and --from, as the arguments of `open_cluster`."""
     file = click.Path(readable=False, allow_dash=True)
     from_help = 'Read the output of "kubectl get -o json" or "-o yaml", not a cluster. Repeatable; "-" is stdin.'
-    click.option("--from", "dumps", type=file, multiple=True, metavar="FILE", help=from_help)(run)
-    click.option("--context", metavar="NAME", help="The kubeconfig's context to use.")(run)
-    click.option("--kubeconfig", type=file, metavar="FILE", help="Default: $KUBECONFIG, else ~/.kube/config.")(run)
-    return run
+    click.option("--from", "dumps", type=file, multiple=True, metavar="FILE", help=from_help)(command)
+    click.option("--context", metavar="NAME", help="The kubeconfig's context to use.")(command)
+    click.option("--kubeconfig", type=file, metavar="FILE", help="Default: $KUBECONFIG, else ~/.kube/config.")(command)
+    return command
 
 
 def open_cluster(

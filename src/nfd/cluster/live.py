@@ -5,7 +5,7 @@ import contextlib
 import re
 from collections.abc import AsyncIterator, Iterator
 
-from nfd.api.names import GROUP, in_namespace
+from nfd.api.names import BASELINE_GROUP, GROUP, in_namespace
 from nfd.cluster.reader import ClusterReader, Forbidden, KindMissing, Progress, ResourceType
 from nfd.formats.errors import UserError
 from nfd.formats.selector import parse_selector
@@ -66,7 +66,7 @@ class LiveReader(ClusterReader):
                 case 403:
                     raise Forbidden(f"you have no permission to read {resource.plural}: {error}") from None
                 case 404 if "." in resource.group:
-                    program = "NFD" if resource.group == GROUP else "nfd-topology-updater"
+                    program = {GROUP: "NFD", BASELINE_GROUP: "pynfd"}.get(resource.group, "nfd-topology-updater")
                     raise KindMissing(f"{self.name} has no CRD for {resource.kind}; is {program} installed?") from None
                 case 404:
                     raise UserError(f"{self.name} is not a Kubernetes API server: {error}") from None

@@ -39,6 +39,7 @@ CONFIG_MAPS = ResourceType("ConfigMap", "/api/v1/configmaps", page_size=50)
 DEPLOYMENTS = ResourceType("Deployment", "/apis/apps/v1/deployments")
 NODE_FEATURES = ResourceType("NodeFeature", names.NODE_FEATURES, page_size=50)
 RULES = ResourceType("NodeFeatureRule", names.NODE_FEATURE_RULES)
+BASELINES = ResourceType("NodeBaseline", names.NODE_BASELINES)
 TOPOLOGIES = ResourceType("NodeResourceTopology", names.TOPOLOGIES)
 RUNTIME_CLASSES = ResourceType("RuntimeClass", "/apis/node.k8s.io/v1/runtimeclasses")
 
@@ -99,8 +100,12 @@ class ClusterReader(abc.ABC):
         """Returns a cluster-scoped object, or raises an error that offers the most similar name."""
         if (found := self.get(resource, name)) is not None:
             return self.decode(found, shape)
+        raise self.not_found(resource, name)
+
+    def not_found(self, resource: ResourceType, name: str) -> UserError:
+        """Returns the error for a missing object, which offers the most similar name."""
         try:
             hint = did_you_mean(name, (each.name for each in self.metadata(resource)))
         except Unavailable:
             hint = ""
-        raise UserError(f"there is no {resource.kind} {quote(name)} in {self.name}{hint}")
+        return UserError(f"there is no {resource.kind} {quote(name)} in {self.name}{hint}")

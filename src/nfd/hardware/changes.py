@@ -5,10 +5,9 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 import msgspec
 
-from nfd.api.features import Features
-from nfd.rules.feature import Element, Feature, lookup_in
+from nfd.rules.feature import Element, Feature, Lookup
 
-_IDENTITY = "class", "vendor", "device", "model", "name", "port", "slot"
+IDENTITY = "class", "vendor", "device", "model", "name", "port", "slot"
 _PRESENT = "present"
 
 
@@ -26,15 +25,11 @@ class Change(msgspec.Struct, rename={"old": "from", "new": "to"}, omit_defaults=
     """The elements from which to name the device, which may be gone by the time that somebody reads this."""
 
 
-def feature_names(features: Features) -> set[str]:
-    return {*features.flags, *features.attributes, *features.instances}
-
-
-def compare(old: Features, new: Features, names: Iterable[str]) -> list[Change]:
+def compare(old: Lookup, new: Lookup, names: Iterable[str]) -> list[Change]:
     """Returns the changes in the named features."""
     changes = []
     for name in sorted(names):
-        before, after = lookup_in(old)(name), lookup_in(new)(name)
+        before, after = old(name), new(name)
         if before and after:
             changes += [
                 *_compare_elements(name, None, _values(before), _values(after)),
@@ -82,7 +77,7 @@ def id_of(instance: Element) -> str | None:
 
 
 def identity_of(instance: Element) -> dict[str, str]:
-    return {name: instance[name] for name in _IDENTITY if name in instance}
+    return {name: instance[name] for name in IDENTITY if name in instance}
 
 
 def _product(instance: Element) -> str:

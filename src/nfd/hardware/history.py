@@ -2,14 +2,16 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Annotated
 
 import msgspec
 
 from nfd.api.features import Features
 from nfd.formats.errors import FormatError, printable
-from nfd.hardware.changes import Change, compare, feature_names
+from nfd.hardware.changes import Change, compare
+from nfd.hardware.names import describe_change
+from nfd.rules.feature import lookup_in
 
 MAX_ENTRIES = 50
 MAX_BYTES = 64 * 1024
@@ -25,8 +27,9 @@ class Entry(Change, kw_only=True):
 def decode(annotation: str | None) -> list[Entry]:
     """Returns the entries, the oldest first. Raises FormatError if the annotation is damaged."""
     try:
-        return [] if annotation is None else msgspec.json.decode(annotation, type=list[Entry])[-MAX_ENTRIES:]
-    except (msgspec.DecodeError, RecursionError) as error:
+        entries = [] if annotation is None else msgspec.json.decode(annotation, type=list[Entry])[-MAX_ENTRIES:]
+        return [msgspec.structs.replace(each, time=each.time.astimezone(UTC)) for each in entries]
+    except (msgspec.DecodeError, RecursionError, OverflowError) as error:
         raise FormatError(printable(f"the history is damaged: {error}")) from None
 
 
@@ -34,16 +37,25 @@ def encode(entries: Sequence[Entry]) -> str:
     return msgspec.json.encode(entries).decode()
 
 
+def describe_entry(entry: Entry) -> str:
+    return f"{describe_change(entry)} at {entry.time:%Y-%m-%d %H:%M} UTC"
+
+
 def extend(entries: Sequence[Entry], old: Features, new: Features, now: datetime) -> list[Entry]:
     """Returns the history with the changes from `old` to `new`. A feature that only one of them has is no change."""
-    shared = feature_names(old) & feature_names(new)
-    changes = compare(old, new, (name for name in shared if name.startswith("hardware.") or name in _RECORDED))
+    shared = _names(old) & _names(new)
+    recorded = (name for name in shared if name.startswith("hardware.") or name in _RECORDED)
+    changes = compare(lookup_in(old), lookup_in(new), recorded)
     # If there are more than fit, whole devices matter most.
     changes.sort(key=lambda change: change.element is None)
     kept = [*entries, *(_entry(change, now) for change in changes[-MAX_ENTRIES:])]
     while len(kept) > MAX_ENTRIES or len(msgspec.json.encode(kept)) > MAX_BYTES:
         del kept[_first_to_go(kept)]
     return kept
+
+
+def _names(features: Features) -> set[str]:
+    return {*features.flags, *features.attributes, *features.instances}
 
 
 def _entry(change: Change, now: datetime) -> Entry:

@@ -40,15 +40,19 @@ class _Manifest(_Format, rename="camel"):
     files: Recording
 
 
-def take_snapshot(host: Host, discover: Callable[[Host], object]) -> bytes:
-    """Returns an archive of exactly what `discover` reads from the host."""
+def take_snapshot(
+    host: Host, discover: Callable[[Host], object], redact: Callable[[str, bytes], bytes] = lambda _, content: content
+) -> bytes:
+    """Returns an archive of what `discover` reads from the host. `redact` gets the path and content of each file."""
     files, processor, now = RecordingFiles(host.files), RecordingProcessor(host.processor), host.clock()
     discover(Host(files, processor, host.node_name, lambda: now))
     files.recording.unreadable = {path: code for path, code in files.contents.items() if isinstance(code, int)}
     manifest = _Manifest(FORMAT, now, host.node_name, processor.dump, files.recording)
     # Unlike msgspec, json keeps the names that are not UTF-8.
     members = {_MANIFEST: json.dumps(msgspec.to_builtins(manifest), indent=1).encode()}
-    members |= {_ROOT + path: content for path, content in files.contents.items() if isinstance(content, bytes)}
+    members |= {
+        _ROOT + path: redact(path, content) for path, content in files.contents.items() if isinstance(content, bytes)
+    }
     archive = io.BytesIO()
     with tarfile.open(fileobj=archive, mode="w:gz", format=tarfile.GNU_FORMAT) as tar:
         for name, content in members.items():

@@ -4,11 +4,12 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Set
 from dataclasses import dataclass
+from functools import partial
 from operator import attrgetter, lt
 from typing import Any
 
 from nfd.inventory import hardware
-from nfd.inventory.hardware import DeviceModel, DiskType, Link, PciModel, Port
+from nfd.inventory.hardware import Device, DeviceElement, DeviceModel, DiskType, Link, PciModel, Port
 from nfd.inventory.machine import Machine, kernel_release, os_name
 from nfd.rules.feature import Element, Feature
 
@@ -24,7 +25,7 @@ class Bond:
     mtu: str
 
 
-Subject = str | DeviceModel | DiskType | SriovLimit | None
+Subject = str | Device | DeviceElement | DeviceModel | DiskType | SriovLimit | None
 """What a fact is about: an element or setting by its name, a piece of hardware, or None for the whole feature."""
 Value = str | int | bool | Bond | tuple[Link, ...] | frozenset[Link] | frozenset[str]
 """A bool says whether the subject is present, and an int how often."""
@@ -127,11 +128,47 @@ def _persistent_memory(feature: Feature) -> Facts:
     return Counter(f"{each['devtype']} {each.get('mode', '')}".strip() for each in devices)
 
 
+def _devices(name: str, feature: Feature) -> Facts:
+    return {Device.of(name, each): True for each in feature.instances or () if not PciModel.of(each).is_hot_plugged}
+
+
+def _device_elements(name: str, elements: Iterable[str], feature: Feature) -> Facts:
+    return {
+        DeviceElement(Device.of(name, each), element): each[element]
+        for each in feature.instances or ()
+        for element in elements
+        # A port that is down reports a made-up rate.
+        if element in each and (element != "rate" or each.get("state") == "ACTIVE")
+    }
+
+
+def _by_device(name: str, *elements: str) -> list[Comparator]:
+    """Returns a comparator of which devices there are, and one of those elements of each."""
+    return [Comparator(partial(_devices, name)), Comparator(partial(_device_elements, name, elements), absent=None)]
+
+
+def _driver_versions(feature: Feature) -> Facts:
+    devices = (each for each in feature.instances or () if "driver_version" in each)
+    return {f"version of the driver {each.get('driver', '?')}": each["driver_version"] for each in devices}
+
+
+def _memory_differs(found: Value, usual: Value) -> bool:
+    """Returns false for sizes within 1 GiB, because firmware and kernels reserve slightly different amounts."""
+    sizes = [int(each) for each in (found, usual) if isinstance(each, str) and re.fullmatch("[0-9]{1,9}", each)]
+    return len(sizes) < 2 or abs(sizes[0] - sizes[1]) > 1
+
+
+_DRIVER_VERSIONS = Comparator(_driver_versions, absent=None, group_by=attrgetter("kernel"))
 _LINK_SETTINGS = Comparator(_link_settings, absent=None)
 _OF_THE_CPU = [Comparator(group_by=attrgetter("cpu"))]
 
 _COMPARATORS: Mapping[str, list[Comparator]] = {
     **{f"cpu.{name}": _OF_THE_CPU for name in ("coprocessor", "cpuid", "cstate", "pstate", "rdt", "security", "sst")},
+    "hardware.cpu": _OF_THE_CPU,
+    "hardware.memory": [Comparator(matters=_memory_differs)],
+    "hardware.nvme": _by_device("hardware.nvme", "firmware"),
+    "hardware.pci": [*_by_device("hardware.pci", "driver", "link_width", "link_speed", "numa_node"), _DRIVER_VERSIONS],
+    "hardware.rdma": _by_device("hardware.rdma", "firmware", "link_layer", "state", "rate"),
     "kernel.config": [Comparator(lambda feature: feature.attributes or {}, False, attrgetter("kernel"))],
     "kernel.enabledmodule": [],
     "kernel.loadedmodule": [Comparator(_drivers, False, attrgetter("kernel"))],
@@ -151,6 +188,7 @@ _COMPARATORS: Mapping[str, list[Comparator]] = {
 # A guest's disks and interfaces come and go with its pods.
 _IN_GUESTS: Mapping[str, list[Comparator]] = {
     **_COMPARATORS,
+    "hardware.nvme": [],
     "network.device": [Comparator(_link_speeds, details=_ports), _LINK_SETTINGS],
     "storage.block": [],
 }

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import Enum
 from typing import Self
 
@@ -30,6 +30,10 @@ class DeviceModel:
         vendor = device.get("vendor", "?")
         return cls(device.get("class", "?"), vendor, f"{vendor}:{device.get('device', '?')}")
 
+    @property
+    def device(self) -> str:
+        return self.id.partition(":")[2]
+
 
 class PciModel(DeviceModel):
     @property
@@ -43,6 +47,28 @@ class PciModel(DeviceModel):
     @property
     def is_hot_plugged(self) -> bool:
         return self.id in _HOT_PLUGGED
+
+
+@dataclass(frozen=True)
+class Device:
+    """One instance of a `hardware` feature. On two peers it is the same if it is the same model at the same address."""
+
+    feature: str
+    identity: tuple[tuple[str, str], ...]
+    notes: Element = field(compare=False, repr=False)
+    """Further elements by which a person finds it, such as its slot."""
+
+    @classmethod
+    def of(cls, feature: str, instance: Element) -> Self:
+        keys = ("address" if "address" in instance else "name", "port", "class", "vendor", "device", "model")
+        notes = {key: instance[key] for key in ("name", "slot", "interface") if key in instance}
+        return cls(feature, tuple((key, instance[key]) for key in keys if key in instance), notes)
+
+
+@dataclass(frozen=True)
+class DeviceElement:
+    device: Device
+    element: str
 
 
 @dataclass(frozen=True, order=True)

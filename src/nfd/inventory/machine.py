@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from nfd.features.objects import MergedFeatures
 from nfd.formats.errors import FormatError, quote
+from nfd.hardware import names
 from nfd.rules.feature import Element, Feature
 
 UNKNOWN = "unknown"
@@ -49,6 +50,11 @@ class Machine:
         return " ".join([model.get("vendor_id", ""), *numbers]).strip() or UNKNOWN
 
     @functools.cached_property
+    def cpu_name(self) -> str:
+        """Returns the name for people. Machines are grouped by `cpu`, which NFD's worker reports too."""
+        return names.cpu_name(self.attributes("hardware.cpu").get("name", "")) or self.cpu
+
+    @functools.cached_property
     def is_virtual(self) -> bool:
         hypervisor = self.attributes("cpu.model").get("hypervisor", "none")
         # Arm names no hypervisor, and Amazon's metal instances attach disks and interfaces as its others do.
@@ -79,4 +85,9 @@ def by_machine_type(machines: Sequence[Machine]) -> dict[str, list[Machine]]:
     machine_types: dict[str, list[Machine]] = {}
     for machine in machines:
         machine_types.setdefault(machine.machine_type, []).append(machine)
+    for name, peers in list(machine_types.items()):
+        # A type without a product is named after its processor, by that name if all its machines agree on one.
+        cpu_names = {each.cpu_name for each in peers if each.cpu == name} - {name}
+        if len(cpu_names) == 1 and cpu_names.isdisjoint(machine_types):
+            machine_types[cpu_names.pop()] = machine_types.pop(name)
     return dict(sorted(machine_types.items(), key=lambda pair: (-len(pair[1]), pair[0])))

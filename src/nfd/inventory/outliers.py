@@ -84,10 +84,17 @@ def _split(things: Iterable[T], key: Callable[[T], Hashable]) -> list[list[T]]:
 
 
 def _compare(peers: Sequence[Machine], feature: str, comparators: Sequence[Comparator]) -> _Findings:
+    # In a rollout from NFD, some workers have the source hardware and others do not.
+    may_be_missing = feature.startswith("hardware.")
     for comparator in comparators:
         for cohort in _split(peers, comparator.group_by):
             having = [each for each in cohort if feature in each.features.sets]
-            if comparator is comparators[0] and having and comparator.facts(having[0].feature(feature)):
+            if (
+                comparator is comparators[0]
+                and not may_be_missing
+                and having
+                and comparator.facts(having[0].feature(feature))
+            ):
                 yield from _compare_presence(cohort, feature)
             yield from _compare_facts(having, feature, comparator)
 

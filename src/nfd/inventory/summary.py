@@ -63,7 +63,7 @@ def summarise(machines: Sequence[Machine]) -> Summary:
 def hardware_of(machine: Machine) -> HardwareSummary:
     return HardwareSummary(
         vendor=machine.attributes("system.dmiid").get("sys_vendor", ""),
-        cpu="" if machine.cpu == UNKNOWN else machine.cpu,
+        cpu="" if machine.cpu_name == UNKNOWN else machine.cpu_name,
         sockets=machine.attributes("cpu.topology").get("socket_count", ""),
         numa_nodes=machine.attributes("memory.numa").get("node_count", ""),
         accelerators=hardware.accelerators(machine.instances("pci.device")),

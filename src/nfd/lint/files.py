@@ -6,9 +6,10 @@ from typing import Annotated
 
 import msgspec
 
+from nfd.api.baseline import NodeBaselineSpec
 from nfd.api.files import object_trees
 from nfd.api.meta import Schema
-from nfd.api.names import API_VERSION, GROUP
+from nfd.api.names import API_VERSION, BASELINE_API_VERSION, BASELINE_GROUP, GROUP
 from nfd.api.rules import GroupRule, Rule
 from nfd.engine.config import MasterSettings
 from nfd.formats import yaml
@@ -16,6 +17,7 @@ from nfd.formats.binding import bind
 from nfd.formats.errors import InputError, UserError, quote
 from nfd.formats.names import is_dns_subdomain
 from nfd.formats.yaml import Tree
+from nfd.lint.baselines import check_baseline
 from nfd.lint.finding import Finding, at, suggest
 from nfd.lint.outputs import check_outputs
 from nfd.lint.references import check_references
@@ -47,6 +49,7 @@ _KINDS: dict[str, tuple[type, str, type[GroupRule]]] = {
     "NodeFeatureRule": (_RuleSpec, "rules", Rule),
     "NodeFeatureGroup": (_GroupSpec, "featureGroupRules", GroupRule),
 }
+_BASELINE = "NodeBaseline"
 
 
 @dataclass
@@ -62,7 +65,9 @@ def lint_files(paths: Iterable[str], settings: MasterSettings) -> Report:
     trees = [tree for path, content in report.contents.items() for tree in object_trees(content, path)]
     objects = [(kind, tree) for tree in trees if (kind := _kind_of(tree))]
     if trees and not objects:
-        raise UserError(f"there is no NodeFeatureRule or NodeFeatureGroup in {', '.join(report.contents)}")
+        raise UserError(
+            f"there is no NodeFeatureRule, NodeFeatureGroup or NodeBaseline in {', '.join(report.contents)}"
+        )
 
     report.findings = lint_objects([tree for _, tree in objects], settings)
     report.findings.sort(key=lambda each: list(report.contents).index(each.tree.source))
@@ -77,6 +82,9 @@ def lint_objects(trees: Iterable[yaml.Mapping], settings: MasterSettings) -> lis
     shared: list[tuple[CompiledRule, Tree]] = []  # All NodeFeatureRules are evaluated as one series.
     for kind, tree in sorted(objects, key=lambda each: _name_of(at(each[1], "metadata"))):
         findings += _check_object(kind, tree)
+        if kind == _BASELINE:
+            findings += _check_baseline(tree, settings)
+            continue
         series = shared if kind == "NodeFeatureRule" else []
         for item in _rule_trees(kind, tree):
             rule, found = _check_rule(item, _KINDS[kind][2], settings)
@@ -92,13 +100,15 @@ def lint_objects(trees: Iterable[yaml.Mapping], settings: MasterSettings) -> lis
 
 
 def _rule_trees(kind: str, tree: Tree) -> Sequence[Tree]:
-    listed = at(tree, "spec", _KINDS[kind][1])
+    listed = at(tree, "spec", "expect" if kind == _BASELINE else _KINDS[kind][1])
     return listed.items if isinstance(listed, yaml.Sequence) else ()
 
 
 def _kind_of(tree: yaml.Mapping) -> str | None:
     """Returns the kind that the object is meant to be, or None for another program's object."""
     kind = tree.text_of("kind")
+    if kind.lower().removesuffix("s") == _BASELINE.lower() or tree.text_of("apiVersion").startswith(BASELINE_GROUP):
+        return _BASELINE
     is_nfd = not kind or (kind != "NodeFeature" and tree.text_of("apiVersion").startswith(GROUP))
     if kind not in _KINDS and (is_nfd or any(kind.lower().removesuffix("s") == each.lower() for each in _KINDS)):
         return "NodeFeatureGroup" if "group" in kind.lower() else "NodeFeatureRule"
@@ -111,14 +121,24 @@ def _name_of(tree: Tree) -> str:
 
 def _check_object(kind: str, tree: yaml.Mapping) -> Iterator[Finding]:
     yield from check_shape(tree, _Envelope, "the object")
-    for name, right in (("apiVersion", API_VERSION), ("kind", kind)):
+    version, spec_type = (
+        (BASELINE_API_VERSION, NodeBaselineSpec) if kind == _BASELINE else (API_VERSION, _KINDS[kind][0])
+    )
+    for name, right in (("apiVersion", version), ("kind", kind)):
         if (written := tree.text_of(name)) not in ("", right):
             yield Finding(at(tree, name), f"the API server does not know the {name} {quote(written)}", suggest(right))
     if (metadata := tree.get("metadata")) and not is_dns_subdomain(_name_of(metadata)):
         rule = 'give it a name of lower-case letters, digits, "-" and "."'
         yield Finding(at(metadata, "name"), f"the API server refuses the name {quote(_name_of(metadata))}", rule)
     if spec := tree.get("spec"):
-        yield from check_shape(spec, _KINDS[kind][0], "spec")
+        yield from check_shape(spec, spec_type, "spec")
+
+
+def _check_baseline(tree: yaml.Mapping, settings: MasterSettings) -> Iterator[Finding]:
+    spec = tree.get("spec")
+    # A misspelt field is also missing, and a second finding about that would only distract.
+    if spec and not any(each.omits_field for each in check_shape(spec, NodeBaselineSpec, "spec")):
+        yield from check_baseline(spec, settings)
 
 
 def _repeated_objects(objects: Iterable[tuple[str, Tree]]) -> Iterator[Finding]:

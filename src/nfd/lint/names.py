@@ -59,6 +59,8 @@ def _as_reported(entry: FeatureDefinition, name: str) -> str:
             return name.removesuffix(".ko").replace("-", "_")
         case "kernel.enabledmodule":  # A module that is built in may have a dash.
             return name.removesuffix(".ko")
+        case "hardware.boot":
+            return name.replace("-", "_")
         case "memory.hugepages" if not re.fullmatch(r"hugepages-[0-9]+[KMGT]i", name):
             size = _HUGE_PAGES.get(name.lower().removeprefix("hugepages-"))
             return f"hugepages-{size}" if size else nearest(name, entry.elements) or "hugepages-2Mi"

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from nfd.api.names import FEATURE_PREFIX
-from nfd.api.rules import Rule
+from nfd.api.rules import Rule, Taint
 from nfd.discovery.catalog import FEATURES, ValueFormat
 from nfd.engine.config import MasterConfig, MasterSettings
 from nfd.engine.outputs import NOUNS, OutputKind, prefixed, taint_key
@@ -44,11 +44,13 @@ def check_outputs(rule: Rule, tree: Tree, settings: MasterSettings) -> Iterator[
                 place = value_place if rejection.part in ("value", "length") else key_place
                 yield dropped(kind, key, value, rejection, place)
     for index, taint in enumerate(rule.taints):
-        if rejection := rejection_of("taint", taint_key(taint), taint.value, settings):
-            place = at(tree, "taints", index, rejection.part if rejection.part in ("effect", "value") else "key")
-            yield dropped(
-                "taint", taint.key, taint.effect if rejection.part == "effect" else taint.value, rejection, place
-            )
+        yield from check_taint(taint, at(tree, "taints", index), settings)
+
+
+def check_taint(taint: Taint, tree: Tree, settings: MasterSettings) -> Iterator[Finding]:
+    if rejection := rejection_of("taint", taint_key(taint), taint.value, settings):
+        place = at(tree, rejection.part if rejection.part in ("effect", "value") else "key")
+        yield dropped("taint", taint.key, taint.effect if rejection.part == "effect" else taint.value, rejection, place)
 
 
 def rejection_of(kind: OutputKind, key: str, value: str, settings: MasterSettings) -> RejectionReason | None:

@@ -25,6 +25,9 @@ def check_shape(tree: Tree, kind: Any, name: str) -> Iterator[Finding]:
         return
     elif kind is str and isinstance(tree, Scalar):
         yield from _unquoted(tree, "which the API server refuses here")
+    elif kind is int:
+        if not isinstance(tree, Scalar) or type(tree.value) is not int:
+            yield Finding(tree, f"{name} must be a whole number, but is {describe(tree)}", "write it without quotes")
     elif origin is list and isinstance(tree, Sequence):
         for item in tree.items:
             if item.is_null:

@@ -1,6 +1,7 @@
 """The worker's configuration, merged from nfd-worker.conf, -options and flags."""
 
 import dataclasses
+import fnmatch
 from collections.abc import Iterable, Sequence
 from typing import Annotated, Any
 
@@ -43,6 +44,9 @@ def _list_of(*items: str) -> Any:
 class PodInterfaces(msgspec.Struct, rename="camel"):
     max_delay: Duration = 3600.0
     patterns: list[str] = _list_of("veth*", "cali*", "lxc*", "eni*", "azv*", "gke*")
+
+    def matches(self, name: str) -> bool:
+        return any(fnmatch.fnmatchcase(name, pattern) for pattern in self.patterns)
 
 
 class Core(msgspec.Struct, rename="camel"):

@@ -4,15 +4,14 @@ When nothing changes, a publication is one GET of the metadata: an unchanged ver
 """
 
 import contextlib
-import fnmatch
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
 import msgspec
 
 from nfd.api import names
-from nfd.api.features import Instance, InstanceSet, NodeFeature, NodeFeatureSpec
+from nfd.api.features import InstanceSet, NodeFeature, NodeFeatureSpec
 from nfd.api.meta import ObjectMeta, PartialObjectMetadata
 from nfd.daemon import log
 from nfd.formats.errors import FormatError
@@ -46,21 +45,17 @@ class WriteDebouncer:
         if stored == desired:
             self.due = None
             return False
-        if _without_pod_interfaces(stored, self._settings.patterns) == _without_pod_interfaces(
-            desired, self._settings.patterns
-        ):
+        if _without_pod_interfaces(stored, self._settings) == _without_pod_interfaces(desired, self._settings):
             self.due = now + self._settings.max_delay if self.due is None else self.due
             return now >= self.due
         return True
 
 
-def _without_pod_interfaces(spec: NodeFeatureSpec, patterns: Sequence[str]) -> NodeFeatureSpec:
-    def is_pod_interface(interface: Instance) -> bool:
-        return any(fnmatch.fnmatchcase(interface.attributes.get("name", ""), pattern) for pattern in patterns)
-
+def _without_pod_interfaces(spec: NodeFeatureSpec, pods: PodInterfaces) -> NodeFeatureSpec:
     instances = dict(spec.features.instances)
-    if _VIRTUAL in instances:
-        instances[_VIRTUAL] = InstanceSet([each for each in instances[_VIRTUAL].elements if not is_pod_interface(each)])
+    if virtual := instances.get(_VIRTUAL):
+        kept = [each for each in virtual.elements if not pods.matches(each.attributes.get("name", ""))]
+        instances[_VIRTUAL] = InstanceSet(kept)
     return NodeFeatureSpec(msgspec.structs.replace(spec.features, instances=instances), spec.labels)
 
 

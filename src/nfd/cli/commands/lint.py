@@ -24,7 +24,7 @@ _TOKEN = re.compile(r""""(?:[^"\\]|\\.)*"|'[^']*'|\[[^\]]*\]|\{[^}]*\}|[^,\]}]+?
 @master_config_option("the master's defaults, with taints enabled")
 @output_option("json")
 def command(files: tuple[str, ...], master_config: str | None, output: str) -> int:
-    """Find errors in NodeFeatureRules and NodeFeatureGroups, without a cluster.
+    """Find errors in NodeFeatureRules, NodeFeatureGroups and NodeBaselines, without a cluster.
 
     The exit status is 0 if there is no finding, 1 if there is one, and 2 if a file cannot be read or is not YAML.
     """

@@ -17,6 +17,7 @@ from nfd.cli.host import config_option, host_options, warn_of
 from nfd.cli.output import write_file
 from nfd.cli.render.machine import machine_summary
 from nfd.discovery.discoverer import DiscoveryResult, discover
+from nfd.discovery.sources.hardware.system import COMMAND_LINE, redact_command_line
 from nfd.discovery.text import valid_utf8
 from nfd.features.objects import cache_node_feature, merge
 from nfd.formats import yaml
@@ -94,13 +95,17 @@ def _show(found: DiscoveryResult) -> None:
 @host_options
 @config_option
 def snapshot(file: str, host_root: str | None, cpuid_dump: str | None, config: WorkerConfig) -> None:
-    """Capture the files and CPUID leaves that discovery reads, for a bug warn_of or a rule's test.
+    """Capture the files and CPUID leaves that discovery reads, for a bug report or a rule's test.
 
     They include the serial numbers of USB devices, asset tags, and the files of features.d and custom.d.
     A FILE of "-" is standard output.
     """
     machine = open_host(host_root, cpuid_dump)
-    archive = take_snapshot(machine, lambda host: warn_of(discover(host, config.discovery).problems))
+
+    def redact(path: str, content: bytes) -> bytes:
+        return redact_command_line(content, config.sources.hardware) if f"/{path}" == COMMAND_LINE else content
+
+    archive = take_snapshot(machine, lambda host: warn_of(discover(host, config.discovery).problems), redact)
     if file == "-":
         click.echo(archive, nl=False)
     else:

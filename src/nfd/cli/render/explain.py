@@ -9,13 +9,14 @@ from rich.tree import Tree
 
 from nfd.analysis.explain import Explanation, KeyExplanation, Status
 from nfd.analysis.outcome import describe_origin, format_output
-from nfd.analysis.rule_trace import Comparison, RuleExplanation
+from nfd.analysis.rule_trace import RuleExplanation
 from nfd.api.names import FEATURE_PREFIX
 from nfd.cli.output import console, show_footer, text
 from nfd.engine.outputs import NOUNS
 from nfd.features.objects import CachedNodeFeature
 from nfd.formats.words import count
 from nfd.lint.rule_keys import key_patterns
+from nfd.rules.comparison import Comparison
 
 _MAX_REFERENCE_DEPTH = 8
 _STYLES: dict[Status, str] = {"set": "green", "dropped": "yellow", "missing": "red", "unmanaged": "blue"}

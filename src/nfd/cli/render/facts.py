@@ -5,17 +5,12 @@ from typing import NamedTuple
 
 import msgspec
 
+from nfd.hardware.names import device_name, pci_name
 from nfd.inventory.comparators import Bond, SriovLimit, Value
-from nfd.inventory.hardware import DeviceModel, DiskType, Link, PciModel, Port
+from nfd.inventory.hardware import Device, DeviceElement, DeviceModel, DiskType, Link, PciModel, Port
 from nfd.inventory.outliers import Outlier
 from nfd.inventory.summary import HardwareSummary, Summary
 
-_VENDORS = {"1000": "Broadcom", "1002": "AMD", "1022": "AMD", "10de": "NVIDIA", "10ee": "Xilinx", "144d": "Samsung"}
-_VENDORS |= {"14e4": "Broadcom", "15b3": "Mellanox", "1ae0": "Google", "1d0f": "Amazon", "1da3": "Habana"}
-_VENDORS |= {"8086": "Intel"}
-_CLASSES = {"01": "storage controller", "0108": "NVMe drive", "02": "network controller", "0207": "InfiniBand adapter"}
-_CLASSES |= {"03": "GPU", "06": "bridge", "0b40": "co-processor", "0c03": "USB controller", "12": "accelerator"}
-_CLASSES |= {"0c04": "Fibre Channel adapter"}
 _PRESENCE = {"kernel.config": ("not set", "set"), "kernel.loadedmodule": ("not loaded", "loaded")}
 
 
@@ -31,9 +26,12 @@ class DifferenceText(NamedTuple):
 def describe(fact: object) -> str:
     """Returns the words for a fact's subject or value. A tuple is counted, and a set is listed."""
     match fact:
-        case PciModel(class_code=code):
-            what = _CLASSES.get(code) or _CLASSES.get(code[:2]) or f"class {code} device"
-            return f"{_VENDORS.get(fact.vendor, '')} {'display adapter' if fact.is_console else what} {fact.id}".strip()
+        case PciModel():
+            return pci_name(fact.class_code, fact.vendor, fact.device, "display adapter" if fact.is_console else "")
+        case Device():
+            return device_name(fact.feature, {**fact.notes, **dict(fact.identity)})
+        case DeviceElement():
+            return f"{fact.element} of the {describe(fact.device)}"
         case DeviceModel():
             return f"class {fact.class_code} device {fact.id}"
         case SriovLimit():
@@ -66,6 +64,8 @@ def describe_differences(outlier: Outlier) -> list[DifferenceText]:
             subject, presence = "the feature", ("not reported", "reported")
         elif isinstance(each.subject, DiskType):
             subject += " disks"
+        elif isinstance(each.subject, PciModel) and each.subject.id not in subject:
+            subject += f" ({each.subject.id})"  # Two models can have one name.
         found, usual = value(each.found, presence), value(each.usual, presence)
         described.append(DifferenceText(subject, found, usual, each.agreeing, each.compared, describe(each.details)))
     return sorted(described)

@@ -47,15 +47,19 @@ def _product(machine: Machine) -> list[str]:
 
 def _cpu(machine: Machine) -> list[str]:
     flags, pstate = (machine.feature("cpu.cpuid").flags or ()), machine.attributes("cpu.pstate")
+    details = machine.attributes("hardware.cpu")
     level = max((flag for flag in flags if flag.startswith("X86_64_V")), default="")
     security = [name for element, name in _SECURITY.items() if element in machine.attributes("cpu.security")]
     notable = " ".join(flag for flag in _NOTABLE_FLAGS.split() if flag in flags)
     return [
         _join(
-            machine.cpu != UNKNOWN and machine.cpu,
+            machine.cpu_name != UNKNOWN and machine.cpu_name,
             level.lower().replace("_", "-"),
             _count(parse_integer(machine.attributes("cpu.topology").get("socket_count")) or 0, "socket"),
             _switch(machine, "cpu.topology", "hardware_multithreading", "SMT on", "one thread a core"),
+            "online" in details and f"{details['online']} CPUs online",
+            "isolated" in details and f"{details['isolated']} isolated",
+            "microcode" in details and f"microcode {details['microcode']}",
         ),
         _join(flags and _count(len(flags), "flag"), notable, by=", among them "),
         _join(
@@ -72,8 +76,10 @@ def _cpu(machine: Machine) -> list[str]:
 def _memory(machine: Machine) -> list[str]:
     pages = machine.attributes("memory.hugepages").items()
     reserved = _join(*(f"{number} × {size.partition('-')[2]}" for size, number in pages if is_positive(number)))
+    size = machine.attributes("hardware.memory").get("total_gib")
     return [
         _join(
+            size and f"{size} GiB",
             _count(parse_integer(machine.attributes("memory.numa").get("node_count")) or 0, "NUMA node"),
             _count(sum(each.get("devtype") == "nvdimm" for each in machine.instances("memory.nv")), "NVDIMM"),
             _switch(machine, "memory.swap", "enabled", "swap on", "no swap"),
@@ -86,23 +92,50 @@ def _accelerators(machine: Machine) -> list[str]:
     found = machine.instances("pci.device")
     kinds = Counter(_accelerator(each) for each in found if PciModel.of(each).is_accelerator)
     devices = _count(len(found), "PCI device")
-    return [f"{number} × {kind}" for kind, number in kinds.most_common()] or [devices and f"none among {devices}"]
+    lines = [f"{number} × {kind}" for kind, number in kinds.most_common()] or [devices and f"none among {devices}"]
+    placed = (each for each in machine.instances("hardware.pci") if PciModel.of(each).is_accelerator)
+    return [*lines, *_grouped((_attachment(each), each["address"]) for each in placed)]
+
+
+def _attachment(device: Mapping[str, str]) -> str:
+    driver, width, widest = device.get("driver"), device.get("link_width"), device.get("max_link_width")
+    return _join(
+        "no driver" if driver == "none" else _join(driver, device.get("driver_version"), by=" "),
+        width and (f"x{width}" if widest in (None, width) else f"x{width} of x{widest}"),
+        "numa_node" in device and f"NUMA node {device['numa_node']}",
+    )
 
 
 def _network(machine: Machine) -> list[str]:
     virtual = _count(len(machine.instances("network.virtual")), "virtual interface")
-    return [*_grouped((_link(each), each["name"]) for each in machine.instances("network.device")), virtual]
+    adapters = (PciModel.of(each) for each in machine.instances("hardware.pci") if each["class"].startswith("02"))
+    return [
+        describe(tuple(adapters)),
+        *_grouped((_link(each), each["name"]) for each in machine.instances("network.device")),
+        *_grouped((_rdma_port(each), f"{each['name']}/{each['port']}") for each in machine.instances("hardware.rdma")),
+        virtual,
+    ]
+
+
+def _rdma_port(port: Mapping[str, str]) -> str:
+    rate = port.get("state") == "ACTIVE" and "rate" in port and f"{port['rate']} Gb/s"
+    return _join(port.get("link_layer"), port.get("state"), rate, "firmware" in port and f"firmware {port['firmware']}")
 
 
 def _disks(machine: Machine) -> list[str]:
     devices = machine.instances("storage.block")
     disks = [each for each in devices if not each["name"].startswith(_NOT_DISKS)]
     virtual = _count(len(devices) - len(disks), "virtual device")
-    return [*_grouped((_medium(each), each["name"]) for each in disks), virtual]
+    drives = Counter(
+        _join(each.get("model", "NVMe drive"), each.get("firmware"), by=", firmware ")
+        for each in machine.instances("hardware.nvme")
+    )
+    models = [f"{number} × {model}" for model, number in drives.most_common()]
+    return [*models, *_grouped((_medium(each), each["name"]) for each in disks), virtual]
 
 
 def _kernel(machine: Machine) -> list[str]:
-    options = machine.attributes("kernel.config")
+    options, parameters = machine.attributes("kernel.config"), machine.attributes("hardware.boot")
     return [
         _join(
             machine.attributes("kernel.version").get("full"),
@@ -111,7 +144,8 @@ def _kernel(machine: Machine) -> list[str]:
             _switch(machine, "kernel.selinux", "enabled", "SELinux enforcing"),
             _count(len(options), "option"),
             _count(len(machine.feature("kernel.loadedmodule").flags or ()), "loaded module"),
-        )
+        ),
+        " ".join(name if value == "true" else f"{name}={value}" for name, value in parameters.items()),
     ]
 
 

@@ -1,14 +1,16 @@
 """Reads /proc/cpuinfo, /proc/cmdline, sys/devices/system and sys/kernel/mm."""
 
 import errno
-import itertools
 import re
+from collections.abc import Iterator
 
 from nfd.discovery import element
 from nfd.discovery.feature import Attributes, Feature, known
 from nfd.discovery.reader import HostReader
-from nfd.discovery.settings import BOOT_PARAMETERS
-from nfd.discovery.text import trim
+from nfd.discovery.settings import BOOT_PARAMETERS, HardwareSettings
+from nfd.discovery.text import decode, trim
+
+COMMAND_LINE = "/proc/cmdline"
 
 _CPUS = "sys/devices/system/cpu"
 _NUMA_NODES = "sys/devices/system/node"
@@ -71,14 +73,25 @@ def _total_gib(reader: HostReader) -> str | None:
 
 
 def boot_parameters(reader: HostReader) -> Attributes:
-    allowed = {name.replace("-", "_") for name in reader.settings.hardware.boot_parameters}
-    arguments = (each.replace('"', "") for each in _ARGUMENT.findall(reader.text("/proc/cmdline")))
     values: dict[str, list[str]] = {}
-    for argument in itertools.takewhile(lambda each: each != "--", arguments):  # The rest is for init.
-        name, equals, value = argument.partition("=")
-        if (name := name.replace("-", "_")) in allowed:
-            values.setdefault(name, []).append(value if equals else "true")
+    for argument in _listed_arguments(reader.text(COMMAND_LINE), reader.settings.hardware):
+        name, equals, value = argument.replace('"', "").partition("=")
+        values.setdefault(name.replace("-", "_"), []).append(value if equals else "true")
     return {name: ",".join(repeats) for name, repeats in values.items()}
+
+
+def redact_command_line(content: bytes, settings: HardwareSettings) -> bytes:
+    """Returns the command line with only the parameters that are published, for a snapshot that others will see."""
+    return " ".join(_listed_arguments(decode(content), settings)).encode() + b"\n"
+
+
+def _listed_arguments(command_line: str, settings: HardwareSettings) -> Iterator[str]:
+    listed = {name.replace("-", "_") for name in settings.boot_parameters}
+    for argument in _ARGUMENT.findall(command_line):
+        if argument == "--":  # The rest is for init.
+            return
+        if argument.replace('"', "").partition("=")[0].replace("-", "_") in listed:
+            yield argument
 
 
 FEATURES = (

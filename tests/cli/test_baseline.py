@@ -1,0 +1,133 @@
+import json
+
+import pytest
+import yaml
+
+from tests.hardware.samples import (
+    FOUR_GPUS,
+    GPUS,
+    NARROW,
+    PASSTHROUGH,
+    TAINT,
+    WITHOUT_A_GPU,
+    baseline,
+    gpu,
+    one_of,
+    pci,
+    rdma,
+    server,
+)
+from tests.inventory.samples import link, node, node_feature, save
+
+ROCKET = "Acme Accelerators Rocket 80GB at 0000:1b:00.0 (slot 1)"
+
+
+@pytest.fixture
+def check(run, tmp_path):
+    def check(*objects, arguments=()):
+        status, out, err = run(
+            "baseline", "check", "--from", save(tmp_path / "dump.json", objects), "-ojson", *arguments
+        )
+        return status, json.loads(out) if out else err
+
+    return check
+
+
+@pytest.mark.parametrize(
+    ("expectation", "changes", "message"),
+    [
+        (FOUR_GPUS, {}, None),
+        (FOUR_GPUS, WITHOUT_A_GPU, "expected 4, found 3"),
+        (FOUR_GPUS, NARROW, f"expected 4, found 3: the {ROCKET} has link_width 8 (expected 16)"),
+        (FOUR_GPUS | {"count": None}, NARROW, None),
+        (FOUR_GPUS | {"count": 0}, {"hardware.pci": pci(gpu(GPUS[0]))}, f"expected 0, found 1: {ROCKET}"),
+        (FOUR_GPUS, {"hardware.pci": None}, "there is no feature hardware.pci"),
+        (PASSTHROUGH, {}, None),
+        (PASSTHROUGH, {"hardware.boot": {}}, "iommu nothing (expected pt)"),
+        ({"name": "e", "feature": "cpu.cpuid", "matchExpressions": {"AVX2": {"op": "Exists"}}}, {}, None),
+        (
+            {"name": "e", "feature": "hardware.rdma", "matchExpressions": {"rate": {"op": "Ge", "value": ["400"]}}},
+            {"hardware.rdma": rdma(rate="2.5")},
+            "expected at least 1, found 0: the RDMA port wire_0/1 at 0000:2b:00.0 has rate 2.5 (expected >= 400)",
+        ),
+    ],
+)
+def test_check(check, expectation, changes, message):
+    status, found = check(*server("n1", changes), baseline(expectation))
+    deviation = {"node": "n1", "baseline": "rockets", "expectation": expectation["name"], "message": message}
+    assert (status, found) == (1 if message else 0, {"deviations": [deviation] if message else [], "unknown": []})
+
+
+def test_nodes_without_facts_are_unknown_and_unselected_ones_are_left_alone(check):
+    old_worker, no_worker = [node("old", {"pool": "a"}), node_feature("old")], node("bare", {"pool": "a"})
+    status, found = check(*old_worker, no_worker, node("other"), server("other", NARROW)[1], baseline())
+    assert (status, found["deviations"]) == (0, [])
+    assert {each["node"]: each["message"] for each in found["unknown"]} == {
+        "bare": "the worker's NodeFeature is missing",
+        "old": "no feature of the source hardware is published",
+    }
+
+
+@pytest.mark.parametrize(
+    ("written", "words"),
+    [
+        (baseline(FOUR_GPUS | {"feature": "hardware.pcie"}), "there is no feature"),
+        (baseline(FOUR_GPUS | {"matchExpressions": {"vendor": one_of("10DE")}}), "lower-case hex"),
+        (baseline(FOUR_GPUS | {"matchExpressions": {"driver": {"op": "InRegexp", "value": ["("]}}}), '"("'),
+        (baseline(FOUR_GPUS | {"count": -1}), "negative"),
+        (baseline(PASSTHROUGH | {"count": 2}), "no instances"),
+        (baseline(*[PASSTHROUGH] * 101), "from 1 to 100"),
+        (baseline(taint=TAINT | {"effect": "NoSchedul"}), "effect must be"),
+        (baseline(nodeSelector={"matchExpressions": [{"key": "a", "operator": "In"}]}), "needs values"),
+    ],
+)
+def test_lint_and_check_refuse_an_invalid_baseline(run, write, check, written, words):
+    status, out, _ = run("lint", write("b.yaml", written), "-ojson")
+    [finding] = json.loads(out)["findings"]
+    assert status == 1 and words in finding["message"]
+    status, error = check(*server("n1"), written)
+    assert status == 2 and words in error and "rockets" in error
+
+
+@pytest.mark.parametrize("changes", [{"count": "4"}, {"cont": 4}])
+def test_lint_checks_the_shape(run, write, changes):
+    assert run("lint", write("b.yaml", baseline(taint=TAINT)))[0] == 0
+    assert run("lint", write("b.yaml", baseline(FOUR_GPUS | changes)))[0] == 1
+
+
+def test_a_captured_baseline_is_met_by_its_node_and_finds_faults(run, write, check, tmp_path):
+    faults = {
+        "gpu": WITHOUT_A_GPU,
+        "link": {"network.device": [link("ens1", "25000")]},
+        "memory": {"hardware.memory": {"total_gib": "975"}},
+        "rdma": {"hardware.rdma": rdma(state="DOWN")},
+        "reboot": {"hardware.boot": {}},
+    }
+    fleet = [each for name, changes in (faults | {"good": {}}).items() for each in server(name, changes)]
+    fleet += server("alike", {"hardware.memory": {"total_gib": "1006"}})
+    _, out, _ = run("baseline", "capture", "good", "-l", "pool=a,!spare", "--from", save(tmp_path / "d.json", fleet))
+    spec = yaml.safe_load(out)["spec"]
+    assert spec["nodeSelector"] == {
+        "matchLabels": {"pool": "a"},
+        "matchExpressions": [{"key": "spare", "operator": "DoesNotExist"}],
+    }
+    assert spec["expect"][0]["name"] == "4 x Acme Accelerators Rocket 80GB at x16" and len(spec["expect"]) == 7
+    assert run("lint", file := write("b.yaml", out))[0] == 0
+    assert [each["node"] for each in check(*fleet, arguments=["-f", file])[1]["deviations"]] == list(faults)
+
+
+def test_a_node_with_unequal_devices_meets_its_own_baseline(run, write, check, tmp_path):
+    suspended = {name: value for name, value in gpu(GPUS[1]).items() if name != "link_width"}
+    fleet = server("n1", {"hardware.pci": pci(gpu(GPUS[0], link_width="8"), suspended, gpu(GPUS[2]))})
+    _, out, _ = run("baseline", "capture", "n1", "--from", save(tmp_path / "d.json", fleet))
+    assert check(*fleet, arguments=["-f", write("b.yaml", out)]) == (0, {"deviations": [], "unknown": []})
+
+
+def test_check_for_a_person(run, tmp_path):
+    dump = save(tmp_path / "d.json", [*server("n1", NARROW), *server("n2"), node("n3", {"pool": "a"}), baseline()])
+    assert run("baseline", "check", "--from", dump)[1].splitlines() == [
+        "n1  rockets",
+        f"  four GPUs: expected 4, found 3: the {ROCKET} has link_width 8 (expected 16)",
+        "Not checked against rockets, because the worker's NodeFeature is missing: n3",
+        "Deviations on 1 of 2 nodes.",
+    ]
