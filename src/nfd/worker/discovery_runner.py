@@ -1,11 +1,10 @@
 """Runs the passes of discovery. It falls back on last good values, and logs each problem once."""
 
-import asyncio
 import contextlib
 import dataclasses
-import functools
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 
 import msgspec
@@ -79,44 +78,36 @@ class DiscoveryRunner:
         self._sysfs.had_content = stored.has_devices(spec)
 
     async def run_pass(self, *, only_local: bool = False) -> NodeFeatureSpec:
-        features = self._discoverer.features
-        if only_local:
-            await self._read_all([feature for feature in features if feature.name.startswith("local.")])
-        else:
-            start = time.monotonic()
-            await self._read_all(features)
+        features = [each for each in self._discoverer.features if not only_local or each.name.startswith("local.")]
+        start = time.monotonic()
+        self._results |= await self._run({(each.name, each.kind): partial(self._read, each) for each in features})
+        if not only_local:
             self._durations.labels(self._host.node_name).observe(seconds := time.monotonic() - start)
             log.verbose(2, "feature discovery completed", seconds=round(seconds, 4))
         results = list(self._results.values())
-        custom = await self._result(("custom", None), functools.partial(self._discoverer.run_custom_rules, results))
+        custom = await self._run({("custom", None): partial(self._discoverer.run_custom_rules, results)})
         # In a thread, because a large features.d takes seconds, and /healthz must not wait for that.
-        return await in_daemon_thread(functools.partial(self._combine, [*results, custom]))
+        return await in_daemon_thread(partial(self._combine, [*results, *custom.values()]))
 
-    async def _read_all(self, features: Sequence[Feature]) -> None:
-        tasks = []
-        for feature in features:
-            read = functools.partial(self._read, feature)
-            tasks.append(asyncio.ensure_future(self._result((feature.name, feature.kind), read)))
-            # One device can block several features. Starting the next early keeps their time limits from adding up.
-            await asyncio.wait(tasks[-1:], timeout=self._reads.seconds / 10)
-        self._results |= {result.key: result for result in await asyncio.gather(*tasks)}
-
-    def _read(self, feature: Feature) -> FeatureResult:
+    def _read(self, feature: Feature) -> FeatureResult | None:
+        """Returns None if the feature depends on /sys, and that is not mounted."""
         was_lost = self._sysfs.is_lost()
         result = self._discoverer.read(feature, self._last_good.last_value((feature.name, feature.kind)))
-        if result.uses_sysfs and (was_lost or self._sysfs.is_lost()):
-            raise _MountLost
-        return result
+        return None if result.uses_sysfs and (was_lost or self._sysfs.is_lost()) else result
 
-    async def _result(self, key: FeatureKey, read: Callable[[], FeatureResult]) -> FeatureResult:
-        try:
-            result = await self._reads.run(key, read)
-        except TimeoutError:
-            result = _abandoned(key, f"reading {key[0]} did not finish within {self._reads.seconds:g} s")
-        except _MountLost:
-            cause = f"{self._host.files.locate('sys')} is empty, so its mount is lost; the last values are kept"
-            return self._last_good.last_good(_abandoned(key, cause))
-        return self._last_good.or_last_good(result)
+    async def _run(
+        self, reads: Mapping[FeatureKey, Callable[[], FeatureResult | None]]
+    ) -> dict[FeatureKey, FeatureResult]:
+        """Returns the result of each read, or the last good one in its place."""
+        finished, results = await self._reads.run(reads), {}
+        for key in reads:
+            timed_out = _abandoned(key, f"reading {key[0]} did not finish within {self._reads.seconds:g} s")
+            if result := finished.get(key, timed_out):
+                results[key] = self._last_good.or_last_good(result)
+            else:
+                cause = f"{self._host.files.locate('sys')} is empty, so its mount is lost; the last values are kept"
+                results[key] = self._last_good.last_good(_abandoned(key, cause))
+        return results
 
     def _combine(self, results: Sequence[FeatureResult]) -> NodeFeatureSpec:
         found = self._discoverer.combine(results)
@@ -138,10 +129,6 @@ class DiscoveryRunner:
         for kind, features in msgspec.to_builtins(found.features).items() if log.enabled(3) else ():
             for name, feature in features.items():
                 log.verbose(3, "feature", name=name, kind=kind, elements=feature["elements"])
-
-
-class _MountLost(Exception):
-    """A feature was read from a /sys that is no longer mounted."""
 
 
 def _abandoned(key: FeatureKey, cause: str) -> FeatureResult:
