@@ -239,9 +239,18 @@ def _represent_text(dumper: _Dumper, text: str) -> yaml.Node:
 _Dumper.add_representer(str, _represent_text)
 
 
-def dump(value: object, *, sort_keys: bool = False) -> str:
+class _InlineDumper(_Dumper):
+    """Writes a mapping on one line if its values are scalars or lists of scalars, as a match expression's are."""
+
+    def represent_mapping(self, tag: str, mapping: Any, flow_style: bool | None = None) -> yaml.MappingNode:
+        items = (item for value in mapping.values() for item in (value if isinstance(value, list) else [value]))
+        return super().represent_mapping(tag, mapping, not any(isinstance(item, dict | list) for item in items))
+
+
+def dump(value: object, *, sort_keys: bool = False, inline: bool = False) -> str:
     """Returns YAML that Kubernetes reads back as the same value."""
-    return yaml.dump(msgspec.to_builtins(value), Dumper=_Dumper, sort_keys=sort_keys, allow_unicode=True, width=2**20)
+    dumper = _InlineDumper if inline else _Dumper
+    return yaml.dump(msgspec.to_builtins(value), Dumper=dumper, sort_keys=sort_keys, allow_unicode=True, width=2**20)
 
 
 def dump_documents(values: Iterable[object], *, sort_keys: bool = False) -> str:

@@ -53,7 +53,7 @@ def capture(cluster: ClusterReader, master_options: MasterOptions, node: str, se
     spec: dict[str, object] = {"nodeSelector": node_selector} if node_selector else {}
     spec["expect"] = msgspec.to_builtins(expectations)
     baseline = {"apiVersion": BASELINE_API_VERSION, "kind": "NodeBaseline", "metadata": {"name": name}, "spec": spec}
-    click.echo(yaml.dump(baseline), nl=False)
+    click.echo(yaml.dump(baseline, inline=True), nl=False)
     if not node_selector:
         warn("the baseline applies to every Node; -l narrows it")
 

@@ -179,7 +179,8 @@ def _grouped(things: Iterable[tuple[str, str]]) -> list[str]:
 
 
 def _by_number(name: str) -> str:
-    return re.sub("[0-9]+", lambda number: number[0].zfill(10), name)
+    """Returns a key that sorts eth2 before eth10, and PCI addresses, which are hexadecimal, as they are."""
+    return name if ":" in name else re.sub("[0-9]+", lambda number: number[0].zfill(10), name)
 
 
 def _count(number: int, thing: str) -> str:
