@@ -1,21 +1,24 @@
 """Deletes orphaned objects at start, on a timer, and when a Node is deleted. It reads only metadata."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass
 
 import msgspec
 from prometheus_client import CollectorRegistry, Counter
 
 from nfd.api import names
-from nfd.api.meta import PartialObjectMetadata
+from nfd.api.meta import ObjectMeta, PartialObjectMetadata
+from nfd.api.shared import is_shared
 from nfd.daemon import log
+from nfd.gc.shared import SharedUsage, UnusedTimers
 from nfd.kube.client import ApiError, Client
 from nfd.kube.controller import Controller, Result
 from nfd.kube.informer import Informer
 
 COLLECTIONS = {"NodeFeature": names.NODE_FEATURES, "NodeResourceTopology": names.TOPOLOGIES}
 _SWEEP_PAUSE_SECONDS = 1  # The pause lets one sweep cover many Nodes when a whole node pool is deleted.
+RECHECK_SECONDS = 300.0  # The role has no watch on NodeFeatures, so references to an unused shared object are polled.
 
 _decode = msgspec.json.Decoder(PartialObjectMetadata).decode
 
@@ -45,6 +48,7 @@ class Collector:
         self._controller = Controller("orphans", self._reconcile, len(kinds))
         # For each kind, this has the deleted Nodes whose objects are to be deleted, or None for all orphans.
         self._pending: dict[str, set[str] | None] = {}
+        self._unused = UnusedTimers()
 
     async def run(self, ready: asyncio.Event) -> None:
         nodes = Informer(
@@ -89,34 +93,49 @@ class Collector:
             self._add_pending(kind, deleted_nodes)
             raise
         await asyncio.sleep(_SWEEP_PAUSE_SECONDS)
+        if kind == "NodeFeature" and self._unused.is_running:
+            self._add_pending(kind, set())
+            return Result(requeue_after=RECHECK_SECONDS)
         return Result()
 
     async def _sweep(self, kind: str, deleted_nodes: set[str] | None) -> None:
-        if not (dependents := await self._list_dependents(kind)):
-            return
-        # Nodes are listed second, or the objects of a new Node would look orphaned.
-        pages = self._client.pages(names.NODES, self._page_size, only_metadata=True)
-        nodes = {_read_node(raw).key async for page in pages for raw in page.items or ()}
+        dependents, usage = [], SharedUsage()
+        async for metadata in self._list(kind):
+            usage.add(metadata)
+            if kind != "NodeFeature" or not is_shared(metadata.labels):
+                dependents.append(_dependent(kind, metadata))
+        garbage = []
+        if kind == "NodeFeature":
+            expired = self._unused.expired(usage.unused(), asyncio.get_running_loop().time())
+            garbage = [_dependent(kind, each) for each in expired]
+        garbage += await self._orphans(dependents, deleted_nodes)
         failure = None
-        for orphan in dependents:
-            if orphan.node in nodes or (deleted_nodes is not None and orphan.node not in deleted_nodes):
-                continue
+        for each in garbage:
             try:
-                await self._delete(kind, orphan)
+                await self._delete(kind, each)
             except ApiError as error:
                 self._failed.labels(kind).inc()
                 failure = error
         if failure:
             raise failure
 
-    async def _list_dependents(self, kind: str) -> list[Dependent]:
-        pages = self._client.pages(COLLECTIONS[kind], self._page_size, only_metadata=True)
+    async def _orphans(self, dependents: list[Dependent], deleted_nodes: set[str] | None) -> list[Dependent]:
+        candidates = [each for each in dependents if deleted_nodes is None or each.node in deleted_nodes]
+        if not candidates:
+            return []
+        # Nodes are listed second, or the objects of a new Node would look orphaned.
+        pages = self._client.pages(names.NODES, self._page_size, only_metadata=True)
+        nodes = {_read_node(raw).key async for page in pages for raw in page.items or ()}
+        return [each for each in candidates if each.node not in nodes]
+
+    async def _list(self, kind: str) -> AsyncIterator[ObjectMeta]:
         try:
-            return [_read_dependent(kind, raw) async for page in pages for raw in page.items or ()]
+            async for page in self._client.pages(COLLECTIONS[kind], self._page_size, only_metadata=True):
+                for raw in page.items or ():
+                    yield _decode(raw).metadata
         except ApiError as error:
             if error.status != 404:  # That CRD is not installed.
                 raise
-            return []
 
     async def _delete(self, kind: str, orphan: Dependent) -> None:
         try:
@@ -144,8 +163,8 @@ def _read_node(raw: msgspec.Raw) -> _CachedNode:
     return _CachedNode(metadata.name, metadata.resource_version)
 
 
-def _read_dependent(kind: str, raw: msgspec.Raw) -> Dependent:
-    metadata, collection = _decode(raw).metadata, COLLECTIONS[kind]
+def _dependent(kind: str, metadata: ObjectMeta) -> Dependent:
+    collection = COLLECTIONS[kind]
     if kind == "NodeResourceTopology":
         return Dependent(f"{collection}/{metadata.name}", metadata.resource_version, metadata.name)
     path = f"{names.in_namespace(collection, metadata.namespace)}/{metadata.name}"
