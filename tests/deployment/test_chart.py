@@ -13,6 +13,7 @@ from tests.manifests import (
     attempt,
     chart,
     container,
+    load,
     of_kind,
     one,
     pod,
@@ -240,6 +241,15 @@ def test_the_fingerprints_method_is_passed_only_if_it_is_not_the_default():
         "needs podSetFingerprint"
         in attempt(program("helm"), "template", CHART, "-f=-", stdin=json.dumps(values)).stderr
     )
+
+
+@pytest.mark.parametrize("config", [None, {"core": None}, {"core": {"sleepInterval": "5m"}, "sources": {}}])
+def test_share_features_joins_the_workers_config_and_restarts_its_pods(config):
+    off, on = (chart({"worker": {"config": config, "shareFeatures": each}}) for each in (False, True))
+    [merged] = load(one(on, "ConfigMap", "worker-conf")["data"]["nfd-worker.conf"])
+    assert merged == (config or {}) | {"core": ((config or {}).get("core") or {}) | {"shareFeatures": True}}
+    assert "shareFeatures" not in json.dumps(off)
+    assert one(off, "DaemonSet")["spec"]["template"]["metadata"] != one(on, "DaemonSet")["spec"]["template"]["metadata"]
 
 
 def test_alerts_are_left_out_where_only_pod_monitors_exist():

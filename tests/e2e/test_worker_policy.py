@@ -1,5 +1,6 @@
 """With worker.restrictToOwnNode, the token of a worker's pod can write only for that pod's node."""
 
+import gzip
 import json
 
 import pytest
@@ -10,6 +11,7 @@ from nfd.api import names, shared
 from nfd.kube.client import JSON, MERGE_PATCH, ApiError, Client
 from nfd.kube.config import load_in_cluster_or_file
 from tests.e2e.rig import FEATURES, eventually
+from tests.hosts import SERVER, write_tree
 from tests.manifests import chart, of_kind
 
 KINDS = ["ServiceAccount", "Role", "RoleBinding", "ClusterRole", "ClusterRoleBinding"]
@@ -121,7 +123,9 @@ async def test_who_may_write_what(cluster, login):
 
 
 def test_the_daemons_work_under_the_policy(cluster, rig, login, tmp_path):
-    flags = ["-config=", f"-host-root={tmp_path}", "-feature-sources=fake", "-label-sources=fake", "-oneshot"]
+    config = "".join(f"CONFIG_OPTION_{number}=m\n" for number in range(300))
+    write_tree(tmp_path, SERVER | {"proc/config.gz": gzip.compress(config.encode())})
+    flags = ["-config=", f"-host-root={tmp_path}", "-options=core: {shareFeatures: true}", "-oneshot"]
     kubeconfig = login("own-worker", "n1")
     rig.master(kubeconfig=login("own", "n2"))
     own, other = (
@@ -129,4 +133,5 @@ def test_the_daemons_work_under_the_policy(cluster, rig, login, tmp_path):
     )
     assert (own.process.wait(60), other.process.wait(60)) == (0, 1)
     assert "the worker of n1 may only write" in other.log
-    eventually(lambda: rig.marks("n1").get("label fake-fakefeature1"), "true")
+    assert "kernel.config" in shared.read_references(cluster.get(f"{FEATURES}/n1")["metadata"]["annotations"])
+    eventually(lambda: rig.marks("n1").get("label pci-0302_10de.present"), "true")

@@ -109,6 +109,8 @@ worker:
   ownerRefs: [pod, ds]
   # An admission policy that lets each worker write only its own node's NodeFeature. It needs Kubernetes 1.30.
   restrictToOwnNode: false
+  # Sets core.shareFeatures. Read docs/sharing.md first: the order of switching it on and off matters.
+  shareFeatures: false
   # For kernels whose configuration is only in /usr/src. The pod cannot start on a read-only system that lacks it.
   mountUsrSrc: false
   # Overrides the one above.

@@ -5,6 +5,7 @@ that feature out, and refers to the shared object in an annotation. Both are in 
 """
 
 import hashlib
+import re
 from collections.abc import Mapping
 
 import msgspec
@@ -24,6 +25,11 @@ References = Mapping[str, str]
 def is_shared(labels: Mapping[str, str]) -> bool:
     """Returns whether a NodeFeature with these labels is a shared object. One that names a node never is."""
     return labels.get(SHARED_LABEL) == "true" and not labels.get(NODE_NAME_LABEL)
+
+
+def is_shared_name(name: str) -> bool:
+    """Returns whether a reference is well formed, and so safe to put in a path."""
+    return re.fullmatch("shared-[0-9a-f]{40}", name) is not None
 
 
 def shared_name(features: Features) -> str:

@@ -60,6 +60,7 @@ class Core(msgspec.Struct, rename="camel"):
     no_publish_features: list[str] = []
     owner_refs: Annotated[Sequence[str], Read(_read_owners)] = _DEFAULT_OWNERS
     no_owner_refs: bool = False
+    share_features: bool = False
     pod_interfaces: PodInterfaces = msgspec.field(default_factory=PodInterfaces)
     klog: dict[str, Tree] = {}
 

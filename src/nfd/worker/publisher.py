@@ -4,7 +4,7 @@ When nothing changes, a publication is one GET of the metadata: an unchanged ver
 """
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
@@ -32,6 +32,7 @@ class _Published(NamedTuple):
     version: tuple[str, str]
     spec: NodeFeatureSpec
     history: str | None
+    metadata: ObjectMeta
 
 
 class WriteDebouncer:
@@ -61,20 +62,21 @@ def _without_pod_interfaces(spec: NodeFeatureSpec, pods: PodInterfaces) -> NodeF
 
 class Publisher:
     def __init__(self, client: Client, metadata: ObjectMeta, pod_interfaces: PodInterfaces) -> None:
-        self._client, self._metadata = client, metadata
+        self._client, self._metadata, self._own_annotations = client, metadata, metadata.annotations
         self._collection = names.in_namespace(names.NODE_FEATURES, metadata.namespace)
         self._path = f"{self._collection}/{metadata.name}"
         self._debouncer = WriteDebouncer(pod_interfaces)
         self._published: _Published | None = None
 
-    async def read_stored(self) -> NodeFeatureSpec:
-        """Returns the stored spec, which is empty if there is no object. Raises ApiError."""
+    async def read_stored(self) -> NodeFeature:
+        """Returns the stored object, or an empty one if there is none. Raises ApiError."""
         with self._expecting_node_feature():
             stored = await self._client.get(self._path)
-            return msgspec.json.decode(stored, type=NodeFeature).spec if stored else NodeFeatureSpec()
+            return msgspec.json.decode(stored, type=NodeFeature) if stored else NodeFeature()
 
-    async def publish(self, spec: NodeFeatureSpec, now: float) -> float | None:
-        """Writes the spec if needed, and returns the time at which a delayed write is due. Raises ApiError."""
+    async def publish(self, spec: NodeFeatureSpec, now: float, annotations: Mapping[str, str]) -> float | None:
+        """Writes the object if needed, and returns the time at which a delayed write is due. Raises ApiError."""
+        self._metadata = msgspec.structs.replace(self._metadata, annotations={**self._own_annotations, **annotations})
         with self._expecting_node_feature():
             await self._publish(spec, now)
         return self._debouncer.due
@@ -88,7 +90,9 @@ class Publisher:
 
     async def _publish(self, spec: NodeFeatureSpec, now: float) -> None:
         if self._published and (head := await self._head()) and _version(head) == self._published.version:
-            if self._debouncer.needs_write(self._published.spec, spec, now):
+            if self._published.metadata != self._metadata or self._debouncer.needs_write(
+                self._published.spec, spec, now
+            ):
                 await self._replace(head, self._published.spec, spec)
             return
         stored = await self._client.get(self._path) or await self._create(spec)
@@ -152,7 +156,7 @@ class Publisher:
         return await self._client.request(method, path, content)
 
     def _remember(self, stored: bytes, spec: NodeFeatureSpec) -> None:
-        self._published = _Published(_version(stored), spec, _history_of(stored))
+        self._published = _Published(_version(stored), spec, _history_of(stored), self._metadata)
         self._debouncer.due = None
 
 

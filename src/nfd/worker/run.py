@@ -12,6 +12,7 @@ from nfd.worker.config import Core
 from nfd.worker.discovery_runner import DiscoveryRunner
 from nfd.worker.identity import Identity, find_owners
 from nfd.worker.publisher import Publisher
+from nfd.worker.sharing import SHARED_FEATURES, SharingPublisher
 
 
 @dataclass(frozen=True)
@@ -19,9 +20,12 @@ class Destination:
     client: Client
     identity: Identity
 
-    async def publisher(self, core: Core) -> Publisher:
+    async def publisher(self, core: Core) -> SharingPublisher:
         owners = await find_owners(self.client, self.identity, core.owners)
-        return Publisher(self.client, self.identity.metadata(owners), core.pod_interfaces)
+        own = Publisher(self.client, self.identity.metadata(owners), core.pod_interfaces)
+        return SharingPublisher(
+            self.client, own, self.identity.namespace, SHARED_FEATURES if core.share_features else ()
+        )
 
 
 async def once(runner: DiscoveryRunner, destination: Destination | None, core: Core) -> None:

@@ -1,5 +1,10 @@
 {{- $values := .Values.worker }}
 {{- if $values.enable }}
+{{- if $values.shareFeatures }}
+{{- $config := deepCopy ($values.config | default dict) }}
+{{- $_ := set $config "core" (set ($config.core | default dict) "shareFeatures" true) }}
+{{- $values = set (deepCopy $values) "config" $config }}
+{{- end }}
 {{- $owners := kindIs "invalid" $values.ownerRefs | ternary (list "pod" "ds") $values.ownerRefs }}
 {{- $args := append (include "pynfd.featureGates" . | fromJsonArray) (print "-owner-refs=" (join "," $owners)) }}
 {{- $env := list (list "POD_NAME" "metadata.name") (list "POD_UID" "metadata.uid") }}
