@@ -30,7 +30,10 @@ from nfd.master.main import tune_garbage_collector
 from nfd.master.manager import Manager
 from nfd.master.metrics import Metrics
 
-GROUPS = names.in_namespace(names.NODE_FEATURE_GROUPS, NAMESPACE)
+GROUPS = names.NODE_FEATURE_GROUPS
+_DISCOVERY = msgspec.json.encode(
+    {"resources": [{"name": name, "verbs": ["create"]} for name in ("nodefeatures", "nodefeaturerules")]}
+)
 
 
 class Replay(Client):
@@ -51,6 +54,10 @@ class Replay(Client):
     async def request(self, method: str, path: str, body: Any = None, *, params: Any = None, **_: Any) -> bytes:
         await asyncio.sleep(0)
         with self._uncounted():
+            if method == "POST":  # An Event.
+                return b"{}"
+            if path == f"/apis/{names.API_VERSION}":
+                return _DISCOVERY
             return self._page(path, params) if method == "GET" else self._patched(path, body)
 
     async def stream_lines(self, path: str, _: Any, __: str, ___: float, opened: Any) -> AsyncIterator[bytes]:
@@ -65,7 +72,7 @@ class Replay(Client):
     async def at_rest(self) -> None:
         def is_busy() -> bool:
             master = self.master
-            waiting = master.pending_rule_edits + sum(queue.qsize() for queue in self._watches.values())
+            waiting = master.input_updater.pending_rule_edits + sum(queue.qsize() for queue in self._watches.values())
             waiting += len(master.node_reconciler.controller.queue) + len(master.group_reconciler.controller.queue)
             return not master.is_leading or waiting > 0
 
@@ -106,8 +113,14 @@ class Replay(Client):
     def _patched(self, path: str, patch: model.Json) -> bytes:
         self._writes += 1
         name = path.removesuffix("/status").rpartition("/")[2]
-        stored = self.master.groups.items[name] if path.startswith(GROUPS) else self.master.nodes.items[name].unpack()
-        return msgspec.json.encode(self._stamped(merge_patch(msgspec.to_builtins(stored), patch)))
+        stored: object
+        if path.startswith(names.NODES):
+            stored = self.master.nodes.items[name].unpack()
+        elif path.startswith(names.NODE_FEATURE_RULES):
+            stored = self.master.rules.items[name]
+        else:
+            stored = self.master.groups.items[f"{NAMESPACE}/{name}"]
+        return msgspec.json.encode(self._stamped(merge_patch(*msgspec.to_builtins([stored, patch]))))
 
 
 def _new_rule(replay: Replay, label: str, terms: list[model.Json]) -> None:
@@ -123,9 +136,9 @@ async def _rule_and_node_change(replay: Replay) -> None:
 
 
 async def _one_node_among_groups(replay: Replay) -> None:
-    def record(features: Any, rules: Any) -> Any:
+    def record(features: Any, *more: Any) -> Any:
         evaluated.append(features.objects[0].node)
-        return evaluate_group(features, rules)
+        return evaluate_group(features, *more)
 
     evaluated: list[str] = []
     evaluate_group, group_reconciler.evaluate_group = group_reconciler.evaluate_group, record

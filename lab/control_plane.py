@@ -66,26 +66,20 @@ class ControlPlane:
         self.tokens = {user: secrets.token_hex(16) for user in ("admin", *users)}
         self._audit = audit
         self._extra_args = list(apiserver_args)
-        self._etcd_url = f"http://127.0.0.1:{free_port()}"
+        self._etcd_url, self._etcd_peer = (f"http://127.0.0.1:{free_port()}" for _ in range(2))
+        self._etcd_member = (
+            f"--data-dir={self.folder}/etcd",
+            f"--initial-advertise-peer-urls={self._etcd_peer}",
+            f"--initial-cluster=default={self._etcd_peer}",
+        )
         self._processes: dict[str, subprocess.Popen[bytes]] = {}
         self._local = threading.local()
 
     def __enter__(self) -> ControlPlane:
         self.folder.mkdir(parents=True, exist_ok=True)
         self._write_credentials()
-        peer = f"http://127.0.0.1:{free_port()}"
         try:
-            self._spawn(
-                "etcd",
-                f"--data-dir={self.folder}/etcd",
-                f"--listen-client-urls={self._etcd_url}",
-                f"--advertise-client-urls={self._etcd_url}",
-                f"--listen-peer-urls={peer}",
-                f"--initial-advertise-peer-urls={peer}",
-                f"--initial-cluster=default={peer}",
-                "--quota-backend-bytes=8000000000",
-                "--unsafe-no-fsync",
-            )
+            self._start_etcd()
             self.start_apiserver()
         except BaseException:
             self.__exit__()
@@ -96,6 +90,32 @@ class ControlPlane:
         for name in list(self._processes):
             self._kill(name)
         shutil.rmtree(self.folder / "etcd", ignore_errors=True)
+
+    def save_etcd(self) -> None:
+        self._etcdctl(f"--endpoints={self._etcd_url}", "snapshot", "save", f"{self.folder}/etcd.db")
+
+    def restore_etcd(self) -> None:
+        """Goes back to the state of `save_etcd`, with its resourceVersions."""
+        self.kill_apiserver()
+        self._kill("etcd")
+        shutil.rmtree(self.folder / "etcd")
+        self._etcdctl("snapshot", "restore", f"{self.folder}/etcd.db", *self._etcd_member)
+        self._start_etcd()
+        self.start_apiserver()
+
+    def _etcdctl(self, *arguments: str) -> None:
+        subprocess.run([program("etcdctl"), *arguments], check=True, capture_output=True)
+
+    def _start_etcd(self) -> None:
+        self._spawn(
+            "etcd",
+            *self._etcd_member,
+            f"--listen-client-urls={self._etcd_url}",
+            f"--advertise-client-urls={self._etcd_url}",
+            f"--listen-peer-urls={self._etcd_peer}",
+            "--quota-backend-bytes=8000000000",
+            "--unsafe-no-fsync",
+        )
 
     def start_apiserver(self) -> None:
         audit = [f"--audit-policy-file={self.folder}/audit.json", f"--audit-log-path={self.folder}/audit.log"]

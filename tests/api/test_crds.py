@@ -47,11 +47,14 @@ def test_node_feature_has_nfds_schema_with_atomic_sets():
     assert schema_of("NodeFeature") == root(fields(features=features, labels=map_of(TEXT)))
 
 
-def test_node_feature_rule_has_nfds_schema():
+def test_node_feature_rule_has_nfds_schema_and_a_status():
     taint = fields("effect", "key", key=TEXT, effect=TEXT, value=TEXT, timeAdded=TEXT | {"format": "date-time"})
     maps = dict.fromkeys(("labels", "annotations", "extendedResources"), map_of(TEXT))
     rule = fields("name", **GROUP_RULE, **maps, labelsTemplate=TEXT, taints=list_of(taint))
-    assert schema_of("NodeFeatureRule") == root(fields("rules", rules=list_of(rule)))
+    schema = schema_of("NodeFeatureRule")
+    status = schema["properties"].pop("status")
+    assert schema == root(fields("rules", rules=list_of(rule)))
+    assert list(status["properties"]) == ["observedGeneration", "matchedNodes", "conditions", "rules"]
 
 
 def test_node_feature_group_has_nfds_schema():
@@ -75,7 +78,7 @@ def test_names_scopes_and_versions():
     topology_versions = [("v1alpha1", False, False), ("v1alpha2", True, False)]
     assert found == {
         "nodefeatures.nfd.k8s-sigs.io": ("Namespaced", None, [("v1alpha1", True, False)]),
-        "nodefeaturerules.nfd.k8s-sigs.io": ("Cluster", ["nfr"], [("v1alpha1", True, False)]),
+        "nodefeaturerules.nfd.k8s-sigs.io": ("Cluster", ["nfr"], [("v1alpha1", True, True)]),
         "nodefeaturegroups.nfd.k8s-sigs.io": ("Namespaced", ["nfg"], [("v1alpha1", True, True)]),
         "nodebaselines.pynfd.dev": ("Cluster", None, [("v1alpha1", True, True)]),
         "noderesourcetopologies.topology.node.k8s.io": ("Cluster", ["node-res-topo"], topology_versions),

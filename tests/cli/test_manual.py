@@ -49,7 +49,7 @@ def test_commands_print_what_is_shown(command, shown, run):
 
 
 def test_the_example_rules_are_sound(run):
-    others = {"features.yaml", "mistakes.yaml", "pinned-pod.yaml"}
+    others = {"features.yaml", "mistakes.yaml", "pinned-pod.yaml", "production-values.yaml"}
     status, out, _ = run("lint", *(each for each in ROOT.glob("examples/*.yaml") if each.name not in others))
     assert (status, out) == (0, "No findings in 13 rules.\n")
 

@@ -6,6 +6,7 @@ import pytest
 import yaml
 
 from lab.programs import program
+from tests.engine.builders import settings_with
 from tests.manifests import (
     CHART,
     EVERY_VALUE,
@@ -262,9 +263,25 @@ def test_alerts_are_left_out_where_only_pod_monitors_exist():
     assert kinds("PodMonitor") == ["PodMonitor"]
 
 
-def test_the_master_may_watch_nodes_and_create_events():
+def test_the_master_may_watch_nodes_create_events_and_write_the_status_of_rules():
     granted = rights(one(chart(), "ClusterRole", FULL))
     assert {("", "nodes", "watch", None), ("", "events", "create", None)} <= granted
+    assert ("nfd.k8s-sigs.io", "nodefeaturerules/status", "patch", None) in granted
+
+
+def test_the_master_and_the_worker_tolerate_startup_taints():
+    own = {"key": "a.io/gpu", "operator": "Exists"}
+    objects = chart({"master": {"config": {"startupTaints": ["a.io/new"]}}, "worker": {"tolerations": [own]}})
+    startup = {"key": "a.io/new", "operator": "Exists"}
+    assert pod(one(objects, "DaemonSet", "worker"))["tolerations"] == [own, startup]
+    assert startup in pod(one(objects, "Deployment", "master"))["tolerations"]
+    assert "tolerations" not in pod(one(objects, "Deployment", "gc"))
+
+
+def test_the_production_values_give_the_master_a_removal_budget():
+    values = yaml.safe_load((CHART.parents[2] / "examples/production-values.yaml").read_text())
+    text = one(chart(values), "ConfigMap", "master-conf")["data"]["nfd-master.conf"]
+    assert settings_with(text).config.safety.removal_budget == "5%"
 
 
 def test_the_workers_priority_class_wins():

@@ -28,11 +28,10 @@ def test_nfds_role_is_enough_for_marks_groups_and_the_resync(cluster, rig):
     rig.expect_members("n1", "n2")
     cluster.patch(f"{NODES}/n1", {"metadata": {"labels": {F + "gpu": None}}})
     rig.expect("n1", ALL_MARKS)
-    rig.rules({"labels": {"gpu": "not valid"}})
-    rig.expect("n1", {})
-    eventually(
-        lambda: (master.log.count("watching Nodes is forbidden"), master.log.count("cannot record Events")), (1, 1)
-    )
+    rig.rules({"labels": {"gpu": "not valid", "other": "true"}})
+    rig.expect("n1", {"label other": "true"})
+    lines = "watching Nodes is forbidden", "cannot record Events", "status is not written"
+    eventually(lambda: [master.log.count(line) for line in lines], [1, 1, 1])
 
 
 def test_a_restart_and_heartbeats_cause_no_request_beyond_the_lists(cluster, rig, proxy):
@@ -48,7 +47,7 @@ def test_a_restart_and_heartbeats_cause_no_request_beyond_the_lists(cluster, rig
     rig.settle()
     cluster.patch(f"{NODES}/n1/status", {"status": {"conditions": [{"type": "Ready", "status": "True"}]}})
     rig.settle()
-    assert set(writes(proxy)) == {f"{NODES}/probe"}
+    assert set(writes(proxy)) - {f"{NODE_FEATURE_RULES}/r/status"} == {f"{NODES}/probe"}
     assert ("GET", f"{NODES}/n1") not in proxy.seen
 
 
@@ -116,7 +115,7 @@ def test_kubectl_shows_rules_and_groups_in_columns(cluster, rig):
     rig.group(HAS_GPU)
     rig.master()
     rig.expect_members("n1")
-    assert first_row("nfr") == ["r", "rule-0"]
+    eventually(lambda: first_row("nfr"), ["r", "True", "1", "rule-0"])
     assert first_row("nfg") == ["g", "rule", "n1"]
 
 
@@ -129,10 +128,9 @@ def test_holds_are_visible(cluster, rig):
     master = rig.master()
     rig.expect("n1", ALL_MARKS)
     rig.rules(EVERY_KIND | {"labelsTemplate": "{{"})
+    eventually(lambda: master.metric("nfd_master_marks_held", reason="broken_rule"), 4)
     cluster.request("DELETE", f"{FEATURES}/n1")
-    eventually(
-        lambda: [master.metric("nfd_master_marks_held", reason=r) for r in ("feature_lost", "broken_rule")], [4, 4]
-    )
+    eventually(lambda: master.metric("nfd_master_marks_held", reason="feature_lost"), 4)
     assert rig.marks("n1") == ALL_MARKS
     eventually(events, {("Node", "MarksHeld"), ("NodeFeatureRule", "RuleBroken")})
     rig.rules(EVERY_KIND)

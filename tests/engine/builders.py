@@ -30,12 +30,12 @@ def inputs_with(objects=(), listed=(), config="", **settings):
     inputs = Inputs(settings_with(config, **settings))
     run_to_end(inputs.rules.put(rules(*listed)))
     for each in objects:
-        inputs.put_feature(None, each)
+        inputs.features.put(each)
     return inputs
 
 
 def decision(inputs, before):
-    return run_to_end(decide(before, inputs.of_node(before.metadata.name), [], now=0))
+    return run_to_end(decide(before, inputs.of_node(before), [], now=0))
 
 
 def feature(*arguments, **options):

@@ -1,6 +1,7 @@
 import pytest
 
 from nfd.engine.desired import evaluate_group
+from nfd.engine.limits import WorkMeter
 from nfd.engine.result_cache import RuleResultCache
 from nfd.engine.steps import run_to_end
 from nfd.rules.rule import CompiledRule
@@ -129,6 +130,6 @@ def test_a_group_goes_on_after_a_failing_rule_and_has_only_nodes_with_an_object(
     listed = rules(when("acme.gpu", "n", "Gt", "1"), when("acme.gpu", "m") | {"vars": {"x": "1"}}).spec.rules
     listed += rules(when("rule.matched", "x", "DoesNotExist")).spec.rules
     compiled = [RuleResultCache(CompiledRule(each)) for each in listed]
-    is_member, errors = run_to_end(evaluate_group(index.merged("n1"), compiled))
+    is_member, errors = run_to_end(evaluate_group(index.merged("n1"), compiled, WorkMeter()))
     assert (is_member, list(errors)) == (True, ["rule-0"])
-    assert run_to_end(evaluate_group(index.merged("n2"), compiled)) == (False, {})
+    assert run_to_end(evaluate_group(index.merged("n2"), compiled, WorkMeter())) == (False, {})

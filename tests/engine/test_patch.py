@@ -109,14 +109,17 @@ def test_a_named_instance_takes_over_only_the_taints_that_it_wants():
 
 @pytest.mark.parametrize(
     "flood",
-    [{"annotations": {f"a-{n}": "v" * 1024 for n in range(300)}}, {"labels": {f"a-{n:058}": "" for n in range(5000)}}],
+    [
+        {"annotations": {f"a-{n}": "v" * 1024 for n in range(300)}},
+        {"labels": {f"{'a' * 60}.io/{n:060}": "" for n in range(1900)}},
+    ],
     ids=["annotations", "labels"],
 )
 def test_a_flood_of_marks_stops_at_the_size_limit_and_displaces_none(flood):
     marked = converged(master(EVERY_KIND), node())
     flooded = converged(master(EVERY_KIND, flood), marked)
     size = sum(len(key) + len(value) for key, value in flooded.metadata.annotations.items())
-    assert MAX_BYTES - 1100 < size <= MAX_BYTES
+    assert 170 * 1024 < size <= MAX_BYTES - 64 * 1024
     assert marked.metadata.labels.items() <= flooded.metadata.labels.items()
     assert (flooded.spec, flooded.status, flooded.metadata.annotations[F + "note"]) == (
         marked.spec,

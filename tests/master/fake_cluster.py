@@ -20,7 +20,8 @@ from nfd.master.metrics import Metrics
 from tests.clock import JumpingLoop
 from tests.engine.builders import TRACK, F, feature_object, node, rules, settings_with
 
-GROUPS = names.in_namespace(names.NODE_FEATURE_GROUPS, "nfd")
+GROUPS = names.NODE_FEATURE_GROUPS
+DISCOVERY = f"/apis/{names.API_VERSION}"
 
 
 class FakeCluster(Client):
@@ -28,9 +29,10 @@ class FakeCluster(Client):
         self.loop = JumpingLoop()
         self.objects = defaultdict(dict)
         self.history = []
-        self.events, self.writes = [], []
+        self.events, self.writes, self.status_writes = [], [], []
         self.unreachable = set()
         """The collections for which every request fails."""
+        self.deleted_crds = {}
         self.before_write = lambda path, patch: None
         self._changed = asyncio.Event()
         self._masters = []
@@ -40,16 +42,21 @@ class FakeCluster(Client):
         for master in self._masters:
             assert not master.task.done(), master.task.exception()
 
-    def start(self, config="", **settings):
+    def start(self, config="", is_standby=False, **settings):
         """Starts a master, and returns it after it has reconciled every Node."""
         metrics = Metrics()
         master = Manager(self, settings_with(config, **settings), metrics)
         master.metric = lambda name, **labels: metrics.registry.get_sample_value(f"nfd_master_{name}", labels)
 
+        master.is_elected = asyncio.Event()
+        if not is_standby:
+            master.is_elected.set()
+
         async def run():
             async with asyncio.TaskGroup() as tasks:
                 tasks.create_task(master.run_informers())
                 await master.wait_for_cache_sync()
+                await master.is_elected.wait()
                 await master.run_controllers()
 
         master.task = self.loop.create_task(run())
@@ -57,9 +64,15 @@ class FakeCluster(Client):
         self.wait(2)
         return master
 
-    def stop(self):
-        while self._masters:
-            task = self._masters.pop().task
+    def fail_over(self):
+        """Stops the oldest master, and makes the next one the leader."""
+        self.stop(keep=len(self._masters) - 1)
+        self._masters[0].is_elected.set()
+        self.wait()
+
+    def stop(self, keep=0):
+        while len(self._masters) > keep:
+            task = self._masters.pop(0).task
             task.cancel()
             with contextlib.suppress(asyncio.CancelledError):
                 self.loop.run_until_complete(task)
@@ -76,8 +89,10 @@ class FakeCluster(Client):
     def put(self, collection, item):
         item = copy.deepcopy(item)
         metadata = item["metadata"]
-        key = metadata["name"] if collection == GROUPS else _key(metadata)
-        old = self.objects[collection].get(key, {}).get("metadata", {})
+        key = _key(metadata)
+        stored = self.objects[collection].get(key, {})
+        old = stored.get("metadata", {})
+        metadata["generation"] = old.get("generation", 0) + (stored.get("spec") != item.get("spec"))
         metadata["uid"] = metadata.get("uid") or old.get("uid") or f"uid-{len(self.history)}"
         self.objects[collection][key] = item
         return self._record(collection, "MODIFIED", item)
@@ -99,7 +114,24 @@ class FakeCluster(Client):
         self.delete(names.NODE_FEATURES, f"{namespace}/{name}")
 
     def put_rules(self, *listed, **metadata):
-        self.put(names.NODE_FEATURE_RULES, msgspec.to_builtins(rules(*listed, **metadata)))
+        new = msgspec.to_builtins(rules(*listed, **metadata))
+        old = self.objects[names.NODE_FEATURE_RULES].get(new["metadata"]["name"], {})
+        self.put(names.NODE_FEATURE_RULES, new | {"status": old.get("status")})
+
+    def delete_crd(self, collection):
+        """Deletes the objects as the API server does: first the discovery document changes, and last comes 404."""
+        self.deleted_crds[collection] = "terminating"
+        for key in list(self.objects[collection]):
+            self.delete(collection, key)
+        self.wait()
+        self.deleted_crds[collection] = "gone"
+        self._changed.set()
+
+    def restore_crds(self):
+        self.deleted_crds.clear()
+
+    def edit_node(self, patch, name="n1"):
+        self.put(names.NODES, merge_patch(self.objects[names.NODES][name], patch))
 
     def delete_rules(self, name="r"):
         self.delete(names.NODE_FEATURE_RULES, name)
@@ -124,6 +156,15 @@ class FakeCluster(Client):
         if method == "POST":
             self.events.append(body)
             return b"{}"
+        if path == DISCOVERY:
+            self._check(names.NODES)
+            served = {names.NODE_FEATURES, names.NODE_FEATURE_RULES} - self.deleted_crds.keys()
+            return msgspec.json.encode(
+                {"resources": [{"name": each.split("/")[-1], "verbs": ["create"]} for each in served]}
+            )
+        if "/namespaces/nfd/" in path:
+            base, _, rest = path.partition("/namespaces/nfd/")
+            path = f"{base}/{rest.replace('/', '/nfd:', 1)}"
         collection, key = (path, None) if params is not None else path.removesuffix("/status").rsplit("/", 1)
         self._check(collection)
         if key is None:
@@ -131,14 +172,16 @@ class FakeCluster(Client):
             return msgspec.json.encode({"metadata": version, "items": list(self.objects[path].values())})
         if method == "PATCH":
             self.before_write(path, body)
-        if not (item := self.objects[collection].get(key)):
+        if not (item := self.objects[collection].get(key.replace(":", "/"))):
             raise ApiError(404, "not found")
         if method == "PATCH":
             version = item["metadata"]["resourceVersion"]
             if body.get("metadata", {}).get("resourceVersion", version) != version:
                 raise ApiError(409, "the object has been modified")
-            self.writes.append((self.loop.time(), path))
-            item = self.put(collection, merge_patch(item, body))
+            (self.status_writes if collection == names.NODE_FEATURE_RULES else self.writes).append(
+                (self.loop.time(), path)
+            )
+            item = self.put(collection, merge_patch(item, msgspec.to_builtins(body)))
         return msgspec.json.encode(item)
 
     async def stream_lines(self, path, params, accept, idle_seconds, opened):
@@ -159,6 +202,8 @@ class FakeCluster(Client):
     def _check(self, collection):
         if collection in self.unreachable:
             raise ApiError(0, "connection refused")
+        if self.deleted_crds.get(collection) == "gone":
+            raise ApiError(404, "not found")
 
     def _record(self, collection, kind, item):
         item["metadata"]["resourceVersion"] = str(len(self.history) + 1)

@@ -54,7 +54,7 @@ def test_a_node_that_changes_before_the_write_is_decided_again(fake):
 
 
 def test_a_hold_ends_although_the_caches_become_current_in_the_middle_of_the_decision(fake, monkeypatch):
-    async def slow_run(self, steps, seconds=None):
+    async def slow_run(self, steps, seconds=None, priority=False):
         await asyncio.sleep(60 if fake.unreachable else 0)
         return await run(self, steps, seconds)
 
@@ -74,7 +74,7 @@ def test_a_hold_ends_although_the_caches_become_current_in_the_middle_of_the_dec
 def test_a_group_lists_its_members_and_keeps_those_whose_object_is_lost(fake):
     def members():
         fake.wait()
-        return [each["name"] for each in fake.objects[GROUPS]["g"].get("status", {}).get("nodes", [])]
+        return [each["name"] for each in fake.objects[GROUPS]["nfd/g"].get("status", {}).get("nodes", [])]
 
     spec = {"featureGroupRules": [{"name": "gpu", **when("acme.gpu", "n")}]}
     fake.put(GROUPS, {"metadata": {"name": "g", "namespace": "nfd"}, "spec": spec})
@@ -113,10 +113,11 @@ def test_a_problem_of_many_nodes_and_resyncs_is_reported_once(fake, logged):
         "rule evaluation succeeds again",
         "no longer dropping a key",
         "no longer holding changes to Nodes",
+        "removing from Nodes",
     ]
     events = [(each["involvedObject"]["kind"], each["reason"]) for each in fake.events]
     on_rule = [("NodeFeatureRule", reason) for reason in ("RuleBroken", "RuleFailed", "MarkDropped")]
-    assert sorted(events) == sorted(on_rule + [("Node", "MarksHeld")] * 3)
+    assert sorted(events) == sorted(on_rule + [("Node", "MarksHeld"), ("Node", "MarksRemoved")] * 3)
 
 
 def test_an_outage_is_logged_once_for_all_nodes(fake, logged):

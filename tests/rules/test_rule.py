@@ -145,8 +145,8 @@ def test_branches_do_not_multiply_the_budget_of_a_template(template):
     assert "more than 1,000,000 steps" in error(10_000)
 
 
-def test_the_template_engine_is_imported_only_for_a_template():
-    code = "import sys, nfd.engine.decision, nfd.rules.trace; sys.exit('nfd.rules.template' in sys.modules)"
+def test_the_worker_imports_the_template_engine_only_for_a_template():
+    code = "import sys, nfd.worker.main, nfd.rules.trace; sys.exit('nfd.rules.template' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
 
 

@@ -16,6 +16,7 @@ rules:
   - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [nfd-master.nfd.kubernetes.io], verbs: [get, update]}
   - {apiGroups: [""], resources: [nodes], verbs: [watch]}
   - {apiGroups: [""], resources: [events], verbs: [create]}
+  - {apiGroups: [nfd.k8s-sigs.io], resources: [nodefeaturerules/status], verbs: [patch]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

@@ -128,12 +128,20 @@ spec:
     served: true
     storage: true
     additionalPrinterColumns:
+    - name: Ready
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Ready")].status
+    - name: Matched
+      type: integer
+      jsonPath: .status.matchedNodes
     - name: First rule
       type: string
       jsonPath: .spec.rules[0].name
     - name: Age
       type: date
       jsonPath: .metadata.creationTimestamp
+    subresources:
+      status: {}
     schema:
       openAPIV3Schema:
         description: Rules that turn features into labels, annotations, taints and extended resources.
@@ -365,6 +373,57 @@ spec:
                   - name
             required:
             - rules
+          status:
+            type: object
+            properties:
+              observedGeneration:
+                description: The generation of the spec that this status describes.
+                type: integer
+              matchedNodes:
+                description: The Nodes on which at least one of the rules matches.
+                type: integer
+              conditions:
+                description: Ready is false if a rule is invalid, held or failing.
+                type: array
+                items:
+                  type: object
+                  properties:
+                    type:
+                      type: string
+                    status:
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    reason:
+                      type: string
+                    message:
+                      type: string
+                    observedGeneration:
+                      type: integer
+                    lastTransitionTime:
+                      format: date-time
+                      type: string
+                  required:
+                  - status
+                  - type
+              rules:
+                type: array
+                items:
+                  type: object
+                  properties:
+                    name:
+                      type: string
+                    matchedNodes:
+                      description: The Nodes on which the rule matches.
+                      type: integer
+                    failedNodes:
+                      description: The Nodes on which its evaluation fails.
+                      type: integer
+                    message:
+                      description: What is wrong with the rule; empty if nothing is.
+                      type: string
         required:
         - spec
 ---

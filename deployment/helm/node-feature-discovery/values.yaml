@@ -34,7 +34,7 @@ prometheus:
 
 master:
   enable: true
-  # The content of nfd-master.conf.
+  # The content of nfd-master.conf. The master and the worker tolerate the keys that it lists as startupTaints.
   config: null
   # More than one elect a leader.
   replicaCount: 1

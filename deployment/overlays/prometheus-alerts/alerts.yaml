@@ -11,13 +11,21 @@ spec:
   - name: node-feature-discovery
     rules:
     - alert: NodeFeatureMarksHeld
-      expr: max by (namespace, reason) (nfd_master_marks_held) > 0
+      expr: max by (namespace, reason) (nfd_master_marks_held{reason!="budget"}) > 0
       for: 2m
       labels:
         severity: warning
       annotations:
         summary: nfd-master keeps labels whose source is missing or broken ({{ $labels.reason }}).
-        description: The Warning events of nfd-master name the nodes and rules. What a missing worker published is removed when safety.gracePeriod ends.
+        description: '`nfd holds` and the Warning events of nfd-master name the nodes and rules. What a missing worker published is removed when safety.gracePeriod ends.'
+    - alert: NodeFeatureRemovalBudgetExceeded
+      expr: max by (namespace) (nfd_master_marks_held{reason="budget"}) > 0
+      for: 1m
+      labels:
+        severity: warning
+      annotations:
+        summary: nfd-master holds a change that would affect more nodes than safety.removalBudget allows.
+        description: Run `nfd holds`. Then undo the cause, or let the change through with `nfd holds approve KEY`.
     - alert: NodeFeatureRulesFailing
       expr: max by (namespace) (nfd_master_rules_failing) > 0 or sum by (namespace) (increase(nfd_master_nodefeaturerule_processing_errors_total[5m])) > 0
       for: 10m

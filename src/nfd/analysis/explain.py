@@ -13,13 +13,13 @@ from nfd.cluster.master_inputs import MasterOptions, applied_rules, read_master
 from nfd.cluster.reader import NODES, ClusterReader
 from nfd.engine.config import MasterSettings
 from nfd.engine.desired import DesiredState, Evaluator, Origin
-from nfd.engine.outputs import OUTPUT_KINDS, OutputKind
-from nfd.engine.patch import Change, outputs_on
-from nfd.engine.ruleset import ActiveRule
+from nfd.engine.outputs import OUTPUT_KINDS, Change, OutputKind
+from nfd.engine.patch import outputs_on
+from nfd.engine.revision import ActiveRule
 from nfd.features.objects import MergedFeatures
 from nfd.formats.errors import nearest
-from nfd.lint.rule_keys import may_output, may_print_label
 from nfd.rules.comparison import compare_terms
+from nfd.rules.keys import may_output, may_print_label
 
 Status = Literal["set", "dropped", "missing", "unmanaged"]
 

@@ -7,10 +7,11 @@ from nfd.api.node import Node
 from nfd.api.rules import NodeFeatureRule
 from nfd.engine.config import MasterSettings
 from nfd.engine.desired import DesiredState, Origin, Rejection
-from nfd.engine.outputs import OUTPUT_KINDS, OutputKind, Outputs
+from nfd.engine.outputs import OUTPUT_KINDS, Change, OutputKind, Outputs
 from nfd.engine.ownership import entry_of
-from nfd.engine.patch import Change, compute_patch
-from nfd.engine.ruleset import ActiveRule, RuleSet
+from nfd.engine.patch import compute_patch
+from nfd.engine.revision import ActiveRule
+from nfd.engine.ruleset import RuleSet
 from nfd.engine.validation import RejectionReason, disabled_by
 
 

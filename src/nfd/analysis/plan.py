@@ -17,9 +17,8 @@ from nfd.api.pod import Pod
 from nfd.cluster.master_inputs import ClusterMaster, MasterOptions, applied_rules, read_master
 from nfd.cluster.reader import NODES, PODS, ClusterReader, Unavailable
 from nfd.engine.desired import compute_desired
-from nfd.engine.outputs import NOUNS, OUTPUT_KINDS
-from nfd.engine.patch import Change
-from nfd.engine.ruleset import ActiveRule
+from nfd.engine.outputs import NOUNS, OUTPUT_KINDS, Change
+from nfd.engine.revision import ActiveRule
 from nfd.formats.words import abridged, count
 
 _MAX_WARNINGS = 10

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from nfd.api.pod import NodeSelectorTerm, Pod, PodSpec, Toleration
-from nfd.engine.patch import Change
+from nfd.engine.outputs import Change
 
 
 @dataclass(frozen=True, slots=True)

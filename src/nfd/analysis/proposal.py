@@ -6,7 +6,7 @@ from nfd.analysis.outcome import describe_origin
 from nfd.api.files import Warn, read_objects
 from nfd.api.rules import NodeFeatureRule
 from nfd.engine.config import MasterSettings
-from nfd.engine.ruleset import ActiveRule
+from nfd.engine.revision import ActiveRule
 from nfd.formats.errors import InputError, UserError, did_you_mean, quote
 
 RuleObjects = Mapping[str, NodeFeatureRule]

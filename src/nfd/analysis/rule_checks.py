@@ -12,7 +12,7 @@ from nfd.cluster.master_inputs import workers_namespace
 from nfd.engine.config import MasterSettings
 from nfd.engine.desired import Evaluator
 from nfd.engine.outputs import NOUNS, OutputKind, taint_key
-from nfd.engine.ruleset import ActiveRule
+from nfd.engine.revision import ActiveRule
 from nfd.engine.validation import RejectionReason, is_reference, resolve
 from nfd.features.objects import CachedNodeFeature, in_merge_order, merge
 from nfd.formats.errors import FormatError, quote

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from nfd.engine.ruleset import ActiveRule
+from nfd.engine.revision import ActiveRule
 from nfd.rules.comparison import Comparison
 from nfd.rules.rule import RuleResult
 

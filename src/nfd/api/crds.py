@@ -31,7 +31,10 @@ def nfd_crds() -> list[Json]:
         ),
     )
     # A column shows only the first item of a list, and its title says so.
-    rules = _version("v1alpha1", NodeFeatureRule, additionalPrinterColumns=_columns(First_rule=".spec.rules[0].name"))
+    ready = '.status.conditions[?(@.type=="Ready")].status'
+    columns = _columns(Ready=ready, Matched=".status.matchedNodes", First_rule=".spec.rules[0].name")
+    columns[1]["type"] = "integer"
+    rules = _version("v1alpha1", NodeFeatureRule, additionalPrinterColumns=columns, subresources={"status": {}})
     groups = _version(
         "v1alpha1",
         NodeFeatureGroup,

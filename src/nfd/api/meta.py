@@ -1,6 +1,7 @@
 """The metadata of all objects, and the marker that describes a field to the CRD generator."""
 
-from typing import Any
+from datetime import UTC, datetime
+from typing import Annotated, Any
 
 import msgspec
 
@@ -35,6 +36,20 @@ class ObjectMeta(msgspec.Struct, rename="camel", omit_defaults=True):
     labels: dict[str, str] = {}
     annotations: dict[str, str] = {}
     owner_references: list[OwnerReference] = []
+
+
+class Condition(msgspec.Struct, rename="camel", omit_defaults=True):
+    type: Annotated[str, Schema(required=True)] = ""
+    status: Annotated[str, Schema(required=True, enum=["True", "False", "Unknown"])] = ""
+    reason: str = ""
+    message: str = ""
+    observed_generation: int = 0
+    last_transition_time: Annotated[str, Schema(format="date-time")] = ""
+
+
+def timestamp() -> str:
+    """Returns the current time in the format of the Kubernetes API."""
+    return datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
 class PartialObjectMetadata(msgspec.Struct):

@@ -15,6 +15,7 @@ CONTROL_PLANE_LABELS = "node-role.kubernetes.io/control-plane", "node-role.kuber
 HISTORY_ANNOTATION = f"{TRACKING_NAMESPACE}/history"
 
 RULE_MATCHED = "rule.matched"
+NODE_LABEL_FEATURE = "node.label"
 LEASE_NAME = "nfd-master.nfd.kubernetes.io"
 CONFIG_DIRECTORY = "/etc/kubernetes/node-feature-discovery"
 

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import msgspec
 
-from nfd.api.meta import ObjectMeta, Schema
+from nfd.api.meta import Condition, ObjectMeta, Schema
 from nfd.api.names import API_VERSION
 
 OPERATORS = ["In", "NotIn", "InRegexp", "Exists", "DoesNotExist"]
@@ -54,6 +54,20 @@ class NodeFeatureRuleSpec(msgspec.Struct):
     rules: Annotated[list[Rule], Schema("Evaluated in order.", required=True)] = []
 
 
+class RuleStatus(msgspec.Struct, rename="camel"):
+    name: str = ""
+    matched_nodes: Annotated[int, Schema("The Nodes on which the rule matches.")] = 0
+    failed_nodes: Annotated[int, Schema("The Nodes on which its evaluation fails.")] = 0
+    message: Annotated[str, Schema("What is wrong with the rule; empty if nothing is.")] = ""
+
+
+class NodeFeatureRuleStatus(msgspec.Struct, rename="camel"):
+    observed_generation: Annotated[int, Schema("The generation of the spec that this status describes.")] = 0
+    matched_nodes: Annotated[int, Schema("The Nodes on which at least one of the rules matches.")] = 0
+    conditions: Annotated[list[Condition], Schema("Ready is false if a rule is invalid, held or failing.")] = []
+    rules: list[RuleStatus] = []
+
+
 class NodeFeatureRule(msgspec.Struct, rename="camel"):
     """Rules that turn features into labels, annotations, taints and extended resources."""
 
@@ -61,6 +75,7 @@ class NodeFeatureRule(msgspec.Struct, rename="camel"):
     kind: str = "NodeFeatureRule"
     metadata: ObjectMeta = msgspec.field(default_factory=ObjectMeta)
     spec: Annotated[NodeFeatureRuleSpec, Schema(required=True)] = msgspec.field(default_factory=NodeFeatureRuleSpec)
+    status: NodeFeatureRuleStatus | None = None
 
 
 class NodeFeatureGroupSpec(msgspec.Struct, rename="camel"):

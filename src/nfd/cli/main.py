@@ -31,6 +31,7 @@ _ON_CLUSTERS = {
     "lint": _Entry("lint:command", "Find errors in rule files."),
     "explain": _Entry("explain:command", "Say where a label or taint came from, or why it is missing."),
     "plan": _Entry("plan:command", "Preview what a change of rules would do to Nodes and pods."),
+    "holds": _Entry("holds:command", "List the changes that the master holds back, and approve them."),
     "fleet": _Entry("fleet:command", "Summarise the fleet, and find nodes that differ from their peers."),
     "baseline": _Entry("baseline:command", "Write down what a pool's hardware must be, and check the fleet."),
     "history": _Entry("history:history", "Show what changed in the nodes' hardware, and when."),

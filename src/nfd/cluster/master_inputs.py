@@ -7,13 +7,14 @@ from dataclasses import dataclass
 import msgspec
 
 from nfd.api.names import NODE_NAME_LABEL
+from nfd.api.node import Node
 from nfd.api.rules import NodeFeatureRule
 from nfd.cluster.reader import NAMESPACES, NODE_FEATURES, RULES, ClusterReader, KindMissing
 from nfd.cluster.running_master import find_masters
 from nfd.engine.config import MasterSettings, read_config
 from nfd.engine.inputs import Inputs
 from nfd.features.index import NodeFeatureIndex
-from nfd.features.objects import CachedNodeFeature, decode_node_feature
+from nfd.features.objects import CachedNodeFeature, MergedFeatures, decode_node_feature
 from nfd.formats import yaml
 
 
@@ -30,9 +31,17 @@ class ClusterMaster:
     settings: MasterSettings
     settings_origin: str
     """Where the settings were found, for messages."""
-    features: NodeFeatureIndex
+    inputs: Inputs
     notes: Sequence[str]
     """Why the real master may decide otherwise."""
+
+    @property
+    def features(self) -> NodeFeatureIndex:
+        return self.inputs.features
+
+    def features_of(self, node: Node) -> MergedFeatures:
+        """Returns all that rules can read about the Node, `node.label` included."""
+        return self.inputs.with_labels_of(node, self.features.merged(node.metadata.name))
 
     def has_worker_object(self, node: str) -> bool:
         return any(each.is_from_worker(self.settings.namespace) for each in self.features.objects_of(node))
@@ -48,7 +57,7 @@ def read_master(cluster: ClusterReader, options: MasterOptions, node: str = "") 
             inputs.put_namespace(namespace.name, namespace.labels)
     for each in objects:
         inputs.features.put(each)
-    return ClusterMaster(settings, origin, inputs.features, notes)
+    return ClusterMaster(settings, origin, inputs, notes)
 
 
 def feature_objects(cluster: ClusterReader, node: str = "") -> Iterator[CachedNodeFeature]:

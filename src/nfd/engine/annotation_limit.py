@@ -6,6 +6,8 @@ from nfd.engine import ownership
 from nfd.engine.outputs import OUTPUT_KINDS, OutputKeys, OutputKind, Outputs
 
 MAX_BYTES = 256 * 1024
+_GUARD_BYTES = 17 * 1024  # What the guard annotations may take.
+_MAX_OWN_BYTES = 192 * 1024 - _GUARD_BYTES  # The rest is left to other writers.
 
 _LONGEST_ENTRY = 400  # A key, and for a taint its value and effect.
 _BY_IMPORTANCE: tuple[OutputKind, ...] = ("taint", "extendedResource", "label", "annotation")
@@ -16,11 +18,12 @@ def over_annotation_limit(
 ) -> list[tuple[OutputKind, str]]:
     """Returns the outputs that do not fit. Those already on the Node are kept first, and annotations last."""
     estimate = _LONGEST_ENTRY * (len(OUTPUT_KINDS) + sum(map(len, target.values())))
-    if estimate + _size(annotations) + _size(target["annotation"]) <= MAX_BYTES:
+    if estimate + _size(annotations) + _size(target["annotation"]) <= _MAX_OWN_BYTES:
         return []
     tracking = {kind: ownership.annotation_of(kind, instance) for kind in OUTPUT_KINDS}
     replaced = {*tracking.values(), *owned["annotation"], *target["annotation"]}
     available = MAX_BYTES - _size({key: value for key, value in annotations.items() if key not in replaced})
+    available = min(available, _MAX_OWN_BYTES)
     used = dict.fromkeys(OUTPUT_KINDS, 0)
     # The resources' annotation changes with the second patch, so the first must fit beside the old one.
     old_tracking = _size({key: text for key, text in annotations.items() if key == tracking["extendedResource"]})

@@ -1,16 +1,17 @@
 """The decision about one Node: its desired outputs, the holds that apply, and the patch that follows from both."""
 
-from collections import Counter
-from collections.abc import Mapping, Sequence
+import dataclasses
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from nfd.api.node import Node
+from nfd.engine.checkpoint import annotation_name, approved_keys, checkpoint
 from nfd.engine.desired import DesiredState, evaluate_rules
-from nfd.engine.holds import Hold, HoldReason, current_holds, seconds_to_expiry
+from nfd.engine.holds import Hold, HoldReason, continuing_holds, derived_holds, narrowed, seconds_to_expiry
 from nfd.engine.inputs import NodeInputs
-from nfd.engine.outputs import OUTPUT_KINDS
+from nfd.engine.outputs import OUTPUT_KINDS, KeyPatterns, OutputId, output_ids
 from nfd.engine.patch import NodePatch, compute_patch
-from nfd.engine.ruleset import ActiveRule
+from nfd.engine.revision import ActiveRule
 from nfd.engine.steps import Steps
 
 
@@ -19,24 +20,49 @@ class Decision:
     desired: DesiredState
     patch: NodePatch
     holds: Sequence[Hold]
-    """The holds to pass to the next decision about this Node."""
-    held: Mapping[HoldReason, int]
-    """How many outputs are on the Node only because of a hold or a last known good input."""
+    """The lasting holds, to be passed to the next decision about this Node."""
+    held: dict[OutputId, HoldReason]
+    """The outputs that would change but for a hold or a last known good input."""
+    needs_budget: frozenset[OutputId]
+    """The changes of the patch that count against the removal budget."""
     requeue_after: float | None
 
 
 def decide(node: Node, inputs: NodeInputs, holds: Sequence[Hold], now: float) -> Steps[Decision]:
     """Computes the decision, one rule in each step."""
-    holds = current_holds(node, inputs, holds, now)
-    desired = yield from evaluate_rules(inputs.features, inputs.rules, inputs.settings)
-    patch = compute_patch(node, desired, inputs.settings, holds)
+    settings, annotations = inputs.settings, node.metadata.annotations
+    approved = approved_keys(annotations, settings.instance)
+    holds = [_without(approved, hold) for hold in continuing_holds(holds, inputs, now)]
+    desired = yield from evaluate_rules(inputs.features, inputs.active.rules, settings)
+    has_worker_labels = any(each.is_from_worker(settings.namespace) for each in inputs.features.objects)
+    patch = compute_patch(node, desired, settings, [*holds, *derived_holds(inputs, desired)], has_worker_labels)
 
-    held = Counter(hold.reason for hold, _ in patch.held)
+    withheld = [change for _, change in patch.held]
+    holds = narrowed(holds, withheld, inputs, now)
+    guard = checkpoint(inputs, desired, holds)
+    if not any(change.output in approved for change in withheld):
+        guard[annotation_name(settings.instance, "approved")] = None  # An approval is used only once.
+    patch.annotate(node, guard)
+    if not patch.changes and any(hold.reason == "conflict" for hold in holds):
+        patch.patches.clear()  # The other master would undo a write of the annotations too.
+
+    held: dict[OutputId, HoldReason] = dict.fromkeys(_from_held_rules(desired), "broken_rule")
+    if inputs.live_features is not None:
+        live = yield from evaluate_rules(inputs.live_features, inputs.active.rules, settings)
+        only_with_lost = {kind: desired.outputs[kind].keys() - live.outputs[kind].keys() for kind in OUTPUT_KINDS}
+        held |= dict.fromkeys(output_ids(only_with_lost), "feature_lost")
+    held |= {change.output: hold.reason for hold, change in patch.held}
+    needs_budget = frozenset(each.output for each in patch.changes if each.is_budgeted and each.output not in approved)
+    return Decision(desired, patch, holds, held, needs_budget, seconds_to_expiry(holds, inputs, now))
+
+
+def _without(approved: KeyPatterns, hold: Hold) -> Hold:
+    if hold.reason != "budget":
+        return hold
+    return dataclasses.replace(hold, keys=KeyPatterns(output for output in hold.keys if output not in approved))
+
+
+def _from_held_rules(desired: DesiredState) -> Iterator[OutputId]:
     for origin, outputs in desired.candidates:
         if isinstance(origin, ActiveRule) and origin.is_held:
-            held.update("broken_rule" for kind in outputs for key in outputs[kind] if key in desired.outputs[kind])
-    if inputs.live_features is not None:
-        live = yield from evaluate_rules(inputs.live_features, inputs.rules, inputs.settings)
-        for kind in OUTPUT_KINDS:
-            held.update("feature_lost" for key in desired.outputs[kind] if key not in live.outputs[kind])
-    return Decision(desired, patch, holds, held, seconds_to_expiry(holds, inputs, now))
+            yield from ((kind, key) for kind, key in output_ids(outputs) if key in desired.outputs[kind])

@@ -1,20 +1,23 @@
 """Computes what a node's features and the rules ask for: its desired outputs, and its membership of groups."""
 
 import functools
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from nfd.engine.config import MasterSettings
+from nfd.engine.limits import COSTLY_WORK, MAX_LABELS, WorkMeter
 from nfd.engine.outputs import OUTPUT_KINDS, OutputKind, Outputs, prefixed, taint_key
 from nfd.engine.result_cache import RuleResultCache
-from nfd.engine.ruleset import ActiveRule
+from nfd.engine.revision import ActiveRule
 from nfd.engine.steps import Steps, run_to_end
-from nfd.engine.validation import RejectionReason, disabled_by, is_reference, resolve, validate_output
+from nfd.engine.validation import RejectionReason, disabled_by, resolve_and_validate
 from nfd.features.interning import InternedSet
 from nfd.features.objects import CachedNodeFeature, MergedFeatures
-from nfd.formats.errors import FormatError, printable
 from nfd.rules.feature import Scope
 from nfd.rules.rule import RuleResult
+
+_LARGEST_CACHED_LABELS = 32 * 1024
 
 Origin = CachedNodeFeature | ActiveRule
 
@@ -37,6 +40,8 @@ class DesiredState:
     rejections: list[Rejection] = field(default_factory=list)
     """The outputs that failed validation. Those of a kind that a setting disables are not listed."""
     failures: list[tuple[ActiveRule, str]] = field(default_factory=list)
+    over_limit: dict[str, str] = field(default_factory=dict)
+    """The rule objects that failed as a whole because they cost too much, each with the cause."""
 
     def origin_of(self, kind: OutputKind, key: str) -> Origin | None:
         return next((origin for origin, outputs in reversed(self.candidates) if key in outputs.get(kind, ())), None)
@@ -56,38 +61,99 @@ class Evaluator:
         self.scope = Scope(features.lookup)
         self._desired = DesiredState()
         self._desired.candidates += ((each, {"label": requested_labels(each, settings)}) for each in features.objects)
+        self._results: list[tuple[ActiveRule, RuleResult]] = []
+        self._meter: WorkMeter | None = None
+        self._work = self._uncached_work = 0
 
     def apply(self, rule: ActiveRule) -> RuleResult:
-        result = rule.effective.results.run(self._features, self.scope)
-        if result.matched:
-            self._desired.candidates.append((rule, rule.effective.outputs(result)))
-        elif result.error is not None:
-            self._desired.failures.append((rule, result.error))
-        return result
+        if rule.meter is not self._meter:
+            self._meter, self._work, self._uncached_work = rule.meter, 0, 0
+            self._check_limit(rule)
+        over_limit = self._desired.over_limit
+        if rule.object_name not in over_limit:
+            cache = rule.effective.results
+            result = cache.run(self._features, self.scope)
+            self._results.append((rule, result))
+            self._work += result.work
+            self._uncached_work += cache.uncached_work
+            if self._work < COSTLY_WORK or not self._check_limit(rule):
+                return result
+        return RuleResult(False, error=over_limit[rule.object_name])
 
     def finish(self) -> DesiredState:
-        candidates: dict[OutputKind, dict[str, str]] = {kind: {} for kind in OUTPUT_KINDS}
-        for _, outputs in self._desired.candidates:
-            for kind, entries in outputs.items():
-                candidates[kind].update(entries)
-        for kind, entries in candidates.items():
+        desired = self._desired
+        for rule, result in self._results:
+            if result.matched:
+                desired.candidates.append((rule, rule.effective.outputs(result)))
+            elif result.error is not None:
+                desired.failures.append((rule, result.error))
+        merged = _merged(desired.candidates)
+        if len(merged["label"]) > MAX_LABELS:
+            _drop_largest_sources(desired)
+            merged = _merged(desired.candidates)
+        for kind, entries in merged.items():
             if not disabled_by(kind, self._settings):
                 self._validate(kind, entries)
-        return self._desired
+        return desired
+
+    def _check_limit(self, rule: ActiveRule) -> bool:
+        """Returns whether the rule's object has failed as a whole. If so, its rules' results are taken back."""
+        if not (cause := rule.meter.check(self._features.node, self._work, self._uncached_work)):
+            return False
+        self._desired.over_limit[rule.object_name] = cause
+        self._desired.failures.append((rule, cause))
+        self._results = [each for each in self._results if each[0].meter is not rule.meter]
+        self.scope = Scope(self._features.lookup)
+        for _, result in self._results:
+            if result.error is None:
+                self.scope.record(result.labels, result.vars)
+        return True
 
     def _validate(self, kind: OutputKind, entries: dict[str, str]) -> None:
-        valid = self._desired.outputs[kind]
+        valid, lookup, settings = self._desired.outputs[kind], self.scope.lookup, self._settings
         for key, value in entries.items():
-            try:
-                if is_reference(kind, value):
-                    value = resolve(value, self.scope.lookup)
-                reason = validate_output(kind, key, value, self._settings)
-            except FormatError as error:
-                reason = RejectionReason("reference", printable(str(error)))
-            if reason:
-                self._desired.rejections.append(Rejection(kind, key, value, reason, self._desired.origin_of(kind, key)))
+            checked = resolve_and_validate(kind, key, value, lookup, settings)
+            if isinstance(checked, str):
+                valid[key] = checked
             else:
-                valid[key] = value
+                self._desired.rejections.append(Rejection(kind, key, *checked, self._desired.origin_of(kind, key)))
+
+
+def _merged(candidates: Iterable[tuple[Origin, Outputs]]) -> dict[OutputKind, dict[str, str]]:
+    merged: dict[OutputKind, dict[str, str]] = {kind: {} for kind in OUTPUT_KINDS}
+    for _, outputs in candidates:
+        for kind, entries in outputs.items():
+            merged[kind].update(entries)
+    return merged
+
+
+def _drop_largest_sources(desired: DesiredState) -> None:
+    """Drops the labels of the NodeFeatures and rule objects that give the most, until the rest are within the limit."""
+
+    def source_of(origin: Origin) -> str:
+        return (
+            f"NodeFeatureRule {origin.object_name}" if isinstance(origin, ActiveRule) else f"NodeFeature {origin.key}"
+        )
+
+    keys: dict[str, set[str]] = {}
+    origins: dict[str, Origin] = {}
+    for origin, outputs in desired.candidates:
+        keys.setdefault(source_of(origin), set()).update(outputs.get("label", ()))
+        origins.setdefault(source_of(origin), origin)
+    givers, dropped = Counter(key for each in keys.values() for key in each), set()
+    for source in sorted(keys, key=lambda each: -len(keys[each])):
+        if len(givers) <= MAX_LABELS:
+            break
+        givers -= Counter(keys[source])
+        dropped.add(source)
+        cause = f"a Node may get {MAX_LABELS:,} labels, and the {source} gives the most; all its labels are dropped"
+        desired.rejections.append(
+            Rejection("label", min(keys[source]), "", RejectionReason("size", cause), origins[source])
+        )
+    desired.candidates = [
+        (origin, {**outputs, "label": {}} if source_of(origin) in dropped else outputs)
+        for origin, outputs in desired.candidates
+    ]
 
 
 def evaluate_rules(
@@ -104,14 +170,22 @@ def compute_desired(features: MergedFeatures, rules: Iterable[ActiveRule], setti
     return run_to_end(evaluate_rules(features, rules, settings))
 
 
-def evaluate_group(features: MergedFeatures, rules: Sequence[RuleResultCache]) -> Steps[tuple[bool, dict[str, str]]]:
-    """Returns whether the node is a member, and errors by rule name. A node without a NodeFeature is never a member."""
+def evaluate_group(
+    features: MergedFeatures, rules: Sequence[RuleResultCache], meter: WorkMeter
+) -> Steps[tuple[bool | None, dict[str, str]]]:
+    """Returns whether the node is a member, and errors by rule name. A node without a NodeFeature is never a member.
+
+    Membership is None, which means unknown, if the group's rules cost too much.
+    """
     if not features.objects:
         return False, {}
-    scope = Scope(features.lookup)
+    scope, work, uncached_work = Scope(features.lookup), 0, 0
     errors: dict[str, str] = {}
     for rule in rules:
-        result = rule.run(features, scope)
+        result = RuleResult(False) if meter.is_suspended else rule.run(features, scope)
+        work, uncached_work = work + result.work, uncached_work + rule.uncached_work
+        if cause := meter.check(features.node, work, uncached_work):
+            return None, {rule.rule.source.name: cause}
         yield None
         if result.matched:
             return True, errors
@@ -124,9 +198,12 @@ def requested_labels(source: CachedNodeFeature, settings: MasterSettings) -> Map
     """Returns the object's `spec.labels` with full keys, unless a restriction denies them."""
     if settings.config.restrictions.deny_node_feature_labels and not source.is_from_worker(settings.namespace):
         return {}
-    return _prefixed_labels(source.labels, settings)
+    decode = _prefixed_labels if source.labels.size > _LARGEST_CACHED_LABELS else _prefixed_labels_cached
+    return decode(source.labels, settings)
 
 
-@functools.lru_cache(maxsize=64)
 def _prefixed_labels(labels: InternedSet, settings: MasterSettings) -> Mapping[str, str]:
     return prefixed(labels.decode() or {}, settings)
+
+
+_prefixed_labels_cached = functools.lru_cache(maxsize=64)(_prefixed_labels)

@@ -1,77 +1,109 @@
-"""Holds keep a Node's outputs in place while the master cannot tell whether they are still desired."""
+"""Holds freeze a Node's outputs while the master cannot tell whether a change is intended.
 
-from collections.abc import Sequence
+The principle is that unknown is not absent. While an input is unknown, nothing that may depend on it is removed or
+changed, and no such taint is added. New labels, annotations and extended resources are still added.
+"""
+
+import dataclasses
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal, get_args
 
-from nfd.api.node import Node
+from nfd.engine.dependencies import dependent_keys
+from nfd.engine.desired import DesiredState
 from nfd.engine.inputs import NodeInputs
-from nfd.engine.outputs import OutputKeys
-from nfd.engine.ownership import owned_keys
-from nfd.engine.ruleset import ActiveRule, RuleId
-from nfd.engine.validation import disabled_by
+from nfd.engine.outputs import EVERY_KEY, Change, KeyPatterns
 
-HoldReason = Literal["feature_lost", "start", "broken_rule", "stale_view"]
+HoldReason = Literal["feature_lost", "start", "broken_rule", "stale_view", "crd_deleted", "budget", "conflict"]
 HOLD_REASONS: tuple[HoldReason, ...] = get_args(HoldReason)
+
+_CONFLICT_SECONDS = 3600  # After that the master tries one write, to see whether the other master is gone.
+
+WHY_HELD: dict[HoldReason, str] = {
+    "feature_lost": "a NodeFeature was deleted with its pod, and may return within the grace period",
+    "start": "the master has just started, and the worker's NodeFeature is missing",
+    "broken_rule": "a rule is invalid, or its last edit looks like a typo",
+    "stale_view": "the watch on NodeFeatures, rules or namespaces is failing",
+    "crd_deleted": "the CRD of NodeFeatures or rules was deleted, and its objects may return within the grace period",
+    "budget": 'the change exceeds safety.removalBudget; undo its cause, or run "nfd holds approve"',
+    "conflict": "another master undoes this master's writes; give one of them its own -instance",
+}
 
 
 @dataclass(frozen=True, slots=True)
 class Hold:
     reason: HoldReason
-    keys: OutputKeys
+    keys: KeyPatterns
+    source: str = ""
+    """The NodeFeature or the rule object that is unknown."""
     since: float | None = None
-    """When its grace period began. A hold without one is derived from the inputs again in every decision."""
-    rule: RuleId | None = None
+    """When it began, if it ends or narrows with time."""
+    narrows: bool = False
+    """Whether it outlasts the grace period, for those keys alone that no other source accounts for by then."""
+
+    def covers(self, change: Change) -> bool:
+        if self.reason == "budget":
+            return change.is_budgeted and change.output in self.keys
+        return (change.is_disruptive or self.reason == "conflict") and change.output in self.keys
 
 
-def startup_holds(node: Node, inputs: NodeInputs, now: float) -> list[Hold]:
-    """Returns the holds for a Node that a new leader finds.
-
-    That leader cannot tell an output whose source is gone from one whose source has not come back yet.
-    """
-    owned = owned_keys(node.metadata.annotations, inputs.settings.instance)
-    if not any(owned.values()):
-        return []
-    holds = [] if inputs.has_worker_object else [Hold("start", owned, now)]
-    unpredictable = (rule for rule in inputs.unknown_rules if _has_unknown_outputs(rule, inputs.rules))
-    return holds + [Hold("broken_rule", owned, now, rule.identity) for rule in unpredictable]
+def continuing_holds(holds: Iterable[Hold], inputs: NodeInputs, now: float) -> list[Hold]:
+    """Returns those of a Node's lasting holds that have not ended."""
+    return [hold for hold in holds if _continues(hold, inputs, now)]
 
 
-def current_holds(node: Node, inputs: NodeInputs, previous: Sequence[Hold], now: float) -> list[Hold]:
-    """Returns the previous holds that have not ended, and those that follow from the inputs."""
-    holds = [hold for hold in previous if _continues(hold, inputs, now)]
-    for rule in inputs.unknown_rules:
-        named = rule.spec.named_keys
-        holds.append(
-            Hold("broken_rule", {kind: named[kind] for kind in named if not disabled_by(kind, inputs.settings)})
-        )
-    if inputs.is_stale:
-        holds.append(Hold("stale_view", owned_keys(node.metadata.annotations, inputs.settings.instance)))
-    return holds
+def derived_holds(inputs: NodeInputs, desired: DesiredState) -> Iterator[Hold]:
+    """Yields the holds that follow from the current inputs, and so need not be remembered."""
+    rules = inputs.active.rules
+    if inputs.health.is_crd_deleted:
+        yield Hold("crd_deleted", EVERY_KEY)
+    for name, keys in inputs.active.unknown_keys.items():
+        yield Hold("broken_rule", keys, name)
+    for name in desired.over_limit:
+        over_limit = {rule for rule in rules if rule.object_name == name}
+        yield Hold("broken_rule", KeyPatterns(dependent_keys(rules, over_limit)), name)
+    if (live := inputs.live_features) is not None:
+        lost = {name for name, sets in inputs.features.sets.items() if sets != live.sets.get(name)}
+        yield Hold("feature_lost", KeyPatterns(dependent_keys(rules, unknown_features=lost)))
+    if inputs.health.is_stale:
+        yield Hold("stale_view", EVERY_KEY)
 
 
-def seconds_to_expiry(holds: Sequence[Hold], inputs: NodeInputs, now: float) -> float | None:
-    """Returns the time until the next grace period ends, if any is running."""
-    period = inputs.settings.config.safety.grace_period
-    remaining = (hold.since + period - now for hold in holds if hold.since is not None)
+def narrowed(holds: Iterable[Hold], withheld: Sequence[Change], inputs: NodeInputs, now: float) -> list[Hold]:
+    """Returns the lasting holds. Those that exist only for certain changes shrink to the changes that are still due."""
+    result = []
+    for hold in holds:
+        is_settled = hold.narrows and hold.since is not None and inputs.grace_left(hold.since, now) <= 0
+        if hold.reason not in ("budget", "conflict") and not is_settled:
+            result.append(hold)
+        elif keys := [change.output for change in withheld if hold.covers(change)]:
+            result.append(dataclasses.replace(hold, keys=KeyPatterns(keys), since=None if is_settled else hold.since))
+    return result
+
+
+def seconds_to_expiry(holds: Iterable[Hold], inputs: NodeInputs, now: float) -> float | None:
+    """Returns the time until the next hold ends or narrows, if any will."""
+    remaining = (_seconds_left(hold, inputs, now) for hold in holds)
     return min((seconds for seconds in remaining if seconds > 0), default=None)
 
 
-def _continues(hold: Hold, inputs: NodeInputs, now: float) -> bool:
+def _seconds_left(hold: Hold, inputs: NodeInputs, now: float) -> float:
     if hold.since is None:
-        return False
-    in_grace_period = now < hold.since + inputs.settings.config.safety.grace_period
-    if hold.reason == "broken_rule":
-        return in_grace_period and any(rule.identity == hold.rule for rule in inputs.unknown_rules)
-    # NFD holds the outputs of a Node without any NodeFeature until a rule changes or the first resync, however long.
-    nfd_would_hold = not inputs.objects and inputs.resynced_at <= hold.since
-    return nfd_would_hold or (in_grace_period and not inputs.has_worker_object)
+        return 0
+    return hold.since + _CONFLICT_SECONDS - now if hold.reason == "conflict" else inputs.grace_left(hold.since, now)
 
 
-def _has_unknown_outputs(rule: ActiveRule, rules: Sequence[ActiveRule]) -> bool:
-    """Returns whether outputs that the rule does not name may depend on it."""
-    source = rule.spec.source
-    if source.labels_template or source.vars_template or source.vars:
-        return True
-    later = (each.effective.results for each in rules[rules.index(rule) + 1 :] if source.labels)
-    return any(each.reads_every_reference or not source.labels.keys().isdisjoint(each.references) for each in later)
+def _continues(hold: Hold, inputs: NodeInputs, now: float) -> bool:
+    has_time_left = _seconds_left(hold, inputs, now) > 0
+    match hold.reason:
+        case "start":
+            # NFD holds the outputs of a Node without any NodeFeature until a rule changes or the first resync.
+            nfd_would_hold = not inputs.objects and inputs.resynced_at <= (hold.since or 0)
+            return nfd_would_hold or (has_time_left and not inputs.has_worker_object)
+        case "feature_lost":
+            return has_time_left and all(each.key != hold.source for each in inputs.objects)
+        case "broken_rule":
+            return hold.source in inputs.active.unknown_keys and (hold.since is None or hold.narrows or has_time_left)
+        case "budget":
+            return bool(inputs.settings.config.safety.removal_budget)
+    return has_time_left

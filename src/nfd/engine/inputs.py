@@ -3,10 +3,30 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from nfd.api.node import Node
 from nfd.engine.config import MasterSettings
-from nfd.engine.ruleset import ActiveRule, RuleSet
+from nfd.engine.ownership import unowned_labels
+from nfd.engine.ruleset import ActiveRules, Lint, RuleSet
 from nfd.features.index import NodeFeatureIndex
 from nfd.features.objects import CachedNodeFeature, MergedFeatures
+
+
+@dataclass(frozen=True)
+class CacheHealth:
+    """Whether the caches can be trusted, and since when."""
+
+    current_since: float | None = 0.0
+    """It is None while the caches are stale: changes to NodeFeatures, rules or namespaces may be going unseen."""
+    is_crd_deleted: bool = False
+    """Whether objects were deleted with their CRD, and their owners have not yet had a grace period to restore them."""
+
+    @property
+    def is_stale(self) -> bool:
+        return self.current_since is None
+
+    def grace_left(self, period: float, since: float, now: float) -> float:
+        """Returns the rest of a grace period. After an outage it starts again, so that workers get a whole one."""
+        return period if self.current_since is None else max(since, self.current_since) + period - now
 
 
 @dataclass(frozen=True)
@@ -15,69 +35,68 @@ class NodeInputs:
 
     settings: MasterSettings
     objects: Sequence[CachedNodeFeature]
+    """The live and lost NodeFeatures, also those in namespaces that are not selected."""
     features: MergedFeatures
     live_features: MergedFeatures | None
     """The features without those of lost NodeFeatures, or None if none is lost."""
-    rules: Sequence[ActiveRule]
-    unknown_rules: Sequence[ActiveRule]
-    is_stale: bool
+    active: ActiveRules
+    health: CacheHealth
     resynced_at: float
 
     @property
     def has_worker_object(self) -> bool:
         return any(each.is_from_worker(self.settings.namespace) for each in self.objects)
 
+    def grace_left(self, since: float, now: float) -> float:
+        return self.health.grace_left(self.settings.config.safety.grace_period, since, now)
+
 
 class Inputs:
-    def __init__(self, settings: MasterSettings) -> None:
+    def __init__(self, settings: MasterSettings, lint: Lint = lambda *_: ()) -> None:
         self.settings = settings
         self.features = NodeFeatureIndex(settings.namespace, self._is_selected)
-        self.rules = RuleSet(settings)
-        self.is_stale = False
-        """Whether changes to NodeFeatures, rules or namespaces may be going unseen."""
+        self.rules = RuleSet(settings, lint=lint)
+        self.health = CacheHealth()
         self.resynced_at = 0.0
         """The time of the last resync or change of rules."""
         self._selector = settings.config.restrictions.node_feature_namespace_selector
         self._selected_namespaces: set[str] = set()
 
-    def of_node(self, name: str) -> NodeInputs:
-        features, rules = self.features, self.rules
-        live = features.merged(name) if features.lost(name) else None
-        merged = features.objects_of(name), features.merged_with_lost(name), live
-        return NodeInputs(self.settings, *merged, rules.active, rules.unknown, self.is_stale, self.resynced_at)
+    def of_node(self, node: Node) -> NodeInputs:
+        name, index, active = node.metadata.name, self.features, self.rules.snapshot
+        features, live = index.merged_with_lost(name), index.merged(name) if index.lost(name) else None
+        if active.reads_node_labels:
+            features, live = self.with_labels_of(node, features), live and self.with_labels_of(node, live)
+        return NodeInputs(self.settings, index.objects_of(name), features, live, active, self.health, self.resynced_at)
 
-    def put_feature(self, old: CachedNodeFeature | None, new: CachedNodeFeature) -> set[str]:
-        """Records a created or updated NodeFeature, and returns the affected nodes."""
-        if old and old.node and old.node != new.node:
-            self.features.remove(old)
-            return {old.node} | self.features.put(new)
-        return self.features.put(new)
+    def with_labels_of(self, node: Node, features: MergedFeatures) -> MergedFeatures:
+        return features.with_node_labels(unowned_labels(node.metadata, self.settings.instance))
 
-    def remove_feature(self, old: CachedNodeFeature, node_exists: bool, now: float) -> None:
-        """Records a deleted NodeFeature. One that a pod owned may be gone by accident, so its content is kept."""
-        self.features.remove(old)
-        if old.is_pod_owned and node_exists and self.settings.config.safety.grace_period > 0:
-            self.features.keep_lost(old, now)
+    def is_kept_when_lost(self, cached: CachedNodeFeature) -> bool:
+        """Returns whether the object's deletion may be an accident, because a pod owns it."""
+        has_grace_period = self.settings.config.safety.grace_period > 0
+        return cached.is_pod_owned and has_grace_period and self._is_selected(cached.namespace)
 
     def expire_lost_features(self, node: str, now: float) -> tuple[bool, float | None]:
         """Forgets lost objects whose grace period is over. Returns whether any was, and the seconds until the next."""
-        period = self.settings.config.safety.grace_period
-        remaining = {each.content.key: each.lost_at + period - now for each in self.features.lost(node)}
+        period, lost = self.settings.config.safety.grace_period, self.features.lost(node)
+        remaining = {each.content.key: self.health.grace_left(period, each.lost_at, now) for each in lost}
         expired = [key for key, seconds in remaining.items() if seconds <= 0]
         for key in expired:
-            self.features.forget_lost(key)
+            self.features.forget(key)
         return bool(expired), min((seconds for seconds in remaining.values() if seconds > 0), default=None)
 
     def remove_node(self, name: str) -> None:
         for each in self.features.lost(name):
-            self.features.forget_lost(each.content.key)
+            self.features.forget(each.content.key)
 
     def put_namespace(self, name: str, labels: Mapping[str, str] | None) -> set[str]:
         """Records a namespace's labels, or with None its deletion, and returns the affected nodes."""
         was_selected = self._is_selected(name)
         if labels is not None and self._selector is not None and self._selector.matches(labels):
             self._selected_namespaces.add(name)
-        else:
+        elif labels is not None or not self.features.nodes_in(name):
+            # The deletion of a namespace can arrive before that of its objects, which must count as lost.
             self._selected_namespaces.discard(name)
         return self.features.nodes_in(name) if self._is_selected(name) != was_selected else set()
 

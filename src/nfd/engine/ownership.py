@@ -3,6 +3,7 @@
 import functools
 from collections.abc import Mapping
 
+from nfd.api.meta import ObjectMeta
 from nfd.api.names import FEATURE_PREFIX, TRACKING_NAMESPACE
 from nfd.engine.outputs import OUTPUT_KINDS, OutputKeys, OutputKind
 
@@ -29,6 +30,11 @@ def obsolete_annotations(instance: str) -> list[str]:
 
 def owned_keys(annotations: Mapping[str, str], instance: str) -> OutputKeys:
     return {kind: parse(kind, annotations.get(annotation_of(kind, instance), "")) for kind in OUTPUT_KINDS}
+
+
+def unowned_labels(metadata: ObjectMeta, instance: str) -> dict[str, str]:
+    owned = parse("label", metadata.annotations.get(annotation_of("label", instance), ""))
+    return {key: value for key, value in metadata.labels.items() if key not in owned}
 
 
 @functools.lru_cache(maxsize=128)

@@ -18,22 +18,14 @@ from nfd.engine.annotation_limit import over_annotation_limit
 from nfd.engine.config import MasterSettings
 from nfd.engine.desired import DesiredState, Rejection
 from nfd.engine.holds import Hold
-from nfd.engine.outputs import OUTPUT_KINDS, OutputKind, Outputs, taint_key
+from nfd.engine.outputs import OUTPUT_KINDS, Change, OutputKind, Outputs, taint_key
 from nfd.engine.validation import RejectionReason, is_core_resource, stored_quantity
 from nfd.formats.errors import FormatError
 
 Json = dict[str, Any]
 
 _NOT_OWNED = RejectionReason("policy", "another writer has set this key, and restrictions.allowOverwrite is false")
-_OVER_LIMIT = RejectionReason("size", "the Node's annotations would exceed 256 KiB")
-
-
-@dataclass(frozen=True)
-class Change:
-    kind: OutputKind
-    key: str
-    before: str | None
-    after: str | None
+_OVER_LIMIT = RejectionReason("size", "the Node's annotations would exceed 256 KiB, or NFD's share of 192 KiB")
 
 
 @dataclass
@@ -46,6 +38,16 @@ class NodePatch:
     """The changes that a hold prevents."""
     rejections: list[Rejection] = field(default_factory=list)
     """The desired outputs that this Node cannot take."""
+    corrects_ownership: bool = False
+    """Whether a tracking annotation changes."""
+
+    def annotate(self, node: Node, annotations: Mapping[str, str | None]) -> None:
+        """Adds the annotations that differ from the Node's to the first write."""
+        differing = {key: text for key, text in annotations.items() if node.metadata.annotations.get(key) != text}
+        if differing:
+            if not self.patches or self.patches[0][0]:
+                self.patches.insert(0, ("", {}))
+            self.patches[0][1].setdefault("metadata", {}).setdefault("annotations", {}).update(differing)
 
 
 def outputs_on(node: Node) -> Outputs:
@@ -57,8 +59,14 @@ def outputs_on(node: Node) -> Outputs:
     }
 
 
-def compute_patch(node: Node, desired: DesiredState, settings: MasterSettings, holds: Sequence[Hold] = ()) -> NodePatch:
-    """Returns the patch. An owned output that a hold covers stays, and stays owned, even if it is not desired."""
+def compute_patch(
+    node: Node,
+    desired: DesiredState,
+    settings: MasterSettings,
+    holds: Sequence[Hold] = (),
+    has_worker_labels: bool = False,
+) -> NodePatch:
+    """Returns the patch. An output whose change a hold covers stays as it is, and so does its ownership."""
     result, actual, annotations = NodePatch(), outputs_on(node), node.metadata.annotations
     owned = dict(ownership.owned_keys(annotations, settings.instance))
     tracking: dict[str, str | None] = dict.fromkeys(ownership.obsolete_annotations(settings.instance))
@@ -73,11 +81,17 @@ def compute_patch(node: Node, desired: DesiredState, settings: MasterSettings, h
         if not settings.config.restrictions.allow_overwrite:
             for key in sorted((target[kind].keys() & actual[kind].keys()) - owned[kind]):
                 reject(kind, key, _NOT_OWNED)
-        undesired = owned[kind] - target[kind].keys()
-        for key in [key for key in actual[kind] if key in undesired]:
-            if hold := next((each for each in holds if key in each.keys.get(kind, ())), None):
-                target[kind][key] = actual[kind][key]
-                result.held.append((hold, Change(kind, key, actual[kind][key], None)))
+        for change in _changes(kind, actual[kind], target[kind], owned[kind], node) if holds else ():
+            if hold := next((each for each in holds if each.covers(change)), None):
+                result.held.append((hold, change))
+                if change.key in owned[kind] and change.before is not None:
+                    target[kind][change.key] = change.before
+                else:
+                    target[kind].pop(change.key, None)
+    # A startup taint keeps pods away until the Node has its labels and taints, so it waits for a held taint too.
+    if has_worker_labels and not any(change.kind == "taint" and change.before is None for _, change in result.held):
+        startup = {taint_key(taint) for taint in node.spec.taints if taint.key in settings.config.startup_taints}
+        owned["taint"] = owned["taint"] | startup
     for kind, key in over_annotation_limit(target, owned, annotations, settings.instance):
         reject(kind, key, _OVER_LIMIT)
 
@@ -86,6 +100,7 @@ def compute_patch(node: Node, desired: DesiredState, settings: MasterSettings, h
         tracking[ownership.annotation_of(kind, settings.instance)] = ownership.text_of(kind, target[kind]) or None
     taints = _taints(node.spec.taints, target["taint"], owned["taint"], desired)
     result.patches = _patches(node, result.changes, tracking, taints, settings.instance)
+    result.corrects_ownership = any(annotations.get(key) != text for key, text in tracking.items())
     return result
 
 

@@ -9,36 +9,46 @@ from nfd.rules.rule import CompiledRule, RuleResult
 
 _MAX_RESULTS = 128
 _MAX_CHARACTERS = 256 * 1024
+_RULES_WITH_A_FULL_CACHE = 32  # The rules of a larger object share that many caches' worth of memory.
 
 
 class RuleResultCache:
-    def __init__(self, rule: CompiledRule) -> None:
+    def __init__(self, rule: CompiledRule, rules_in_object: int = 1) -> None:
         self.rule = rule
         terms = [term for _, term in rule.all_terms()]
-        self._features = tuple({term.feature for term in terms})
+        self.features = tuple({term.feature for term in terms})
         backreferences = [term for term in terms if term.feature == RULE_MATCHED]
         self.reads_every_reference = any(term.name_test for term in backreferences)
         self.references = tuple({name for term in backreferences for name, _ in term.tests or ()})
         """The elements of `rule.matched` that the rule names."""
+        self.uncached_work = 0
+        """The work of the latest evaluation, which is 0 if the cache had the result."""
         self._results: dict[Hashable, RuleResult] = {}
         self._characters = 0
+        self._share = min(1, _RULES_WITH_A_FULL_CACHE / rules_in_object)
 
     def run(self, features: MergedFeatures, scope: Scope) -> RuleResult:
         """Does what `CompiledRule.run` does, for a scope that was made of these features."""
-        key: Hashable = tuple(map(features.sets.get, self._features))
-        if RULE_MATCHED in self._features and (matched := scope.matched) is not None:
-            key = key, tuple(matched.items() if self.reads_every_reference else map(matched.get, self.references))
-        result = self._results.get(key)
-        if result is None:
-            result = self.rule.evaluate(scope.lookup)
-            self._store(key, result)
+        result = self.evaluate(features, scope)
         if result.error is None and (result.matched or scope.matched is None):
             scope.record(result.labels, result.vars)
         return result
 
+    def evaluate(self, features: MergedFeatures, scope: Scope) -> RuleResult:
+        """Returns the result without adding it to `rule.matched`."""
+        key: Hashable = tuple(map(features.sets.get, self.features))
+        if RULE_MATCHED in self.features and (matched := scope.matched) is not None:
+            key = key, tuple(matched.items() if self.reads_every_reference else map(matched.get, self.references))
+        self.uncached_work = 0
+        if (result := self._results.get(key)) is None:
+            result = self.rule.evaluate(scope.lookup)
+            self.uncached_work = result.work
+            self._store(key, result)
+        return result
+
     def _store(self, key: Hashable, result: RuleResult) -> None:
         # The cache fills only where most nodes differ. No eviction policy helps there, so it is simply emptied.
-        if len(self._results) >= _MAX_RESULTS or self._characters > _MAX_CHARACTERS:
+        if len(self._results) >= self._share * _MAX_RESULTS or self._characters > self._share * _MAX_CHARACTERS:
             self._results.clear()
             self._characters = 0
         self._results[key] = result

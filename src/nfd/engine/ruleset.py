@@ -1,114 +1,144 @@
-"""The active rules, in the order of evaluation. A rule that is edited into an invalid one keeps its valid revision."""
+"""The active rules, in the order of evaluation. A rule that an edit breaks keeps its last valid revision."""
 
 import functools
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 
+from nfd.api.names import NODE_LABEL_FEATURE
 from nfd.api.rules import NodeFeatureRule, Rule
-from nfd.engine.config import MasterSettings
-from nfd.engine.outputs import OutputKeys, Outputs, prefixed, taint_key
+from nfd.engine.config import MasterSettings, without_restrictions
+from nfd.engine.dependencies import dependent_keys
+from nfd.engine.limits import TOO_LARGE, WorkMeter, is_too_large
+from nfd.engine.outputs import KeyPatterns, output_ids
 from nfd.engine.result_cache import RuleResultCache
+from nfd.engine.revision import ActiveRule, Revision, RuleId
 from nfd.engine.steps import Steps, run_to_end
-from nfd.rules.rule import CompiledRule, RuleResult
+from nfd.engine.typos import Fleet, TypoFinder
+from nfd.rules.rule import CompiledRule
 
-RuleId = tuple[str, str, int]
-
-
-class Revision:
-    """One version of a rule's text, compiled."""
-
-    def __init__(self, source: Rule, settings: MasterSettings) -> None:
-        self.source, self._settings = source, settings
-        self.compiled = CompiledRule(source)
-        self.results = RuleResultCache(self.compiled)
-        named: Outputs = {
-            "label": prefixed(source.labels, settings),
-            "annotation": prefixed(source.annotations, settings),
-            "extendedResource": prefixed(source.extended_resources, settings),
-            "taint": {taint_key(taint): taint.value for taint in source.taints},
-        }
-        self._named: Outputs = {kind: entries for kind, entries in named.items() if entries}
-
-    @property
-    def named_keys(self) -> OutputKeys:
-        """Returns the keys that the rule spells out, as opposed to those that its template prints."""
-        return {kind: entries.keys() for kind, entries in self._named.items()}
-
-    def outputs(self, result: RuleResult) -> Outputs:
-        """Returns the outputs of a match, with full keys and before validation."""
-        if "labelsTemplate" not in self.compiled.templates:
-            return self._named
-        return {**self._named, "label": prefixed(result.labels, self._settings)}
+Lint = Callable[[Rule, MasterSettings], Sequence[str]]
+"""Returns the errors that `nfd lint` finds in a rule."""
 
 
-@dataclass(frozen=True, eq=False)
-class ActiveRule:
-    object_name: str
-    object_uid: str
-    name: str
-    occurrence: int
-    """How many earlier rules of the object have the same name."""
-    spec: Revision
-    effective: Revision
-    """The revision that is evaluated: `spec`, or the last valid revision if `spec` is invalid."""
+class ActiveRules:
+    """A snapshot of all rules, which later edits do not change."""
 
-    @property
-    def identity(self) -> RuleId:
-        return self.object_name, self.name, self.occurrence
+    def __init__(self, rules: Iterable[ActiveRule], settings: MasterSettings) -> None:
+        self.rules = tuple(rules)
+        self.reads_node_labels = any(NODE_LABEL_FEATURE in rule.effective.features_read for rule in self.rules)
+        is_enabled = settings.config.safety.hold_broken_rules
+        self.unknown = tuple(rule for rule in self.rules if is_enabled and rule.problem and not rule.is_held)
+        """The rules that have a problem and no known valid revision."""
 
-    @property
-    def problem(self) -> str | None:
-        """Returns why the rule's spec is invalid, if it is."""
-        return next(map(str, self.spec.compiled.problems), None)
-
-    @property
-    def is_held(self) -> bool:
-        return self.effective is not self.spec
+    @functools.cached_property
+    def unknown_keys(self) -> Mapping[str, KeyPatterns]:
+        """Returns the keys that may depend on the unknown rules, by the name of their object."""
+        keys = {}
+        for name in {rule.object_name for rule in self.unknown}:
+            unknown = [rule for rule in self.unknown if rule.object_name == name]
+            named = (output for rule in unknown for output in output_ids(rule.spec.named))
+            dependent = dependent_keys(self.rules, {rule for rule in unknown if rule.was_ever_valid})
+            keys[name] = KeyPatterns([*named, *dependent])
+        return keys
 
 
 class RuleSet:
-    def __init__(self, settings: MasterSettings, objects: Iterable[NodeFeatureRule] = ()) -> None:
-        self._settings = settings
+    def __init__(
+        self, settings: MasterSettings, objects: Iterable[NodeFeatureRule] = (), lint: Lint = lambda *_: ()
+    ) -> None:
+        self._settings, self._lint = settings, lint
+        self._lint_settings = without_restrictions(settings)
         self._objects: dict[str, list[ActiveRule]] = {}
+        self.snapshot = ActiveRules((), settings)
         for each in objects:
             run_to_end(self.put(each))
 
     def __contains__(self, object_name: str) -> bool:
         return object_name in self._objects
 
-    @functools.cached_property
+    @property
     def active(self) -> Sequence[ActiveRule]:
-        """Returns a snapshot of all rules, which later edits do not change."""
-        return tuple(rule for name in sorted(self._objects) for rule in self._objects[name])
+        return self.snapshot.rules
 
-    @functools.cached_property
-    def unknown(self) -> Sequence[ActiveRule]:
-        """Returns the invalid rules whose outputs are to be held because no valid revision is known."""
-        is_enabled = self._settings.config.safety.hold_broken_rules
-        return tuple(rule for rule in self.active if is_enabled and rule.effective.compiled.problems)
+    def of_object(self, name: str) -> Sequence[ActiveRule]:
+        return self._objects.get(name, ())
 
-    def put(self, new: NodeFeatureRule) -> Steps[None]:
-        """Compiles a created or updated object, one rule in each step, and then activates it."""
-        name, uid = new.metadata.name, new.metadata.uid
-        before = {(old.name, old.occurrence): old for old in self._objects.get(name, ()) if old.object_uid == uid}
-        occurrences: Counter[str] = Counter()
-        rules = []
-        for source in new.spec.rules:
-            old = before.get((source.name, occurrences[source.name]))
-            spec = old.spec if old and old.spec.source == source else Revision(source, self._settings)
-            can_hold = old and self._settings.config.safety.hold_broken_rules and not old.effective.compiled.problems
-            effective = old.effective if old and can_hold and spec.compiled.problems else spec
-            rules.append(ActiveRule(name, uid, source.name, occurrences[source.name], spec, effective))
-            occurrences[source.name] += 1
+    def put(
+        self,
+        new: NodeFeatureRule,
+        fleet: Fleet = lambda with_labels: (),
+        *,
+        is_created: bool = False,
+        gave_output: Container[RuleId] = (),
+    ) -> Steps[None]:
+        """Compiles and checks an object, in small steps, and then activates it.
+
+        `is_created` means that the master has seen its creation. `gave_output` names the rules that are known to have
+        given output before the master started.
+        """
+        name, uid, sources = new.metadata.name, new.metadata.uid, new.spec.rules
+        previous = [old for old in self.of_object(name) if old.object_uid == uid]
+        earlier = [rule for rule in self.active if rule.object_name < name]
+        typos, meter, too_large = TypoFinder(fleet, self._settings), WorkMeter(), is_too_large(sources)
+        can_hold, rules = self._settings.config.safety.hold_broken_rules, []
+        for source, occurrence, old in _with_predecessors(sources, previous):
+            is_unchanged = old and old.spec.source == source and not old.spec.compiled.problems
+            spec = old.spec if old and is_unchanged else self._compile(source, len(sources), too_large)
+            problem = next(map(str, spec.compiled.problems), None)
+            was_valid = old.was_ever_valid if old else not (is_created or previous)
+            last_valid = old.effective if old and (old.is_held or not old.problem) else None
+            if can_hold and not problem:
+                if (old and old.problem and was_valid) or (name, source.name, occurrence) in gave_output:
+                    problem = yield from typos.find(spec, None, earlier)
+                elif last_valid and last_valid is not spec:
+                    problem = yield from typos.find(spec, last_valid, earlier)
+            effective = last_valid if can_hold and problem and last_valid else spec
+            was_valid = was_valid or not problem
+            rules.append(ActiveRule(name, uid, meter, source.name, occurrence, spec, effective, problem, was_valid))
+            earlier.append(rules[-1])
             yield None
         self._objects[name] = rules
-        self._invalidate()
+        self._take_snapshot()
 
     def remove(self, name: str) -> None:
         self._objects.pop(name, None)
-        self._invalidate()
+        self._take_snapshot()
 
-    def _invalidate(self) -> None:
-        vars(self).pop("active", None)
-        vars(self).pop("unknown", None)
+    def _compile(self, source: Rule, rules_in_object: int, too_large: bool) -> Revision:
+        compiled = CompiledRule.refused(source, TOO_LARGE) if too_large else CompiledRule(source)
+        lint_errors = () if compiled.problems else self._lint(source, self._lint_settings)
+        return Revision(source, RuleResultCache(compiled, rules_in_object), self._settings, lint_errors)
+
+    def _take_snapshot(self) -> None:
+        rules = (rule for name in sorted(self._objects) for rule in self._objects[name])
+        self.snapshot = ActiveRules(rules, self._settings)
+
+
+def _with_predecessors(
+    sources: Sequence[Rule], previous: Sequence[ActiveRule]
+) -> list[tuple[Rule, int, ActiveRule | None]]:
+    """Returns each rule with the occurrence of its name, and with the rule that it replaces.
+
+    That is the rule of the same name. A renamed rule replaces a vanished one that has a key or the position in common.
+    """
+    seen: Counter[str] = Counter()
+    identities = []
+    for source in sources:
+        identities.append((source.name, seen[source.name]))
+        seen[source.name] += 1
+    vanished = {(old.name, old.occurrence): old for old in previous}
+    predecessors = [vanished.pop(identity, None) for identity in identities]
+    by_key = {key: old for old in vanished.values() for key in _spelt_keys(old.spec.source)}
+    for by_position in (False, True):
+        for position, source in enumerate(sources):
+            candidates = previous[position : position + 1] if by_position else map(by_key.get, _spelt_keys(source))
+            for old in candidates:
+                if old and not predecessors[position]:
+                    predecessors[position] = vanished.pop((old.name, old.occurrence), None)
+    return [(source, each[1], old) for source, each, old in zip(sources, identities, predecessors, strict=True)]
+
+
+def _spelt_keys(rule: Rule) -> list[str]:
+    taints = (taint.key for taint in rule.taints)
+    templates = filter(None, (rule.labels_template, rule.vars_template))
+    return [*rule.labels, *rule.vars, *rule.annotations, *rule.extended_resources, *taints, *templates]

@@ -9,7 +9,7 @@ from typing import Literal
 from nfd.api.names import FEATURE_NAMESPACE, PROFILE_NAMESPACE
 from nfd.engine.config import MasterSettings
 from nfd.engine.outputs import OutputKind
-from nfd.formats.errors import FormatError, quote
+from nfd.formats.errors import FormatError, printable, quote
 from nfd.formats.names import is_under, label_value_problem, qualified_name_problem
 from nfd.formats.quantity import parse_quantity
 from nfd.formats.regexp import compile_regexp
@@ -65,6 +65,19 @@ def resolve(value: str, lookup: Lookup) -> str:
     if element not in feature.attributes:
         raise FormatError(f"element {element} not found on feature {name}")
     return feature.attributes[element]
+
+
+def resolve_and_validate(
+    kind: OutputKind, key: str, value: str, lookup: Lookup, settings: MasterSettings
+) -> str | tuple[str, RejectionReason]:
+    """Returns the output's final value if it is valid, and otherwise that value with the reason."""
+    if value.startswith("@") and kind in ("label", "extendedResource"):
+        try:
+            value = resolve(value, lookup)
+        except FormatError as error:
+            return value, RejectionReason("reference", printable(str(error)))
+    reason = validate_output(kind, key, value, settings)
+    return (value, reason) if reason else value
 
 
 def validate_output(kind: OutputKind, key: str, value: str, settings: MasterSettings) -> RejectionReason | None:

@@ -20,30 +20,31 @@ class NodeFeatureIndex:
         self._nfd_namespace, self._is_selected = nfd_namespace, is_selected
         self._live: dict[str, dict[str, CachedNodeFeature]] = {}
         self._lost: dict[str, dict[str, LostNodeFeature]] = {}
-        self._node_of_lost: dict[str, str] = {}
+        self._node_of: dict[str, str] = {}
 
     def put(self, new: CachedNodeFeature) -> set[str]:
-        """Adds or replaces an object, and returns the affected nodes. A lost object may return for another node."""
-        affected = {new.node, self._node_of_lost.get(new.key, "")} - {""}
-        self.forget_lost(new.key)
+        """Adds or replaces an object, and returns the affected nodes. An object may move to another node."""
+        key = new.key
+        affected, is_new = {new.node, self._node_of.get(key, "")} - {""}, key not in self._live.get(new.node, ())
+        self.forget(key)
         if new.node:
-            live = self._live.setdefault(new.node, {})
-            if new.key not in live:
-                for lost in self.lost(new.node):
-                    lost.successors.add(new.key)
-            live[new.key] = new
+            for lost in self.lost(new.node) if is_new else ():
+                lost.successors.add(key)
+            self._live.setdefault(new.node, {})[key] = new
+            self._node_of[key] = new.node
         return affected
 
-    def remove(self, old: CachedNodeFeature) -> None:
-        _discard(self._live, old.node, old.key)
+    def is_live(self, cached: CachedNodeFeature) -> bool:
+        return self._live.get(cached.node, {}).get(cached.key) is cached
 
     def keep_lost(self, old: CachedNodeFeature, now: float) -> None:
-        """Keeps the content of a removed object until it returns or `forget_lost` is called."""
+        """Keeps the content of a deleted object until it returns or is forgotten."""
+        _discard(self._live, old.node, old.key)
         self._lost.setdefault(old.node, {})[old.key] = LostNodeFeature(old, now)
-        self._node_of_lost[old.key] = old.node
 
-    def forget_lost(self, key: str) -> None:
-        if node := self._node_of_lost.pop(key, None):
+    def forget(self, key: str) -> None:
+        if node := self._node_of.pop(key, None):
+            _discard(self._live, node, key)
             _discard(self._lost, node, key)
 
     def lost(self, node: str) -> list[LostNodeFeature]:
@@ -66,7 +67,8 @@ class NodeFeatureIndex:
         live, lost = self.merged(node), self._lost.get(node)
         if not lost:
             return live
-        contents = self._selected(each.content for each in lost.values())
+        # Whether their namespaces are still selected does not matter, since those may have been deleted too.
+        contents = in_merge_order((each.content for each in lost.values()), self._nfd_namespace)
         contents.sort(key=lambda content: sum(content.key in each.successors for each in lost.values()))
         remainders = []
         for content in contents:

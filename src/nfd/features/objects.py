@@ -8,7 +8,7 @@ import msgspec
 
 from nfd.api.features import NodeFeature
 from nfd.api.meta import ObjectMeta
-from nfd.api.names import NODE_NAME_LABEL
+from nfd.api.names import NODE_LABEL_FEATURE, NODE_NAME_LABEL
 from nfd.features.interning import InternedSet, InternedSets, SetKind, feature_of, intern
 from nfd.rules.feature import Feature
 
@@ -85,6 +85,16 @@ class MergedFeatures:
     def lookup(self, name: str) -> Feature | None:
         sets = self.sets.get(name)
         return feature_of(sets) if sets else None
+
+    @property
+    def node(self) -> str:
+        return self.objects[0].node if self.objects else ""
+
+    def with_node_labels(self, labels: Mapping[str, str]) -> "MergedFeatures":
+        """Returns these features and the attribute feature `node.label`."""
+        interned = intern("attributes", msgspec.Raw(msgspec.json.encode({"elements": labels})))
+        published = self.sets.get(NODE_LABEL_FEATURE, ())
+        return MergedFeatures(self.objects, {**self.sets, NODE_LABEL_FEATURE: (*published, interned)})
 
 
 def in_merge_order(objects: Iterable[CachedNodeFeature], nfd_namespace: str) -> list[CachedNodeFeature]:

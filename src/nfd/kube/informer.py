@@ -83,13 +83,14 @@ class Informer(Generic[T]):
         while True:
             began, status, retry_after = loop.time(), None, 0.0
             try:
-                if not self._version:
+                if not self._version or (self.is_watching and await self._has_gone_back()):
                     await self.relist()
                     began = loop.time()
                 await self._watch()
             except ApiError as error:
                 self.is_watching, status, retry_after = False, error.status, error.retry_after
-                if isinstance(error, RelistRequired) or status == 410:
+                # The server may return from an outage with a restored etcd, whose versions mean something else.
+                if isinstance(error, RelistRequired) or status in (0, 404, 410) or status >= 500:
                     self._version = ""
                 self._on_watch_error(error)
             # A different status resets the backoff, because a starting API server answers 403 for a moment.
@@ -113,16 +114,16 @@ class Informer(Generic[T]):
     def replace(self, listed: dict[str, T], version: str) -> None:
         old, self.items, self._version = self.items, listed, version
         for key, item in listed.items():
-            if key not in old or old[key].resource_version != item.resource_version:
+            if old.get(key) != item:
                 self._on_change(old.get(key), item)
         for key in old.keys() - listed.keys():
             self._on_change(old[key], None)
         self.synced.set()
 
-    def update(self, item: T) -> None:
+    def update(self, item: T, *, is_newer: bool = False) -> None:
         """Stores an object, such as the reply to a write, unless the cache has a later version of it."""
         old = self.items.get(item.key)
-        if old is None or _is_later(item.resource_version, old.resource_version):
+        if old is None or _is_later(item.resource_version, old.resource_version) or (is_newer and item != old):
             self.items[item.key] = item
             self._on_change(old, item)
 
@@ -148,6 +149,11 @@ class Informer(Generic[T]):
             self.update(item)
         elif (old := self.items.get(item.key)) and not _is_later(old.resource_version, item.resource_version):
             self.delete(item.key)
+
+    async def _has_gone_back(self) -> bool:
+        """Returns whether etcd was restored from a snapshot. A watch from a future version would just stay silent."""
+        page = await anext(self._client.pages(self._path, 1, only_metadata=True))
+        return _is_later(self._version, page.metadata.resource_version)
 
     async def _watch(self) -> None:
         def on_open() -> None:

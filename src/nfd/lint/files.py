@@ -99,6 +99,13 @@ def lint_objects(trees: Iterable[yaml.Mapping], settings: MasterSettings) -> lis
     return [by_place[place] for place in sorted(by_place)]
 
 
+def errors_in_rule(rule: Rule, settings: MasterSettings) -> list[str]:
+    """Returns the errors in one rule that the API server has stored, each with its suggestion."""
+    (tree,) = yaml.parse(msgspec.json.encode(rule), "")
+    errors = (each for each in _check_rule(tree, Rule, settings)[1] if each.severity == "error")
+    return [each.message + (f"; {each.suggestion}" if each.suggestion else "") for each in errors]
+
+
 def _rule_trees(kind: str, tree: Tree) -> Sequence[Tree]:
     listed = at(tree, "spec", "expect" if kind == _BASELINE else _KINDS[kind][1])
     return listed.items if isinstance(listed, yaml.Sequence) else ()

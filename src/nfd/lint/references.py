@@ -9,7 +9,7 @@ from nfd.api.rules import Rule
 from nfd.formats.errors import quote
 from nfd.formats.yaml import Tree
 from nfd.lint.finding import Finding, at, entries, suggest
-from nfd.lint.rule_keys import may_output
+from nfd.rules.keys import may_output
 from nfd.rules.rule import CompiledRule
 
 _ORDER = "rules run in the order of their objects' names, then from top to bottom"

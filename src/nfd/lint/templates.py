@@ -11,7 +11,7 @@ from nfd.formats.yaml import Scalar, Tree
 from nfd.lint.finding import Finding, at, suggest
 from nfd.lint.names import check_element_name
 from nfd.lint.outputs import dropped, rejection_of
-from nfd.lint.rule_keys import ANY_TEXT, output_lines
+from nfd.rules.keys import ANY_TEXT, output_lines
 from nfd.rules.rule import CompiledRule
 from nfd.rules.template import TemplateError, compile_template, syntax
 from nfd.rules.template.parser import parse

@@ -1,51 +1,112 @@
 """Records Events on a best-effort basis: rate limited, dropped when the queue is full, and paused when forbidden."""
 
 import asyncio
-import contextlib
-from datetime import UTC, datetime
+from collections import OrderedDict, deque
+from typing import NamedTuple
 
+from nfd.api.meta import timestamp
 from nfd.api.names import API_VERSION
 from nfd.daemon import log
 from nfd.kube.client import ApiError, Client
 
-_EVENTS = "/api/v1/namespaces/default/events"  # Events about cluster-scoped objects belong there.
-_MAX_QUEUED = 500
-_SECONDS_APART = 0.2
+_MAX_QUEUED = 20_000  # Enough for two Events on each of 10,000 Nodes.
+_MAX_QUEUED_OTHERS = 500
+_SECONDS_APART = 0.04
 _PAUSE_WHEN_FORBIDDEN = 600
 
 
+class Subject(NamedTuple):
+    """The object that an Event is about."""
+
+    kind: str
+    name: str
+    uid: str
+    namespace: str = ""
+    api_version: str = API_VERSION
+
+
+def node_subject(name: str, uid: str) -> Subject:
+    return Subject("Node", name, uid, api_version="v1")
+
+
+class _Event(NamedTuple):
+    subject: Subject
+    type: str
+    reason: str
+    message: str
+    time: str
+
+
 class EventRecorder:
+    """Sends one Event at a time. Those about Nodes can be many, so all others go ahead of them."""
+
     def __init__(self, client: Client) -> None:
         self._client = client
-        self._queue: asyncio.Queue[dict[str, object]] = asyncio.Queue(_MAX_QUEUED)
+        self._by_node: OrderedDict[str, list[_Event]] = OrderedDict()
+        self._queued_for_nodes = 0
+        self._others: deque[_Event] = deque(maxlen=_MAX_QUEUED_OTHERS)
+        self._not_empty = asyncio.Event()
+        self._is_forbidden = False
 
-    def warn(self, kind: str, name: str, uid: str, reason: str, message: str) -> None:
-        now = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
-        subject = {"apiVersion": "v1" if kind == "Node" else API_VERSION, "kind": kind, "name": name, "uid": uid}
-        event = {
-            "metadata": {"generateName": "nfd-master-"},
-            "involvedObject": subject,
-            "type": "Warning",
-            "reason": reason,
-            "message": message[:1000],
-            "source": {"component": "nfd-master"},
-            "firstTimestamp": now,
-            "lastTimestamp": now,
-            "count": 1,
-        }
-        with contextlib.suppress(asyncio.QueueFull):
-            self._queue.put_nowait(event)
+    def record(self, subject: Subject, reason: str, message: str, *, is_warning: bool = True) -> None:
+        event = _Event(subject, "Warning" if is_warning else "Normal", reason, message[:1000], timestamp())
+        if subject.kind != "Node":
+            self._others.append(event)
+        elif self._queued_for_nodes < _MAX_QUEUED and not self._is_forbidden:
+            self._by_node.setdefault(subject.name, []).append(event)
+            self._queued_for_nodes += 1
+        self._not_empty.set()
+
+    def forget_node(self, name: str) -> None:
+        """Drops the waiting Events of a Node that was deleted."""
+        self._queued_for_nodes -= len(self._by_node.pop(name, ()))
 
     async def run(self) -> None:
         errors = log.TransitionLogger(
             "cannot record Events; logs and metrics have the same information", "recording Events again"
         )
-        while True:
-            pause = _SECONDS_APART
+        while await self._not_empty.wait():
+            if not (event := self._next()):
+                self._not_empty.clear()
+                continue
             try:
-                await self._client.request("POST", _EVENTS, await self._queue.get())
+                await self._send(event)
                 errors.end("events")
             except ApiError as error:
                 errors.start("events", err=error)
-                pause = _PAUSE_WHEN_FORBIDDEN if error.status == 403 else pause
-            await asyncio.sleep(pause)
+                # A namespace that is being deleted answers 403 too.
+                self._is_forbidden = error.status == 403 and "being terminated" not in str(error)
+            await asyncio.sleep(_PAUSE_WHEN_FORBIDDEN if self._is_forbidden else _SECONDS_APART)
+            self._is_forbidden = False
+
+    def _next(self) -> _Event | None:
+        if self._others:
+            return self._others.popleft()
+        for name, events in self._by_node.items():
+            if len(events) == 1:
+                del self._by_node[name]
+            self._queued_for_nodes -= 1
+            return events.pop(0)
+        return None
+
+    async def _send(self, event: _Event) -> None:
+        kind, name, uid, namespace, api_version = event.subject
+        body = {
+            "metadata": {"generateName": "nfd-master-"},
+            "involvedObject": {
+                "apiVersion": api_version,
+                "kind": kind,
+                "name": name,
+                "uid": uid,
+                "namespace": namespace,
+            },
+            "type": event.type,
+            "reason": event.reason,
+            "message": event.message,
+            "source": {"component": "nfd-master"},
+            "firstTimestamp": event.time,
+            "lastTimestamp": event.time,
+            "count": 1,
+        }
+        # Events about cluster-scoped objects belong in the namespace "default".
+        await self._client.request("POST", f"/api/v1/namespaces/{namespace or 'default'}/events", body)

@@ -4,95 +4,128 @@ A standby replica runs the informers too, so that it is ready to take over. Only
 """
 
 import asyncio
+import contextlib
 from collections.abc import Callable, Collection
 from typing import Any
 
 from nfd.api import names
-from nfd.api.rules import NodeFeatureRule
 from nfd.daemon import log
 from nfd.engine.config import MasterSettings
-from nfd.engine.inputs import Inputs
-from nfd.features.objects import CachedNodeFeature, decode_node_feature
+from nfd.engine.inputs import CacheHealth, Inputs
+from nfd.features.objects import decode_node_feature
 from nfd.kube.client import ApiError, Client
-from nfd.kube.controller import Controller, Result
 from nfd.kube.informer import Informer
+from nfd.lint.files import errors_in_rule
 from nfd.master import cache
-from nfd.master.cache import CachedGroup, CachedNode, CachedObject, CachedRule, NodeCache
+from nfd.master.cache import CachedGroup, CachedNode, CachedRule, NodeCache
 from nfd.master.events import EventRecorder
 from nfd.master.group_reconciler import GroupReconciler
+from nfd.master.input_updater import InputUpdater
 from nfd.master.metrics import Metrics
 from nfd.master.node_reconciler import NodeReconciler
 from nfd.master.reporter import Reporter
+from nfd.master.rule_status_reconciler import RuleStatusReconciler
 from nfd.master.time_slicer import TimeSlicer
 
-_INPUT_KINDS = {"NodeFeatures", "NodeFeatureRules", "Namespaces"}
-_PAUSE_PER_LIST_SECOND = 10  # Without the watch on Nodes, at most a tenth of the time goes into listing for groups.
+_CUSTOM_INPUT_KINDS = {"NodeFeatures", "NodeFeatureRules"}
+_INPUT_KINDS = {*_CUSTOM_INPUT_KINDS, "Namespaces"}
+_PAUSE_PER_LIST_SECOND = 10  # Without the watch on Nodes, at most a tenth of the time goes into listing them.
+_APPROVAL_POLL_SECONDS = 10
 
 
 class Manager:
     def __init__(self, client: Client, settings: MasterSettings, metrics: Metrics) -> None:
-        self.inputs = Inputs(settings)
+        self.inputs = Inputs(settings, errors_in_rule)
         self.is_leading = False
         self._config = settings.config
+        time_slicer, self._events = TimeSlicer(), EventRecorder(client)
 
         def informer(kind: str, path: str, transform: Any, on_change: Any, page_size: int = 500) -> Informer[Any]:
             return Informer(client, path, transform, on_change, self._watch_error_handler(kind), page_size=page_size)
 
         self.nodes = NodeCache(client, self._on_node, self._watch_error_handler("Nodes"))
-        own_groups = names.in_namespace(names.NODE_FEATURE_GROUPS, settings.namespace)
-        self.groups = informer("NodeFeatureGroups", own_groups, cache.decode_group, self._on_group, 20)
+        updater = self.input_updater = InputUpdater(client, self.inputs, self.nodes, time_slicer, self)
+        self.groups = informer("NodeFeatureGroups", names.NODE_FEATURE_GROUPS, cache.decode_group, self._on_group, 20)
+        self.rules = informer("NodeFeatureRules", names.NODE_FEATURE_RULES, cache.decode_rule, self._on_rule)
         page_size = self._config.informer_page_size
-        self._informers: list[Informer[Any]] = [
-            self.nodes,
-            informer("NodeFeatures", names.NODE_FEATURES, decode_node_feature, self._on_node_feature, page_size),
-            informer("NodeFeatureRules", names.NODE_FEATURE_RULES, cache.decode_rule, self._on_rule),
-        ]
+        features = informer(
+            "NodeFeatures", names.NODE_FEATURES, decode_node_feature, updater.on_node_feature, page_size
+        )
+        self._informers: list[Informer[Any]] = [self.nodes, features, self.rules]
         if settings.groups and settings.namespace:
             self._informers.append(self.groups)
         if self._config.restrictions.node_feature_namespace_selector is not None:
-            self._informers.append(informer("Namespaces", names.NAMESPACES, cache.decode_namespace, self._on_namespace))
+            self._informers.append(
+                informer("Namespaces", names.NAMESPACES, cache.decode_namespace, updater.on_namespace)
+            )
         self._failing_watches: set[str] = set()
         self._watch_errors = log.TransitionLogger("watch failed, retrying", "watch succeeds again")
         self._node_watch_forbidden = log.TransitionLogger(
             "watching Nodes is forbidden, so drift and new Nodes wait for the resync", "watching Nodes is allowed now"
         )
 
-        self._time_slicer, self._events = TimeSlicer(), EventRecorder(client)
-        self._reporter = Reporter(metrics, self._events, self.inputs.rules)
-        shared = self.nodes, self.inputs, self._time_slicer, self._reporter
+        self._reporter = Reporter(metrics, self._events, self.inputs)
+        shared = self.nodes, self.inputs, time_slicer, self._reporter
         self.node_reconciler = NodeReconciler(*shared)
         self.group_reconciler = GroupReconciler(client, self.groups, *shared)
-        self._lost_features = Controller("NodeFeature", self._expire_lost_features)
-        self._rule_edits: asyncio.Queue[tuple[str, NodeFeatureRule | None]] = asyncio.Queue()
-        self.pending_rule_edits = 0
+        outcomes = self._reporter.outcomes
+        self._rule_status = RuleStatusReconciler(client, self.rules, self.inputs.rules, outcomes, self._is_settled)
+        self._writes_status = not (settings.instance or self._config.no_publish)
+        if self._writes_status:
+            outcomes.on_change = self._rule_status.enqueue_all
         self._enqueue_all_requested, self._node_list_requested = asyncio.Event(), asyncio.Event()
         metrics.queued.set_function(lambda: len(self.node_reconciler.controller.queue) if self.is_leading else 0)
 
     async def run_informers(self) -> None:
         """Keeps the caches and the inputs current until it is cancelled."""
-        await _run_all(self._apply_rule_edits, self._lost_features.run, *(each.run for each in self._informers))
+        await _run_all(self.input_updater.run, *(each.run for each in self._informers))
 
     async def wait_for_cache_sync(self) -> None:
         for informer in self._informers:
             await informer.synced.wait()
-        await self._rule_edits.join()
+        await self.input_updater.finish_sync()
 
     async def run_controllers(self) -> None:
         """Acts as the leader until it is cancelled. The caches must have synced."""
         await self.nodes.refresh_all()
+        takeover = await self.input_updater.take_over(self.rules)
         self._enqueue_all_requested.clear()
         log.info("reconciling Nodes", nodes=len(self.nodes.items), rules=len(self.inputs.rules.active))
-        jobs = [self.node_reconciler.run, self.group_reconciler.run, self._enqueue_all_on_request]
-        jobs += [self._list_nodes_for_groups, self._resync_periodically]
+        jobs = [lambda: self.node_reconciler.run(takeover), self.group_reconciler.run, self._enqueue_all_on_request]
+        jobs += [self._list_nodes_without_watch, self._resync_periodically]
         if not self._config.no_publish:
             jobs.append(self._events.run)
+        if self._writes_status:
+            jobs.append(self._rule_status.run)
         self.is_leading = True
+        self.node_reconciler.begin_resync()
         self._reporter.rules_changed(self.inputs.rules.active)
         try:
             await _run_all(*jobs)
         finally:
             self.is_leading = False
             self._reporter.rules_changed(())
+
+    def on_features_change(self, nodes: Collection[str], *, priority: bool) -> None:
+        if self.is_leading:
+            for node in nodes:
+                self.node_reconciler.enqueue(node, priority=priority)
+            self.group_reconciler.enqueue_nodes(nodes)
+            self._node_list_requested.set()
+
+    def on_rules_change(self, object_name: str) -> None:
+        if object_name not in self.inputs.rules:
+            self._reporter.rule_object_removed(object_name)
+        if self.is_leading:
+            self._reporter.rules_changed(self.inputs.rules.active)
+        self._resync()
+
+    def on_health_change(self, before: CacheHealth) -> None:
+        health = self.inputs.health
+        if health.is_crd_deleted != before.is_crd_deleted:
+            self._enqueue_all()
+        elif self.is_leading and not health.is_stale:
+            self.node_reconciler.enqueue_dirty()
 
     def _on_node(self, old: CachedNode | None, new: CachedNode | None) -> None:
         if old and new and old.content == new.content:
@@ -104,41 +137,16 @@ class Manager:
             self.inputs.remove_node(node.key)
         if self.is_leading:
             self.node_reconciler.on_node_change(node.key, is_new=not is_same_node)
-            if not is_same_node:
-                self.group_reconciler.enqueue_nodes([node.key])
-
-    def _on_node_feature(self, old: CachedNodeFeature | None, new: CachedNodeFeature | None) -> None:
-        if new:
-            self._enqueue_nodes(self.inputs.put_feature(old, new), priority=True)
-        elif old and old.node:
-            self.inputs.remove_feature(old, old.node in self.nodes.items, asyncio.get_running_loop().time())
-            self._lost_features.queue.add(old.node)
-            self._enqueue_nodes([old.node], priority=True)
-
-    def _on_namespace(self, old: CachedObject | None, new: CachedObject | None) -> None:
-        namespace = new or old
-        assert namespace
-        if nodes := self.inputs.put_namespace(namespace.key, new.metadata.labels if new else None):
-            self._enqueue_nodes(nodes)
+            self.group_reconciler.enqueue_nodes([node.key], only_labels_changed=is_same_node)
 
     def _on_rule(self, old: CachedRule | None, new: CachedRule | None) -> None:
-        rule = new or old
-        assert rule
-        if not (old and new and (old.spec, old.metadata.uid) == (new.spec, new.metadata.uid)):
-            self.pending_rule_edits += 1
-            edited = NodeFeatureRule(metadata=new.metadata, spec=new.spec) if new else None
-            self._rule_edits.put_nowait((rule.key, edited))
+        self.input_updater.on_rule(old, new)
+        if self.is_leading and self._writes_status and (rule := new or old):
+            self._rule_status.controller.queue.add(rule.key)
 
     def _on_group(self, old: CachedGroup | None, new: CachedGroup | None) -> None:
         if self.is_leading and (group := new or old):
             self.group_reconciler.controller.queue.add(group.key)
-            self._node_list_requested.set()
-
-    def _enqueue_nodes(self, nodes: Collection[str], *, priority: bool = False) -> None:
-        if self.is_leading:
-            for node in nodes:
-                self.node_reconciler.enqueue(node, priority=priority)
-            self.group_reconciler.enqueue_nodes(nodes)
             self._node_list_requested.set()
 
     def _watch_error_handler(self, kind: str) -> Callable[[ApiError | None], None]:
@@ -154,46 +162,29 @@ class Manager:
                 self._failing_watches.add(kind)
                 if error.status != 410:  # An expired watch is routine.
                     self._watch_errors.start(kind, of=kind, err=error)
-            self._update_staleness()
+            self.input_updater.on_watch_health(
+                is_failing=bool(self._failing_watches & _INPUT_KINDS),
+                is_crd_missing=error is not None and error.status == 404 and kind in _CUSTOM_INPUT_KINDS,
+            )
 
         return handle
 
-    def _update_staleness(self) -> None:
-        """Ends staleness once the watches work again and the rule edits that they delivered are active."""
-        was_stale = self.inputs.is_stale
-        self.inputs.is_stale = bool(self._failing_watches & _INPUT_KINDS) or (was_stale and self.pending_rule_edits > 0)
-        if self.is_leading and was_stale and not self.inputs.is_stale:
-            self.node_reconciler.enqueue_dirty()
-
-    async def _apply_rule_edits(self) -> None:
-        """Applies every edit in order. A work queue would skip revisions, and any may be the last valid one."""
-        while True:
-            name, edited = await self._rule_edits.get()
-            if edited:
-                await self._time_slicer.run(self.inputs.rules.put(edited))
-            else:
-                self.inputs.rules.remove(name)
-                self._reporter.rule_object_removed(name)
-            if self.is_leading:
-                self._reporter.rules_changed(self.inputs.rules.active)
-            self._resync()
-            self._rule_edits.task_done()
-            self.pending_rule_edits -= 1
-            self._update_staleness()
-
-    async def _expire_lost_features(self, node: str) -> Result:
-        has_expired, remaining = self.inputs.expire_lost_features(node, asyncio.get_running_loop().time())
-        if has_expired:
-            self._enqueue_nodes([node], priority=True)
-        return Result(requeue_after=remaining)
+    def _is_settled(self) -> bool:
+        return not (self.input_updater.pending_rule_edits or self.node_reconciler.is_resyncing)
 
     def _resync(self) -> None:
         self.inputs.resynced_at = asyncio.get_running_loop().time()
+        self._enqueue_all()
+
+    def _enqueue_all(self) -> None:
+        if self.is_leading:
+            self.node_reconciler.begin_resync()
         self._enqueue_all_requested.set()
 
     async def _resync_periodically(self) -> None:
         while self._config.resync_period > 0:
             await asyncio.sleep(self._config.resync_period)
+            self.input_updater.recheck_typos(self.rules.items.values())
             self._resync()
 
     async def _enqueue_all_on_request(self) -> None:
@@ -202,12 +193,18 @@ class Manager:
             await self.nodes.refresh_all()
             self.node_reconciler.enqueue_all()
 
-    async def _list_nodes_for_groups(self) -> None:
-        """Lists Nodes when groups need it, because without the watch only a list shows that a member was deleted."""
+    async def _list_nodes_without_watch(self) -> None:
+        """Lists Nodes when needed. Without the watch only a list shows a group's deleted member, or an approval."""
         loop = asyncio.get_running_loop()
-        while await self._node_list_requested.wait():
+        while True:
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(_APPROVAL_POLL_SECONDS):
+                    await self._node_list_requested.wait()
+            is_needed = self.node_reconciler.budget.is_tripped or (
+                self._node_list_requested.is_set() and self.groups.items
+            )
             self._node_list_requested.clear()
-            if self.groups.items and not self.nodes.is_watching:
+            if is_needed and not self.nodes.is_watching:
                 began = loop.time()
                 await self.nodes.refresh_all()
                 await asyncio.sleep(1 + _PAUSE_PER_LIST_SECOND * (loop.time() - began))

@@ -1,6 +1,10 @@
 """The master's metrics. None has a series for each node."""
 
+from collections.abc import Callable, Iterator, Mapping
+
 from prometheus_client import Counter, Gauge, Histogram
+from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.registry import Collector
 
 from nfd.daemon.serve import new_registry
 from nfd.engine.holds import HOLD_REASONS
@@ -9,7 +13,7 @@ from nfd.engine.outputs import OutputKind
 _BUCKETS = (0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01)
 
 
-class Metrics:
+class Metrics(Collector):
     def __init__(self) -> None:
         self.registry = new_registry("nfd_master")
         self.evaluations = self._counter("node_update_requests", "Evaluations of a Node, retries included.")
@@ -42,6 +46,17 @@ class Metrics:
             "nfd_master_rules_failing", "Rules that are invalid, or fail on some Node.", registry=self.registry
         )
         self.queued = Gauge("nfd_master_nodes_queued", "Nodes that wait for an evaluation.", registry=self.registry)
+        self.matched_nodes: Callable[[], Mapping[tuple[str, str], int]] = dict
+        """Returns the Nodes that each rule matches, by object and rule. It is called for each scrape."""
+        self.registry.register(self)
+
+    def collect(self) -> Iterator[GaugeMetricFamily]:
+        family = GaugeMetricFamily(
+            "nfd_master_rule_matched_nodes", "Nodes that a rule matches.", labels=["object", "rule"]
+        )
+        for labels, nodes in self.matched_nodes().items():
+            family.add_metric(labels, nodes)
+        yield family
 
     def _counter(self, name: str, help: str) -> Counter:
         return Counter(f"nfd_master_{name}_total", help, registry=self.registry)

@@ -5,13 +5,17 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from nfd.engine.decision import decide
-from nfd.engine.holds import Hold, startup_holds
-from nfd.engine.inputs import Inputs
+from nfd.api.node import Node
+from nfd.engine.budget import RemovalBudget
+from nfd.engine.decision import Decision, decide
+from nfd.engine.holds import Hold
+from nfd.engine.inputs import Inputs, NodeInputs
+from nfd.engine.outputs import KeyPatterns
+from nfd.engine.takeover import Takeover
 from nfd.kube.client import ApiError
 from nfd.kube.controller import Controller, Result
 from nfd.master.cache import NodeCache
-from nfd.master.drift import DriftRateLimiter
+from nfd.master.drift import ConflictDetector, DriftRateLimiter
 from nfd.master.reporter import NodeReport, Reporter
 from nfd.master.time_slicer import TimeSlicer
 
@@ -24,12 +28,15 @@ class NodeState:
 
     dirty: bool = True
     """Whether its inputs may have changed since the last decision."""
+    has_priority: bool = False
     needs_live_read: bool = False
     last_synced_hash: int | None = None
     """The hash of the Node's cached content when it last matched the desired state."""
     holds: Sequence[Hold] = ()
     drift: DriftRateLimiter = field(default_factory=DriftRateLimiter)
-    report: NodeReport | None = None
+    conflicts: ConflictDetector | None = None
+    """It exists once the Node has drifted."""
+    report: NodeReport = field(default_factory=NodeReport)
 
 
 class NodeReconciler:
@@ -37,15 +44,24 @@ class NodeReconciler:
         self._nodes, self._inputs, self._time_slicer, self._reporter = nodes, inputs, time_slicer, reporter
         self._config = inputs.settings.config
         self.controller = Controller("Node", self.reconcile, self._config.nfd_api_parallelism)
+        self.budget = RemovalBudget(self._config.safety, nodes.count_with)
         self._states: defaultdict[str, NodeState] = defaultdict(NodeState)
+        self._awaiting_resync: set[str] = set()
 
-    async def run(self) -> None:
+    @property
+    def is_resyncing(self) -> bool:
+        """Returns whether some Node has not been decided since the last change that concerns all Nodes."""
+        return bool(self._awaiting_resync)
+
+    async def run(self, takeover: Takeover) -> None:
         """Reconciles Nodes until it is cancelled. The cache of Nodes must be current at the start."""
         now = asyncio.get_running_loop().time()
-        for name, node in self._nodes.items.items():
-            inputs = self._inputs.of_node(name)
-            if inputs.unknown_rules or not inputs.has_worker_object:
-                self._states[name].holds = startup_holds(node.unpack(), inputs, now)
+        for count, (name, cached) in enumerate(list(self._nodes.items.items())):
+            node = cached.unpack()
+            self._set_holds(name, takeover.holds_for(node, self._inputs.of_node(node), now))
+            if count % 100 == 99:
+                await asyncio.sleep(0)
+        self.begin_resync()
         self.enqueue_all()
         try:
             await self.controller.run()
@@ -57,8 +73,14 @@ class NodeReconciler:
         """Queues a Node whose inputs have changed."""
         state = self._states[name]
         state.dirty = True
+        state.has_priority |= priority
         state.needs_live_read |= not self._nodes.is_watching
         self.controller.queue.add(name, priority=priority)
+
+    def begin_resync(self) -> None:
+        """Makes the removal budget wait until every Node has been decided, so that it sees a change as a whole."""
+        self._awaiting_resync = set(self._nodes.items)
+        self.budget.forget_old(asyncio.get_running_loop().time())
 
     def enqueue_all(self) -> None:
         """Queues every Node. The cache of Nodes must be current."""
@@ -69,12 +91,16 @@ class NodeReconciler:
     def enqueue_dirty(self) -> None:
         """Queues the Nodes that were last decided on stale caches."""
         for name in [name for name, state in self._states.items() if state.dirty]:
+            self._awaiting_resync.add(name)
             self.enqueue(name)
 
     def on_node_change(self, name: str, *, is_new: bool) -> None:
-        if is_new:  # Holds belong to the Node that was deleted, not to another one of the same name.
-            self._states[name].holds = ()
-        self.controller.queue.add(name, priority=is_new or not self._states[name].dirty)
+        if is_new:  # What is remembered belongs to the Node that was deleted, not to another one of the same name.
+            self._set_holds(name, ())
+            self._states[name].conflicts = None
+        state = self._states[name]
+        state.has_priority |= is_new
+        self.controller.queue.add(name, priority=is_new or not state.dirty)
 
     async def reconcile(self, name: str) -> Result:
         state, retries = self._states[name], _CONFLICT_RETRIES
@@ -85,6 +111,7 @@ class NodeReconciler:
                 state.dirty = state.needs_live_read = True  # Even a write that seemed to fail may have been made.
                 if not (retries and isinstance(error, ApiError) and error.status in (404, 409)):
                     self._reporter.node_failed(self.controller.failures.get(name, 0) + 1)
+                    self._end_resync_of(name)  # A Node that cannot be read must not hold up the others.
                     raise
                 retries -= 1
 
@@ -92,31 +119,71 @@ class NodeReconciler:
         if state.needs_live_read:
             state.needs_live_read = False
             await self._nodes.refresh(name)
-        if not (node := self._nodes.items.get(name)):
+        if not (cached := self._nodes.items.get(name)):
             self._forget(name)
+            self._end_resync_of(name)
             return Result()
-        if not (state.dirty or state.holds) and state.last_synced_hash == hash(node.content):
+        if not (state.dirty or state.holds) and state.last_synced_hash == hash(cached.content):
             return Result()  # The event was caused by the master's own write.
 
-        inputs, now = self._inputs.of_node(name), asyncio.get_running_loop().time()
-        state.dirty = inputs.is_stale
-        rule_seconds: dict[str, float] = {}
-        decision = await self._time_slicer.run(decide(node.unpack(), inputs, state.holds, now), rule_seconds)
-        state.holds = decision.holds
-        state.report = self._reporter.node_decided(node, decision, rule_seconds, state.report)
+        node, now = cached.unpack(), asyncio.get_running_loop().time()
+        inputs = self._inputs.of_node(node)
+        state.dirty, state.last_synced_hash = inputs.health.is_stale, None
+        decision = await self._decide(node, inputs, state, now)
+        self._reporter.node_evaluated(decision, state.report)
+        desired_hash = hash((cached.uid, *(tuple(each.items()) for each in decision.desired.outputs.values())))
+
+        refused = self.budget.request(name, decision.needs_budget)
+        if inputs.active is self._inputs.rules.snapshot:
+            self._end_resync_of(name)
+        if refused is None:
+            return Result()  # The Node is queued again when the budget has answered.
+        new_holds = [Hold("budget", KeyPatterns(refused))] if refused else []
+        is_drift = bool(decision.patch.patches) and state.drift.is_drift(desired_hash) and not refused
+        if is_drift and state.conflicts and state.conflicts.is_conflict(decision.patch, now):
+            new_holds.append(Hold("conflict", KeyPatterns(each.output for each in decision.patch.changes), since=now))
+            state.drift = DriftRateLimiter()
+        if new_holds:
+            decision = await self._decide(node, inputs, state, now, new_holds)
+        self._set_holds(name, decision.holds)
+        self._reporter.node_decided(cached, decision, state.report)
 
         needs_write = bool(decision.patch.patches) and not self._config.no_publish
-        desired_hash = hash((node.uid, *(tuple(each.items()) for each in decision.desired.outputs.values())))
         if needs_write:
             if delay := state.drift.delay(desired_hash, now):
-                state.last_synced_hash = None
                 return Result(requeue_after=delay)
             for subresource, patch in decision.patch.patches:
-                node = await self._nodes.patch(node, subresource, patch)
-            self._reporter.node_updated(node, decision)
+                cached = await self._nodes.patch(cached, subresource, patch)
+            if is_drift:
+                state.conflicts = state.conflicts or ConflictDetector()
+                state.conflicts.record_write(now)
+        self._reporter.node_synced(cached, decision, inputs, state.report, was_written=needs_write)
+        self.budget.end_grants(name)
         state.drift.record_sync(desired_hash, needs_write, now)
-        state.last_synced_hash = hash(node.content)
+        state.last_synced_hash = hash(cached.content)
         return Result(decision.requeue_after)
 
+    async def _decide(
+        self, node: Node, inputs: NodeInputs, state: NodeState, now: float, more: Sequence[Hold] = ()
+    ) -> Decision:
+        priority, state.has_priority = state.has_priority, False
+        rule_seconds: dict[str, float] = {}
+        steps = decide(node, inputs, [*state.holds, *more], now)
+        decision = await self._time_slicer.run(steps, rule_seconds, priority=priority)
+        self._reporter.rules_timed(rule_seconds)
+        return decision
+
+    def _set_holds(self, name: str, holds: Sequence[Hold]) -> None:
+        self._states[name].holds = holds or ()
+        self.budget.set_held(name, {output for hold in holds if hold.reason == "budget" for output in hold.keys})
+
+    def _end_resync_of(self, name: str) -> None:
+        self._awaiting_resync.discard(name)
+        if not self._awaiting_resync:
+            for waiting in self.budget.settle(asyncio.get_running_loop().time()):
+                self._states[waiting].dirty = True
+                self.controller.queue.add(waiting, priority=waiting == name)
+
     def _forget(self, name: str) -> None:
-        self._reporter.node_removed(self._states.pop(name).report)
+        self._reporter.node_removed(name, self._states.pop(name).report)
+        self.budget.forget(name)

@@ -10,6 +10,8 @@ from nfd.rules.budget import MAX_TESTS, RuleBudget
 from nfd.rules.feature import Lookup, Scope, TemplateData
 from nfd.rules.term import CompiledTerm
 
+_BYTES_OF_A_PAIR = 150  # What Python needs for an entry of a dict, besides its text.
+
 
 @dataclass(frozen=True, slots=True)
 class RuleResult:
@@ -19,6 +21,8 @@ class RuleResult:
     labels: Mapping[str, str] = field(default_factory=dict)
     vars: Mapping[str, str] = field(default_factory=dict)
     error: str | None = None
+    work: int = field(default=0, compare=False)
+    """What the evaluation cost, in the steps of `RuleBudget`."""
 
 
 NO_MATCH = RuleResult(False)
@@ -34,7 +38,7 @@ class RuleProblem:
 
     def __str__(self) -> str:
         place = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in self.path)
-        return printable(f"{place[1:]}: {self.cause}")
+        return printable(f"{place[1:]}: {self.cause}" if place else self.cause)
 
 
 class OutputTemplate:
@@ -64,6 +68,7 @@ class OutputTemplate:
             if not equals:
                 raise FormatError(f'{self._field}: the output line {quote(line)} has no "="')
             pairs[key] = value
+        budget.printed += len(text) + _BYTES_OF_A_PAIR * len(pairs)
         return pairs
 
 
@@ -82,6 +87,13 @@ class CompiledRule:
                 self.templates[name] = OutputTemplate(name, text)
         self.problems = list(self._find_problems())
 
+    @classmethod
+    def refused(cls, source: GroupRule, cause: str) -> "CompiledRule":
+        """Returns an invalid rule that fails on every node, without compiling the source."""
+        rule = cls(GroupRule(source.name))
+        rule.problems, rule._static = [RuleProblem((), cause)], RuleResult(False, error=cause)
+        return rule
+
     def all_terms(self) -> Iterator[tuple[tuple[str | int, ...], CompiledTerm]]:
         """Yields each term with its path in the rule."""
         for index, term in enumerate(self.terms):
@@ -98,10 +110,12 @@ class CompiledRule:
         return result
 
     def evaluate(self, lookup: Lookup) -> RuleResult:
+        budget = RuleBudget()
         try:
-            return self._evaluate(lookup, RuleBudget())
+            result = self._evaluate(lookup, budget)
         except FormatError as error:
-            return RuleResult(False, error=printable(str(error)))
+            result = RuleResult(False, error=printable(str(error)))
+        return RuleResult(result.matched, result.labels, result.vars, result.error, budget.work())
 
     def _evaluate(self, lookup: Lookup, budget: RuleBudget) -> RuleResult:
         printed: dict[str, dict[str, str]] = {"labelsTemplate": {}, "varsTemplate": {}}

@@ -1,4 +1,4 @@
-# The rights of Node Feature Discovery v0.19.0, so that its image can take the place of ours, and two more.
+# The rights of Node Feature Discovery v0.19.0, so that its image can take the place of ours, and some more.
 master:
   - {apiGroups: [""], resources: [namespaces], verbs: [list, watch]}
   - {apiGroups: [""], resources: [nodes, nodes/status], verbs: [get, list, patch, update]}
@@ -6,9 +6,10 @@ master:
   - {apiGroups: [nfd.k8s-sigs.io], resources: [nodefeaturegroups/status], verbs: [patch, update]}
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
   - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [nfd-master.nfd.kubernetes.io], verbs: [get, update]}
-  # The two more: to repair a Node as soon as it is edited, and to tell what is held or dropped.
+  # Beyond NFD's: to correct drift on a Node at once, to record Events, and to write the status of rules.
   - {apiGroups: [""], resources: [nodes], verbs: [watch]}
   - {apiGroups: [""], resources: [events], verbs: [create]}
+  - {apiGroups: [nfd.k8s-sigs.io], resources: [nodefeaturerules/status], verbs: [patch]}
 worker:
   # Changing an object's owners takes `delete` under OwnerReferencesPermissionEnforcement.
   - {apiGroups: [nfd.k8s-sigs.io], resources: [nodefeatures], verbs: [create, get, update, delete]}

@@ -87,6 +87,12 @@ template:
 {{- define "pynfd.podSettings" -}}
 {{- $all := .root.Values -}}
 {{- $settings := pick .values "dnsPolicy" "hostNetwork" "nodeSelector" "tolerations" "affinity" -}}
+{{- /* A startup taint goes only when these two have done their work, so it must not keep them off a Node. */ -}}
+{{- if has .role (list "master" "worker") -}}
+{{- range ($all.master.config | default dict).startupTaints -}}
+{{- $_ := set $settings "tolerations" (append ($settings.tolerations | default list) (dict "key" . "operator" "Exists")) -}}
+{{- end -}}
+{{- end -}}
 {{- $_ := set $settings "securityContext" .values.podSecurityContext -}}
 {{- $_ := set $settings "priorityClassName" (eq .role "worker" | ternary .values.priorityClassName "" | default $all.priorityClassName) -}}
 {{- $_ := set $settings "imagePullSecrets" ($all.imagePullSecrets | default ($all.global).imagePullSecrets) -}}

@@ -15,8 +15,8 @@ from nfd.cli.output import console, show_footer, text
 from nfd.engine.outputs import NOUNS
 from nfd.features.objects import CachedNodeFeature
 from nfd.formats.words import count
-from nfd.lint.rule_keys import key_patterns
 from nfd.rules.comparison import Comparison
+from nfd.rules.keys import key_patterns
 
 _MAX_REFERENCE_DEPTH = 8
 _STYLES: dict[Status, str] = {"set": "green", "dropped": "yellow", "missing": "red", "unmanaged": "blue"}

@@ -32,7 +32,7 @@ class Template:
         finally:
             current.reset(token)
             run.variables.clear()
-        budget.steps = run.steps - 4 * run.output.count(b"\n") - len(run.output) // BYTES_PER_STEP
+            budget.steps = run.steps - 4 * run.output.count(b"\n") - len(run.output) // BYTES_PER_STEP
         return valid_text(run.output.decode(errors="surrogateescape"))
 
 

@@ -1,9 +1,7 @@
 """Finds the keys that a rule can set from its text, without evaluating it."""
 
 import functools
-import glob
 from collections.abc import Iterable
-from fnmatch import fnmatchcase
 
 from nfd.api.names import FEATURE_PREFIX
 from nfd.api.rules import GroupRule, Rule
@@ -28,6 +26,19 @@ def key_patterns(template: str) -> list[str]:
     return [key.replace(ANY_TEXT, "*") for key in _keys(template)]
 
 
+def matches_pattern(key: str, pattern: str) -> bool:
+    """Returns whether the key fits the pattern, in which * stands for any text."""
+    if "*" not in pattern:
+        return key == pattern
+    first, *middle, last = pattern.split("*")
+    position, end = len(first), len(key) - len(last)
+    for part in middle:
+        if (position := key.find(part, position, end)) < 0:
+            return False
+        position += len(part)
+    return position <= end and key.startswith(first) and key.endswith(last)
+
+
 @functools.lru_cache(maxsize=256)
 def output_lines(template: str) -> tuple[str, ...]:
     """Returns the lines that a template prints, with ANY_TEXT for computed parts. An invalid one prints none."""
@@ -42,7 +53,7 @@ def _keys(template: str) -> Iterable[str]:
 
 
 def _may_print(template: str, key: str) -> bool:
-    return any(fnmatchcase(key, glob.escape(each).replace(ANY_TEXT, "*")) for each in _keys(template))
+    return any(matches_pattern(key, pattern) for pattern in key_patterns(template))
 
 
 def _outline(statements: list[syntax.Statement]) -> str:
