@@ -40,7 +40,9 @@ async def test_a_watch_that_goes_silent_is_replaced_and_misses_nothing(rig, prox
         assert await asyncio.wait_for(arrived.get(), 60) == "n1"
         running.cancel()
     assert not any(failures)
-    assert sum("watch=true" in target for _, target in proxy.seen) == len(proxy.seen) - 1 >= 2
+    # There is one list. A request for one item checks before each later watch that versions have not gone back.
+    kinds = ["watch" if "watch=true" in target else target.partition("?")[2] for _, target in proxy.seen]
+    assert kinds[:4] == ["limit=500", "watch", "limit=1", "watch"] and kinds.count("limit=500") == 1
 
 
 async def test_429_is_waited_out_as_long_as_the_server_asks(proxy, monkeypatch):

@@ -132,7 +132,7 @@ def test_holds_are_visible(cluster, rig):
     cluster.request("DELETE", f"{FEATURES}/n1")
     eventually(lambda: master.metric("nfd_master_marks_held", reason="feature_lost"), 4)
     assert rig.marks("n1") == ALL_MARKS
-    eventually(events, {("Node", "MarksHeld"), ("NodeFeatureRule", "RuleBroken")})
+    eventually(events, {("Node", "TaintAdded"), ("Node", "MarksHeld"), ("NodeFeatureRule", "RuleBroken")})
     rig.rules(EVERY_KIND)
     rig.feature("n1")
     rig.expect("n1", {})
