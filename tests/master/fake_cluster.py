@@ -126,6 +126,7 @@ class FakeCluster(Client):
         self.wait()
         self.deleted_crds[collection] = "gone"
         self._changed.set()
+        self.wait()
 
     def restore_crds(self):
         self.deleted_crds.clear()

@@ -314,3 +314,23 @@ def test_a_damaged_guard_annotation_is_replaced(fake, text):
     fake.put_feature({"a": "1"})
     fake.start()
     assert (fake.labels(), guard_annotations(fake)) == ({"a": "1"}, [])
+
+
+@pytest.mark.parametrize(("field", "expected"), [("Valeu", {"gpu": "true"}), ("Name", {})])
+@pytest.mark.parametrize("edits_first", [True, False])
+def test_an_edit_is_checked_for_typos_when_the_missing_features_return(fake, field, expected, edits_first):
+    def rule(field):
+        template = "{{ range .acme.gpu }}{{ if eq ." + field + ' "2" }}gpu=true{{ end }}{{ end }}'
+        return {"labelsTemplate": template, **when("acme.gpu", "n")}
+
+    lose_and_restart = [fake.delete_feature, fake.restart]
+    edit = [lambda: fake.put_rules(rule(field))]
+    fake.put_feature(owners=POD, gpu={"n": "2"})
+    fake.put_rules(rule("Value"))
+    fake.start()
+    for step in [*edit, *lose_and_restart] if edits_first else [*lose_and_restart, *edit, fake.restart]:
+        step()
+        fake.wait()
+    fake.put_feature(owners=POD, gpu={"n": "2"})
+    fake.wait(5)
+    assert fake.labels() == expected

@@ -107,6 +107,7 @@ class Accidents(RuleBasedStateMachine):
     @precondition(lambda self: self.current_since is not None)
     @rule(collection=st.sampled_from([NODE_FEATURES, NODE_FEATURE_RULES]))
     def delete_crd(self, collection):
+        self.wait(20)  # A CRD that is deleted and restored while no master watches looks like deleted objects.
         self.current_since = None
         self.missing_since |= {(device, collection): self.now() for device in NAMESPACES}
         self.cluster.delete_crd(collection)
@@ -118,6 +119,7 @@ class Accidents(RuleBasedStateMachine):
     def outage(self, collections):
         self.cluster.set_unreachable(*collections)
         self.current_since = None
+        self.wait(1)
 
     @precondition(lambda self: self.current_since is None)
     @rule()

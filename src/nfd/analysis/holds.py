@@ -22,6 +22,7 @@ from nfd.engine.patch import outputs_on
 from nfd.engine.ruleset import RuleSet
 from nfd.engine.steps import run_to_end
 from nfd.engine.takeover import Takeover
+from nfd.engine.typos import Fleet
 from nfd.features.objects import MergedFeatures
 from nfd.formats.errors import UserError, did_you_mean, quote
 from nfd.formats.selector import parse_selector
@@ -53,14 +54,14 @@ class LabelGuard:
             self._takeover.add(node)
         gave_output = self._takeover.rules_that_gave_output()
         for name in {object_name for object_name, _, _ in gave_output}:
-            run_to_end(self.rules.put(applied[name], self._fleet, gave_output=gave_output))
+            run_to_end(self.rules.put(applied[name], Fleet(self._all_features), gave_output=gave_output))
         self._applied = applied
 
     def apply(self, proposed: Iterable[NodeFeatureRule], deleted: Iterable[str]) -> None:
         for each in proposed:
             stored = self._applied.get(each.metadata.name)
             edited = NodeFeatureRule(metadata=(stored or each).metadata, spec=each.spec)
-            run_to_end(self.rules.put(edited, self._fleet, is_created=not stored))
+            run_to_end(self.rules.put(edited, Fleet(self._all_features), is_created=not stored))
         for name in deleted:
             self.rules.remove(name)
 
@@ -74,7 +75,7 @@ class LabelGuard:
         }
         return held | {change.output: reason for reason, change in stored_changes(node)}
 
-    def _fleet(self, with_labels: bool) -> Iterator[MergedFeatures]:
+    def _all_features(self, with_labels: bool) -> Iterator[MergedFeatures]:
         return map(self._master.features_of, self._nodes)
 
 

@@ -14,7 +14,6 @@ from nfd.engine.desired import DesiredState
 from nfd.engine.holds import Hold, HoldReason
 from nfd.engine.inputs import NodeInputs
 from nfd.engine.outputs import OUTPUT_KINDS, KeyPatterns, OutputId, OutputKind, output_ids
-from nfd.engine.revision import ActiveRule
 
 MAX_BYTES = 8 * 1024  # For each of the master's two annotations.
 
@@ -56,10 +55,14 @@ def checkpoint(inputs: NodeInputs, desired: DesiredState, holds: Sequence[Hold])
     for hold in holds:
         if hold.since is None:
             keys.setdefault((hold.reason, hold.source), set()).update(hold.keys)
-    for rule, outputs in desired.candidates:
-        if isinstance(rule, ActiveRule) and rule.is_held:
-            dependent = set(dependent_keys(inputs.active.rules, {rule})) - set(rule.effective.possible_keys)
-            keys.setdefault(("broken_rule", rule.object_name), set()).update(output_ids(outputs), dependent)
+    lacks_features = inputs.health.is_crd_deleted or any(hold.reason in ("start", "feature_lost") for hold in holds)
+    for rule in inputs.active.held:
+        given = [outputs for origin, outputs in desired.candidates if origin is rule]
+        if given or lacks_features:
+            possible = set(rule.effective.possible_keys)
+            dependent = set(dependent_keys(inputs.active.rules, {rule})) - possible
+            own = output_ids(given[0]) if given else possible
+            keys.setdefault(("broken_rule", rule.object_name), set()).update(own, dependent)
     text = _encode(keys) if keys else ""
     if len(text) > MAX_BYTES:
         text = _encode({hold: {(kind, "*") for kind, _ in outputs} for hold, outputs in keys.items()})

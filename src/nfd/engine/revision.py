@@ -9,6 +9,7 @@ from nfd.engine.config import MasterSettings
 from nfd.engine.limits import WorkMeter
 from nfd.engine.outputs import KeyPatterns, OutputKeys, Outputs, output_ids, prefixed, taint_key
 from nfd.engine.result_cache import RuleResultCache
+from nfd.rules.expression import COMPARISONS
 from nfd.rules.keys import key_patterns
 from nfd.rules.rule import RuleResult
 
@@ -49,6 +50,12 @@ class Revision:
         values = (*self.source.labels.values(), *self.source.extended_resources.values())
         referenced = (".".join(value[1:].split(".")[:2]) for value in values if value.startswith("@"))
         return frozenset((*self.results.features, *referenced))
+
+    @property
+    def can_fail(self) -> bool:
+        """Returns whether the rule has a template or a comparison, which can fail on a node's data."""
+        tests = (test for _, term in self.compiled.all_terms() for _, test in term.all_tests())
+        return bool(self.compiled.templates) or any(test.expression.op in COMPARISONS for test in tests)
 
     @property
     def has_unknown_keys(self) -> bool:

@@ -26,6 +26,7 @@ class ActiveRules:
     def __init__(self, rules: Iterable[ActiveRule], settings: MasterSettings) -> None:
         self.rules = tuple(rules)
         self.reads_node_labels = any(NODE_LABEL_FEATURE in rule.effective.features_read for rule in self.rules)
+        self.held = tuple(rule for rule in self.rules if rule.is_held)
         is_enabled = settings.config.safety.hold_broken_rules
         self.unknown = tuple(rule for rule in self.rules if is_enabled and rule.problem and not rule.is_held)
         """The rules that have a problem and no known valid revision."""
@@ -66,7 +67,7 @@ class RuleSet:
     def put(
         self,
         new: NodeFeatureRule,
-        fleet: Fleet = lambda with_labels: (),
+        fleet: Fleet | None = None,
         *,
         is_created: bool = False,
         gave_output: Container[RuleId] = (),
@@ -79,7 +80,7 @@ class RuleSet:
         name, uid, sources = new.metadata.name, new.metadata.uid, new.spec.rules
         previous = [old for old in self.of_object(name) if old.object_uid == uid]
         earlier = [rule for rule in self.active if rule.object_name < name]
-        typos, meter, too_large = TypoFinder(fleet, self._settings), WorkMeter(), is_too_large(sources)
+        typos, meter, too_large = TypoFinder(fleet or Fleet(), self._settings), WorkMeter(), is_too_large(sources)
         can_hold, rules = self._settings.config.safety.hold_broken_rules, []
         for source, occurrence, old in _with_predecessors(sources, previous):
             is_unchanged = old and old.spec.source == source and not old.spec.compiled.problems

@@ -10,7 +10,7 @@ from nfd.engine.checkpoint import stored_holds, stored_sources
 from nfd.engine.config import MasterSettings
 from nfd.engine.holds import Hold
 from nfd.engine.inputs import NodeInputs
-from nfd.engine.outputs import KeyPatterns, OutputId, output_ids
+from nfd.engine.outputs import KeyPatterns, OutputId, OutputKind, output_ids
 from nfd.engine.ownership import owned_keys
 from nfd.engine.revision import ActiveRule, RuleId
 from nfd.engine.validation import disabled_by, validate_output
@@ -23,22 +23,26 @@ class Takeover:
         """`edited` names the rule objects whose spec has changed since their creation."""
         self._rules, self._edited, self._settings = rules, edited, settings
         self.has_outputs = self.is_crd_deleted = False
+        self.expected_features: set[str] = set()
+        """The keys of the NodeFeatures from which the Nodes got their outputs, as far as they are known."""
         self._held_objects: set[str] = set()
         # A typo that was applied while no master ran has left no hold, but the Nodes still own the rule's keys.
         self._suspects = {
-            rule.identity: list(filter(self._is_allowed, output_ids(rule.spec.named)))
+            rule.identity: KeyPatterns(filter(self._is_evidence, rule.spec.possible_keys))
             for rule in rules
-            if rule.spec.lint_errors and not rule.problem
+            if not rule.problem and (rule.spec.lint_errors or (rule.spec.can_fail and rule.object_name in edited))
         }
-        self._confirmed: set[RuleId] = set()
+        self._owned: dict[OutputKind, set[str]] = {}
 
     def add(self, node: Node) -> None:
         annotations, instance = node.metadata.annotations, self._settings.instance
         owned = owned_keys(annotations, instance)
-        self.has_outputs = self.has_outputs or any(owned.values())
-        for rule, outputs in self._suspects.items():
-            if any(key in owned[kind] for kind, key in outputs):
-                self._confirmed.add(rule)
+        self.expected_features |= stored_sources(annotations, instance)
+        if any(owned.values()):
+            self.has_outputs = True
+            self.expected_features.add(f"{self._settings.namespace}/{node.metadata.name}")
+        for kind, keys in owned.items() if self._suspects else ():
+            self._owned.setdefault(kind, set()).update(keys)
         for hold in stored_holds(annotations, instance):
             self.is_crd_deleted |= hold.reason == "crd_deleted"
             if hold.reason == "broken_rule":
@@ -46,7 +50,9 @@ class Takeover:
 
     def rules_that_gave_output(self) -> set[RuleId]:
         """Returns the rules that must be checked for a typo, because an earlier revision gave output."""
-        return self._confirmed | {rule.identity for rule in self._rules if rule.object_name in self._held_objects}
+        owned = list(output_ids(self._owned))
+        confirmed = {rule for rule, keys in self._suspects.items() if any(output in keys for output in owned)}
+        return confirmed | {rule.identity for rule in self._rules if rule.object_name in self._held_objects}
 
     def holds_for(self, node: Node, inputs: NodeInputs, now: float) -> list[Hold]:
         annotations, instance = node.metadata.annotations, self._settings.instance
@@ -69,6 +75,9 @@ class Takeover:
                     holds.append(Hold("broken_rule", found, rule.object_name, now, narrows))
         return holds
 
-    def _is_allowed(self, output: OutputId) -> bool:
+    def _is_evidence(self, output: OutputId) -> bool:
+        """Returns whether a Node that owns this key suggests that the rule gave it."""
         kind, key = output
+        if "*" in key:
+            return key.rpartition("/")[2] != "*"
         return not (disabled_by(kind, self._settings) or validate_output(kind, key, "0", self._settings))

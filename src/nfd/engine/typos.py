@@ -1,6 +1,7 @@
 """Tells a typo from a decision, by comparing a rule's old and new revisions on every Node."""
 
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
 
 from nfd.api.names import NODE_LABEL_FEATURE, RULE_MATCHED
 from nfd.engine.config import MasterSettings
@@ -13,10 +14,17 @@ from nfd.features.objects import MergedFeatures
 from nfd.rules.feature import Scope
 from nfd.rules.rule import RuleResult
 
-Fleet = Callable[[bool], Iterable[MergedFeatures]]
-"""Returns the features of every Node. The argument says whether they must include `node.label`."""
+UNCHECKED = "it gives no output on any Node, and cannot be checked for a typo while NodeFeatures are missing"
 
 _ORDINARY_WORK = 50_000
+
+
+@dataclass(frozen=True)
+class Fleet:
+    features: Callable[[bool], Iterable[MergedFeatures]] = lambda with_node_labels: ()
+    """Returns the features of every Node. The argument says whether they must include `node.label`."""
+    is_complete: bool = True
+    """It is false while some features are unknown. The old revision may then give output that cannot be seen."""
 
 
 class TypoFinder:
@@ -34,8 +42,10 @@ class TypoFinder:
         revisions = [new, old] if old else [new]
         reads_earlier = any(RULE_MATCHED in each.features_read for each in revisions)
         before = [rule.effective for rule in earlier if reads_earlier and not rule.meter.is_suspended]
-        had_output, failure = old is None, None
-        for features in self._fleet(any(NODE_LABEL_FEATURE in each.features_read for each in (*before, *revisions))):
+        had_output, failure = old is None or not self._fleet.is_complete, None
+        for features in self._fleet.features(
+            any(NODE_LABEL_FEATURE in each.features_read for each in (*before, *revisions))
+        ):
             scope = Scope(features.lookup)
             for revision in before:
                 revision.results.run(features, scope)
@@ -50,7 +60,9 @@ class TypoFinder:
                 had_output = self._gives_output(old, self._evaluate(old, features, scope), scope)
             yield None
         error = next(iter(new.lint_errors), failure)
-        return f"it gives no output on any Node, and has an error: {error}" if had_output and error else None
+        if error:
+            return f"it gives no output on any Node, and has an error: {error}" if had_output else None
+        return UNCHECKED if new.can_fail and not self._fleet.is_complete else None
 
     def _evaluate(self, revision: Revision, features: MergedFeatures, scope: Scope) -> RuleResult:
         result = revision.results.evaluate(features, scope)

@@ -34,6 +34,9 @@ class NodeFeatureIndex:
             self._node_of[key] = new.node
         return affected
 
+    def __contains__(self, key: str) -> bool:
+        return key in self._node_of
+
     def is_live(self, cached: CachedNodeFeature) -> bool:
         return self._live.get(cached.node, {}).get(cached.key) is cached
 

@@ -9,6 +9,7 @@ from nfd.api.rules import NodeFeatureRule
 from nfd.engine.inputs import CacheHealth, Inputs
 from nfd.engine.revision import RuleId
 from nfd.engine.takeover import Takeover
+from nfd.engine.typos import UNCHECKED, Fleet
 from nfd.features.objects import CachedNodeFeature, MergedFeatures
 from nfd.kube.client import Client
 from nfd.kube.controller import Controller, Result
@@ -16,6 +17,8 @@ from nfd.kube.informer import Informer
 from nfd.master.cache import CachedObject, CachedRule, NodeCache
 from nfd.master.crd_monitor import CrdMonitor
 from nfd.master.time_slicer import TimeSlicer
+
+_RECHECK_SECONDS = 2
 
 
 class Listener(Protocol):
@@ -47,11 +50,15 @@ class InputUpdater:
         self._deleted_features: asyncio.Queue[tuple[CachedNodeFeature, float]] = asyncio.Queue()
         self._rule_edits: asyncio.Queue[_RuleEdit] = asyncio.Queue()
         self.pending_rule_edits = 0
+        self._postponed: dict[str, _RuleEdit] = {}  # The edits that could not yet be checked for typos.
+        self._missing_at_start: set[str] = set()
+        self._taken_over_at = 0.0
         self._has_failing_watch = self._has_synced = self._was_crd_missing = False
 
     async def run(self) -> None:
         async with asyncio.TaskGroup() as tasks:
-            for job in (self._apply_rule_edits, self._apply_deletions, self._lost_features.run, self._crds.run):
+            jobs = self._apply_rule_edits, self._check_postponed_edits, self._apply_deletions
+            for job in (*jobs, self._lost_features.run, self._crds.run):
                 tasks.create_task(job())
 
     async def finish_sync(self) -> None:
@@ -73,6 +80,8 @@ class InputUpdater:
         if takeover.is_crd_deleted or (self._was_crd_missing and takeover.has_outputs):
             self._report_missing_crd()
         self._was_crd_missing = False
+        self._missing_at_start = {key for key in takeover.expected_features if key not in self._inputs.features}
+        self._taken_over_at, takeover.expected_features = _now(), set()
         gave_output = takeover.rules_that_gave_output()
         names = {object_name for object_name, _, _ in gave_output}
         for rule in rules.items.values():
@@ -84,12 +93,12 @@ class InputUpdater:
     def on_node_feature(self, old: CachedNodeFeature | None, new: CachedNodeFeature | None) -> None:
         if new:
             self._listener.on_features_change(self._inputs.features.put(new), priority=True)
-        elif old and old.node in self._nodes.items and self._inputs.is_kept_when_lost(old):
-            self._inputs.features.keep_lost(old, _now())
-            self._lost_features.queue.add(old.node)
-            self._listener.on_features_change([old.node], priority=True)
         elif old and old.node:
             self._deleted_features.put_nowait((old, _now()))
+            if old.node in self._nodes.items and self._inputs.is_kept_when_lost(old):
+                self._inputs.features.keep_lost(old, _now())
+                self._lost_features.queue.add(old.node)
+                self._listener.on_features_change([old.node], priority=True)
 
     def on_rule(self, old: CachedRule | None, new: CachedRule | None) -> None:
         rule = new or old
@@ -149,11 +158,19 @@ class InputUpdater:
         while True:
             edit = await self._rule_edits.get()
             if edit.new:
-                steps = rules.put(edit.new, self._fleet, is_created=edit.is_created, gave_output=edit.gave_output)
+                steps = rules.put(
+                    edit.new,
+                    Fleet(self._all_features, self._knows_all_features()),
+                    is_created=edit.is_created,
+                    gave_output=edit.gave_output,
+                )
                 await self._time_slicer.run(steps)
             else:
                 await self._check_crds(edit.time)
                 rules.remove(edit.name)
+            self._postponed.pop(edit.name, None)
+            if any(rule.problem == UNCHECKED for rule in rules.of_object(edit.name)):
+                self._postponed[edit.name] = edit
             self._listener.on_rules_change(edit.name)
             self._rule_edits.task_done()
             self.pending_rule_edits -= 1
@@ -164,7 +181,7 @@ class InputUpdater:
             old, deleted_at = await self._deleted_features.get()
             if old.node in self._nodes.items:
                 await self._check_crds(deleted_at)
-            if self._inputs.features.is_live(old):  # Otherwise it has been created again.
+            if self._inputs.features.is_live(old):  # Otherwise it is kept as lost, or has been created again.
                 self._inputs.features.forget(old.key)
                 self._listener.on_features_change([old.node], priority=True)
 
@@ -178,7 +195,23 @@ class InputUpdater:
             self._listener.on_features_change([node], priority=True)
         return Result(requeue_after=remaining)
 
-    def _fleet(self, with_labels: bool) -> Iterator[MergedFeatures]:
+    def _knows_all_features(self) -> bool:
+        """Returns false while the caches are stale, or NodeFeatures that were missing at the start may still return."""
+        is_waiting = self._grace_left(self._taken_over_at, _now()) > 0
+        self._missing_at_start = {
+            key for key in self._missing_at_start if is_waiting and key not in self._inputs.features
+        }
+        health = self._inputs.health
+        return not (self._missing_at_start or health.is_stale or health.is_crd_deleted)
+
+    async def _check_postponed_edits(self) -> None:
+        while True:
+            await asyncio.sleep(_RECHECK_SECONDS)
+            if self._postponed and not self.pending_rule_edits and self._knows_all_features():
+                for edit in self._postponed.values():
+                    self._queue_rule_edit(edit)
+
+    def _all_features(self, with_labels: bool) -> Iterator[MergedFeatures]:
         for node in list(self._nodes.items.values()):
             features = self._inputs.features.merged_with_lost(node.key)
             yield self._inputs.with_labels_of(node.unpack(), features) if with_labels else features

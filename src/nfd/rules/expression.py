@@ -14,7 +14,7 @@ from nfd.rules.budget import RuleBudget
 _PRESENCE = {"": (True, True), "Exists": (True, False), "DoesNotExist": (False, True)}
 _LITERALS = {"IsTrue": "true", "IsFalse": "false"}
 # The comparison of the value with each bound.
-_COMPARISONS = {
+COMPARISONS = {
     "Gt": [operator.gt],
     "Ge": [operator.ge],
     "Lt": [operator.lt],
@@ -85,7 +85,7 @@ class CompiledExpression:
 
 def _predicate(expression: MatchExpression, budget: RuleBudget) -> Callable[[str], bool]:
     op, values = expression.op, expression.value
-    if op in _COMPARISONS:
+    if op in COMPARISONS:
         return _comparison(expression)
     if op in _PRESENCE or op in _LITERALS:
         if values:
@@ -106,7 +106,7 @@ def _predicate(expression: MatchExpression, budget: RuleBudget) -> Callable[[str
 
 
 def _comparison(expression: MatchExpression) -> Callable[[str], bool]:
-    op, relations = expression.op, _COMPARISONS[expression.op]
+    op, relations = expression.op, COMPARISONS[expression.op]
     if len(expression.value) != len(relations):
         expected = "one value" if len(relations) == 1 else "two values"
         raise FormatError(f"{op} takes {expected}, but has {len(expression.value)}")
