@@ -42,3 +42,9 @@ def master(*arguments, name="nfd-master", namespace="node-feature-discovery", co
 def config_map(name, data):
     metadata = {"name": name, "namespace": "node-feature-discovery"}
     return {"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": data}
+
+
+def worker(config, *arguments):
+    """The workers' DaemonSet and its ConfigMap."""
+    workload = master(*arguments, name="nfd-worker", config_map={"name": "worker-conf"}, command=["nfd-worker"])
+    return [workload | {"kind": "DaemonSet"}, config_map("worker-conf", {"nfd-worker.conf": config})]

@@ -27,12 +27,16 @@ def explain(run, write):
         (when("kernel.version", "minor", "GeLe", "1", "2"), "kernel.version minor: expected >= 1 and <= 2, found 8"),
         (when("kernel.config", "RT", "In", "y"), "kernel.config RT: expected y, found nothing"),
         (when("cpu.cpuid", "AVX", "DoesNotExist"), "cpu.cpuid AVX: expected absent, found it"),
-        (when("cpu.cpuid", "AVX", "IsTrue"), "cpu.cpuid AVX: expected true, found a flag"),
-        (when("acme.x", "a"), "acme.x a: expected present, found no such feature"),
-        (when("pci.device", "vendor", "In", "10DE"), "pci.device vendor: expected 10DE, found 1a03, 15b3, 10de"),
         (
-            {"matchAny": [when("cpu.cpuid", "SVE"), when("cpu.cpuid", "AMX")]},
-            "cpu.cpuid SVE: expected present, found nothing; or cpu.cpuid AMX: expected present, found nothing",
+            when("cpu.cpuid", "AVX", "IsTrue"),
+            "cpu.cpuid AVX: expected true, found a flag (AVX of cpu.cpuid is a flag, which has no value, "
+            "so IsTrue never matches; write {op: Exists})",
+        ),
+        (when("acme.x", "a"), "acme.x a: expected present, found no such feature"),
+        (when("pci.device", "vendor", "In", "1002"), "pci.device vendor: expected 1002, found 1a03, 15b3, 10de"),
+        (
+            {"matchAny": [when("cpu.cpuid", "SVE"), when("cpu.cpuid", "SME")]},
+            "cpu.cpuid SVE: expected present, found nothing; or cpu.cpuid SME: expected present, found nothing",
         ),
     ],
 )

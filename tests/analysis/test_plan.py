@@ -139,9 +139,9 @@ def test_many_nodes_and_values_stay_a_few_lines(run, write):
     [
         (["--delete=rr"], GPU_RULE, 'no NodeFeatureRule "rr" to delete; did you mean "r"?'),
         (["--delete=r"], GPU_RULE, "both applied and deleted"),
-        ([], "", "there is no NodeFeatureRule in it"),
+        ([], "", "it is empty"),
         ([], rule_object(name=""), "has no metadata.name"),
-        ([], node("n1"), "expected a NodeFeatureRule"),
+        ([], node("n1"), "it has only kind"),
     ],
 )
 def test_errors(arguments, content, cause, run, write):

@@ -56,7 +56,7 @@ def test_a_hosts_text_cannot_steer_the_terminal(discover):
 
 def test_yaml_and_json_are_the_same_node_feature(discover, tmp_path):
     (tmp_path / "out.yaml").write_text(discover("-o", "yaml", "--node-name", "n2").out)
-    (made,) = read_objects(tmp_path / "out.yaml", NodeFeature)
+    (made,) = read_objects([str(tmp_path / "out.yaml")], NodeFeature)
     assert made == msgspec.json.decode(discover("-o", "json", "--node-name", "n2").out, type=NodeFeature)
     assert (made.metadata.name, made.metadata.labels) == ("n2", {"nfd.node.kubernetes.io/node-name": "n2"})
     assert made.spec.features.instances["pci.device"].elements[0].attributes["class"] == "0302"

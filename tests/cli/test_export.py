@@ -10,7 +10,8 @@ def test_the_layout_of_features(tmp_path, capsys):
     root = write_tree(tmp_path, {"etc/os-release": 'B="<é&>"\nA=1\n'})
     assert NFD.run(["export", "features", "--host-root", str(root)]) == 0  # Without sys/block and the like.
     out, err = capsys.readouterr()
-    assert list(json.loads(out)) == ["flags", "attributes", "instances"] and out.endswith("}\n") and err == ""
+    assert list(json.loads(out)) == ["flags", "attributes", "instances"] and out.endswith("}\n")
+    assert err.count("\n") == 1 and "sys does not exist" in err
     assert '"elements": {\n                "A": "1",\n                "B": "\\u003cé\\u0026\\u003e"\n' in out
 
 

@@ -1,5 +1,7 @@
 import os
 import subprocess
+import sys
+from pathlib import Path
 
 import click
 import pytest
@@ -53,3 +55,33 @@ def test_completion_in_bash(program):
         ["bash", "-c", script], env={"PATH": f"{BIN}:{os.environ['PATH']}"}, capture_output=True, text=True, check=True
     )
     assert done.stdout == "outliers\n"
+
+
+def start(*arguments, **streams):
+    code = "from nfd.cli.main import nfd; nfd()"
+    return subprocess.run([sys.executable, "-c", code, *arguments], stderr=subprocess.PIPE, text=True, **streams)
+
+
+EXAMPLE = str(Path(__file__).parents[2] / "examples/fleet.yaml")
+WRITERS = [["plan", "--from", EXAMPLE], ["plan", "--from", EXAMPLE, "-ojson"], ["--help"]]
+
+
+@pytest.mark.parametrize("arguments", WRITERS[:2])
+def test_a_failed_write_is_status_2(arguments):
+    with Path("/dev/full").open("w") as full:
+        done = start(*arguments, stdout=full)
+    assert (done.returncode, done.stderr) == (2, "Error: cannot write the output: No space left on device\n")
+
+
+@pytest.mark.parametrize("arguments", WRITERS)
+def test_a_closed_pipe_is_quiet_and_no_finding(arguments):
+    reader, writer = os.pipe()
+    os.close(reader)
+    done = start(*arguments, stdout=writer)
+    os.close(writer)
+    assert (done.returncode, done.stderr) == (141, "")
+
+
+def test_an_option_that_is_overridden_gets_a_warning(run):
+    _, _, err = run("fleet", "outliers", "--from", EXAMPLE, "-l", "a=b", "--selector=!a")
+    assert "--selector is given more than once" in err

@@ -25,7 +25,8 @@ PAST, FUTURE = "# +expiry-time=2027-01-15T08:59:59.5+01:00", "# +expiry-time= 20
 )
 def test_lines(lines, features, labels):
     file = parse("\n".join(lines), NOW)
-    assert (file.features, file.labels, file.warnings) == (features, labels, [])
+    assert (file.features, file.labels) == (features, labels)
+    assert [line for line, _ in file.warnings] == [number for number, line in enumerate(lines, 1) if line == PAST]
 
 
 @pytest.mark.parametrize(
@@ -33,7 +34,7 @@ def test_lines(lines, features, labels):
 )
 def test_a_bad_time_leaves_the_expiry_in_force(time):
     file = parse(f"{PAST}\n# +expiry-time={time}\na", NOW)
-    assert (file.features, [line for line, _ in file.warnings]) == ({}, [2])
+    assert (file.features, [line for line, _ in file.warnings]) == ({}, [1, 2])
 
 
 def test_mistakes_name_file_line_and_cause(on):
@@ -63,7 +64,11 @@ def test_which_files_count(tmp_path):
     os.mkfifo(tmp_path / FEATURES_D / "pipe")
     found = Discovered(host)
     assert found.attributes["local.label"] == {"a": "2", "b": "1", "c": "true", "d": "true"}
-    assert found.problems == [f"{tmp_path}/{FEATURES_D}/large: the file is larger than 65536 bytes"]
+    assert sorted(each.removeprefix(f"{tmp_path}/{FEATURES_D}/") for each in found.problems) == [
+        "folder is ignored, since it is not a regular file",
+        "large: the file is larger than 65536 bytes",
+        "pipe is ignored, since it is not a regular file",
+    ]
 
 
 @given(st.lists(st.text() | st.sampled_from([PAST, FUTURE, "# +no-feature", "a", "a=1"])))

@@ -3,7 +3,7 @@ import gzip
 import pytest
 
 from nfd.discovery.sources import kernel
-from tests.hosts import CPU, DIRECTORY, SERVER, Link, bits, cpu, everything_x86, pci, under, x86
+from tests.hosts import CPU, DIRECTORY, SERVER, Link, bits, cpu, everything_x86, pci, under, write_tree, x86
 
 RELEASE = "proc/sys/kernel/osrelease"
 
@@ -170,3 +170,10 @@ def test_instances_are_in_the_order_of_their_names_bytes(on):
         "\ue000",
         "\ufffd",
     ]
+
+
+def test_a_missing_kernel_config_is_reported_with_the_paths(tmp_path, run, write):
+    root = write_tree(tmp_path / "host", {"proc/sys/kernel/osrelease": "6.1.0", "sys/x": ""})
+    config = write("worker.conf", "sources: {kernel: {kconfigFile: /no/such/config}}")
+    ignored, missing = run("discover", "--host-root", root, "--config", config)[2].splitlines()
+    assert "kconfigFile is ignored: /no/such/config" in ignored and "boot/config-6.1.0" in missing

@@ -58,6 +58,45 @@ def lint(run, write):
         (term("acme.x", 'a: {op: Exists, value: ["5"]}'), "Exists", "remove value, or write op: In"),
         (term("acme.x", 'a: {op: InRegexp, value: ["*x"]}'), "invalid regular expression", 'write ".*x"'),
         (term("acme.x", 'a: {op: In, value: ["5"], type: version}'), "ignores type", "remove it, or use GeLe"),
+        (term("pci.device", 'class: {op: In, value: ["302"]}'), "never", 'write "0302"'),
+        (
+            term("pci.device", 'class: {op: In, value: ["03", "1200"]}'),
+            'never "03"',
+            'for a whole base class, write {op: InRegexp, value: ["^03", "^1200"]}',
+        ),
+        (term("pci.device", 'class: {op: InRegexp, value: ["03"]}'), "not anchored", 'write "^03"'),
+        (
+            term("pci.device", 'class: {op: In, value: ["0003"]}'),
+            "no class",
+            'the base class comes first, as in "0300"',
+        ),
+        (
+            term("pci.device", 'class: {op: In, value: ["a7b1"]}'),
+            "no PCI base class a7",
+            "this may be a vendor's or a device's id; lspci -nn shows classes",
+        ),
+        (term("pci.device", 'vendor: {op: In, value: ["NVIDIA"]}'), "never", 'write "10de"'),
+        (
+            term("pci.device", 'device: {op: In, value: ["10de:2330"]}'),
+            "never",
+            'test vendor for "10de" and device for "2330"',
+        ),
+        (term("pci.device", "sriov_numvfs: {op: Exists}"), "no element", "it is an element of network.device"),
+        (term("pci.device", "sriov_totalvfs: {op: IsTrue}"), "never true", 'write {op: Gt, value: ["0"]}'),
+        (term("cpu.cpuid", 'AVX2: {op: NotIn, value: ["false"]}'), "is a flag", "write {op: Exists}"),
+        (term("kernel.config", 'KVM: {op: NotIn, value: ["n"]}'), "left out", "write {op: Exists}"),
+        (term("kernel.config", 'KVM: {op: In, value: ["true"]}'), "left out", 'write "y", "m"'),
+        (term("memory.hugepages", "hugepages-32768kB: {op: Exists}"), "never spells", 'write "hugepages-32Mi"'),
+        (term("cpu.flags", ""), "no feature", 'write "cpu.cpuid"'),
+        (term("kernel.version", 'major: {op: Ge, value: ["5.4"]}'), "integer", "compare full, with type: version"),
+        (
+            term("kernel.version", 'full: {op: Ge, value: ["5.14.0-427"], type: version}'),
+            'suffix "-427" is not',
+            "to tell builds apart, use In or InRegexp",
+        ),
+        (term("acme.x", "a: {op: DoesExist}"), "unknown operator", 'write "Exists"'),
+        (term("acme.x", 'a: {op: DoesNotExist, value: ["5"]}'), "no values", "remove value, or write op: NotIn"),
+        (term("acme.x", "a: {operator: Exists}"), "unknown field", 'write "op"'),
         (f'label: {{a: "1"}}, {GPU}', 'unknown field "label"', 'write "labels"'),
         ('labels: {a: "1", a: "2"}', "is repeated", "keep only one"),
         ("labels: {a: true}", "the boolean true", 'write "true"'),
@@ -151,3 +190,37 @@ def test_control_characters_stay_text(run, write):
 def test_what_cannot_be_checked_is_an_error(text, cause, run, write):
     status, out, err = run("lint", write("rules.yaml", text + "\n"))
     assert (status, out) == (2, "") and cause in err
+
+
+@pytest.mark.parametrize(
+    ("rule", "advice", "never"),
+    [
+        ('labels: {a: "1"}, matchAll: []', "under matchFeatures", "matchAny"),
+        ('labels: {a: "1"}, matchNone: []', "no negation", "matchAny"),
+        ('labels: {a: "1"}, matchOn: []', "old format", 'write "'),
+        ('labels: {a: "1"}, matchExpressions: {}', "belongs under matchFeatures", 'write "'),
+        ('labels: {a: "1"}, annotationsTemplate: a', "only labels and vars", 'write "'),
+        (term("acme.x", 'a: {op: NotInRegexp, value: ["a"]}'), "there are In, NotIn", 'write "'),
+        (term("pci.device", 'class: {op: NotIn, value: ["03"]}'), "list each class", "InRegexp"),
+        (term("pci.device", 'vendor: {op: In, value: ["10"]}'), "10de is NVIDIA", "0010"),
+        (term("pci.device", "vendor: {op: In, value: [\u201c10de\u201d]}"), "typographic quotation mark", "write"),
+    ],
+)
+def test_no_fix_changes_the_meaning(rule, advice, never, lint):
+    (finding,) = lint(rules(rule))
+    assert advice in finding["suggestion"] and never not in finding["suggestion"]
+
+
+def test_one_bad_file_hides_no_others_findings(run, write, tmp_path):
+    write("a.yaml", "a: [")
+    write("b.yaml", rules("labels: {a: 1}"))
+    write("kustomization.yaml", "resources: [b.yaml]")
+    status, out, err = run("lint", tmp_path / "none", tmp_path)
+    assert status == 2 and "1 error in 1 rule" in out
+    assert all(each in err for each in ("none: No such file", "a.yaml:2:1: invalid YAML", "it is a kustomization"))
+
+
+def test_openshifts_api_version_is_no_finding(run, write):
+    text = rules('labels: {a: "1"}').replace("nfd.k8s-sigs.io", "nfd.openshift.io")
+    status, _, err = run("lint", write("rules.yaml", text))
+    assert status == 0 and "only OpenShift's operator serves" in err

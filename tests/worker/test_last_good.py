@@ -8,9 +8,9 @@ import threading
 import pytest
 from prometheus_client import CollectorRegistry
 
+from nfd.discovery.worker_config import load_config
 from nfd.host.files import LocalFiles
 from nfd.worker import size_limit
-from nfd.worker.config import load_config
 from nfd.worker.discovery_runner import DiscoveryRunner
 from nfd.worker.timed_reads import TimedReads
 from tests.hosts import CUSTOM_D, DIRECTORY, FEATURES_D, SERVER, host_of, pci, write_tree

@@ -4,11 +4,10 @@ import itertools
 import pytest
 
 from nfd.api.features import Features, FlagSet, Instance, InstanceSet, NodeFeatureSpec
+from nfd.discovery.worker_config import PodInterfaces, drop_unpublished
 from nfd.kube.client import ApiError
-from nfd.worker.config import PodInterfaces
 from nfd.worker.publisher import WriteDebouncer
 from nfd.worker.schedule import LatestValueQueue, now, passes, retry_forever
-from nfd.worker.unpublished import drop_unpublished
 from tests.clock import run_on_jumping_clock
 
 

@@ -1,15 +1,17 @@
 """Explains where a Node's labels, annotations, extended resources and taints come from, and why others are missing."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from nfd.analysis.outcome import NodeOutcome, compile_rules, outcome_on
-from nfd.analysis.proposal import RuleObjects, after_change, broken_rule_notes, lacks_worker_note
+from nfd.analysis.causes import NodeCauses
+from nfd.analysis.outcome import NodeOutcome, compile_rules, describe_origin, outcome_on
+from nfd.analysis.proposal import Proposal, after_change, broken_rule_notes, lacks_worker_note
 from nfd.analysis.rule_trace import RuleExplanation
 from nfd.api.names import FEATURE_PREFIX
 from nfd.api.node import Node
-from nfd.cluster.master_inputs import MasterOptions, applied_rules, read_master
+from nfd.cluster.daemons import Daemon, daemon_from_file, find_workers
+from nfd.cluster.master_inputs import ClusterMaster, MasterOptions, applied_rules, read_master
 from nfd.cluster.reader import NODES, ClusterReader
 from nfd.engine.config import MasterSettings
 from nfd.engine.desired import DesiredState, Evaluator, Origin
@@ -18,6 +20,7 @@ from nfd.engine.patch import outputs_on
 from nfd.engine.revision import ActiveRule
 from nfd.features.objects import MergedFeatures
 from nfd.formats.errors import nearest
+from nfd.formats.words import abridged
 from nfd.rules.comparison import compare_terms
 from nfd.rules.keys import may_output, may_print_label
 
@@ -39,10 +42,17 @@ class KeyExplanation:
     """The rules that would set the key if they matched."""
     pending: Change | None = None
     """The change that the master has yet to write."""
+    causes: list[str] = field(default_factory=list)
+    """Why no NodeFeature asks for a missing label."""
 
     @property
     def origin(self) -> Origin | None:
         return self.candidates[-1][0] if self.candidates else None
+
+    def is_named(self, asked: str) -> bool:
+        """Returns whether a user's spelling means this key. It may lack the default prefix, and a taint's effect."""
+        spellings = (asked, FEATURE_PREFIX + asked)
+        return self.key in spellings or (self.kind == "taint" and self.key.rpartition(":")[0] in spellings)
 
 
 @dataclass(frozen=True)
@@ -74,23 +84,66 @@ class Explanation:
 
 
 def explain(
-    cluster: ClusterReader, options: MasterOptions, name: str, key: str | None, proposed: RuleObjects
+    cluster: ClusterReader,
+    options: MasterOptions,
+    name: str,
+    key: str | None,
+    proposal: Proposal,
+    worker_config: str | None,
 ) -> Explanation:
     node = cluster.require(NODES, name, Node)
-    master = read_master(cluster, options, name)
+    master = proposal.applied_to(read_master(cluster, options, name), cluster)
     applied, notes = applied_rules(cluster)
-    active = compile_rules(after_change(applied, proposed), master.settings)
-    rules, desired = _explain_rules(master.features.merged(name), active, master.settings)
+    active = compile_rules(after_change(applied, proposal.rules), master.settings)
+    given = daemon_from_file(worker_config) if worker_config else None
+    if given:
+        given.worker_config()  # Errors in a file that the user names are not passed over.
+
+    def find_worker() -> Daemon | None:
+        found = [given] if given else find_workers(cluster, master.settings.namespace, name)
+        return found[0] if len(found) == 1 else None
+
+    explanation = explain_node(node, master, active, NodeCauses(master, node, find_worker), key)
+    notes += (*master.notes, *broken_rule_notes(active, master.settings))
+    if not master.has_worker_object(name):
+        notes.append(lacks_worker_note(name))
+    if doubled := _doubled_features(master, name):
+        notes.append(doubled)
+    return replace(explanation, notes=notes)
+
+
+def explain_node(
+    node: Node, master: ClusterMaster, active: Sequence[ActiveRule], causes: NodeCauses, key: str | None
+) -> Explanation:
+    name = node.metadata.name
+    rules, desired = _explain_rules(master.features_of(node), active, master.settings, causes)
     keys = _explain_keys(rules, outcome_on(node, desired, master.settings))
     guess = None
     if key is not None:
         asked, known = key.partition("=")[0], [each.key for each in keys]
         keys = _select(asked, keys, rules, node)
+        label = asked if "/" in asked else FEATURE_PREFIX + asked
+        if not keys and causes.of_label(label):
+            keys = [KeyExplanation("label", label)]
         guess = None if keys else _nearest_key(asked, known)
-    notes += (*master.notes, *broken_rule_notes(active, master.settings))
-    if not master.has_worker_object(name):
-        notes.append(lacks_worker_note(name))
-    return Explanation(name, keys, rules, guess, master.settings_origin, notes)
+    for entry in keys:
+        if entry.kind == "label" and entry.status == "missing":
+            entry.causes = causes.of_label(entry.key)
+    return Explanation(name, keys, rules, guess, master.settings_origin, [])
+
+
+def _doubled_features(master: ClusterMaster, node: str) -> str | None:
+    """Returns a note if other objects also supply features of the worker's object, as a stale one does."""
+    objects = master.features.merged(node).objects
+    own = {name for each in objects if each.is_from_worker(master.settings.namespace) for name in each.features}
+    others = [
+        each for each in objects if not each.is_from_worker(master.settings.namespace) and own & each.features.keys()
+    ]
+    if not others:
+        return None
+    names = abridged(sorted({name for each in others for name in own & each.features.keys()}), 3)
+    origins = abridged(list(map(describe_origin, others)), 3)
+    return f"The worker's {names} also comes from {origins}, whose attributes override and whose instances are added"
 
 
 def _nearest_key(asked: str, known: Sequence[str]) -> str | None:
@@ -100,14 +153,14 @@ def _nearest_key(asked: str, known: Sequence[str]) -> str | None:
 
 
 def _explain_rules(
-    features: MergedFeatures, active: Sequence[ActiveRule], settings: MasterSettings
+    features: MergedFeatures, active: Sequence[ActiveRule], settings: MasterSettings, causes: NodeCauses
 ) -> tuple[list[RuleExplanation], DesiredState]:
     evaluation, rules = Evaluator(features, settings), []
     for rule in active:
         compiled = rule.effective.compiled
         # Before the rule runs: afterwards, rule.matched has its own output too.
-        branches = [compare_terms(each, evaluation.scope.lookup) for each in compiled.branches]
-        terms = compare_terms(compiled.terms, evaluation.scope.lookup)
+        branches = [compare_terms(each, evaluation.scope.lookup, causes.of_comparison) for each in compiled.branches]
+        terms = compare_terms(compiled.terms, evaluation.scope.lookup, causes.of_comparison)
         rules.append(RuleExplanation(rule, evaluation.apply(rule), branches, terms))
     return rules, evaluation.finish()
 
@@ -140,16 +193,11 @@ def _explain_keys(rules: Sequence[RuleExplanation], outcome: NodeOutcome) -> lis
 def _select(
     asked: str, keys: Sequence[KeyExplanation], rules: Sequence[RuleExplanation], node: Node
 ) -> list[KeyExplanation]:
-    """Returns the keys that the user asked about. `asked` may lack the default prefix, and a taint's effect."""
-
-    def matches(kind: OutputKind, key: str) -> bool:
-        spellings = (asked, FEATURE_PREFIX + asked)
-        return key in spellings or (kind == "taint" and key.rpartition(":")[0] in spellings)
-
-    found = {(each.kind, each.key): each for each in keys if matches(each.kind, each.key)}
+    """Returns the keys that the user asked about."""
+    found = {(each.kind, each.key): each for each in keys if each.is_named(asked)}
     for kind, entries in outputs_on(node).items():
         for key, value in entries.items():
-            if matches(kind, key):
+            if KeyExplanation(kind, key).is_named(asked):
                 on_node = found.setdefault((kind, key), KeyExplanation(kind, key))
                 if on_node.status == "missing" and not on_node.pending:
                     on_node.status, on_node.value = "unmanaged", value

@@ -26,7 +26,7 @@ from nfd.engine.typos import Fleet
 from nfd.features.objects import MergedFeatures
 from nfd.formats.errors import UserError, did_you_mean, quote
 from nfd.formats.selector import parse_selector
-from nfd.lint.files import errors_in_rule
+from nfd.lint.objects import errors_in_rule
 
 _HOLDS_SUFFIX = annotation_name("", "holds")
 

@@ -3,23 +3,31 @@
 Nodes and pods are read one at a time. Only the changes are kept, and equal ones share one object.
 """
 
+import contextlib
 import sys
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from nfd.analysis.outcome import NodeOutcome, compile_rules, describe_origin, outcome_on
 from nfd.analysis.pods import AffectedPod, can_affect_pods, effects_on
-from nfd.analysis.proposal import RuleObjects, after_change, broken_rule_notes, lacks_worker_note
+from nfd.analysis.proposal import Proposal, RuleObjects, after_change, broken_rule_notes, lacks_worker_note
+from nfd.analysis.worker_labels import WorkerPreview
 from nfd.api.node import Node
 from nfd.api.pod import Pod
-from nfd.cluster.master_inputs import ClusterMaster, MasterOptions, applied_rules, read_master
+from nfd.cluster.daemons import WORKER, Daemon, find_workers
+from nfd.cluster.master_inputs import ClusterMaster, MasterOptions, applied_rules, find_master, read_master
 from nfd.cluster.reader import NODES, PODS, ClusterReader, Unavailable
 from nfd.engine.desired import compute_desired
 from nfd.engine.outputs import NOUNS, OUTPUT_KINDS, Change
+from nfd.engine.patch import compute_prune_patch
 from nfd.engine.revision import ActiveRule
+from nfd.formats import yaml
+from nfd.formats.errors import UserError
 from nfd.formats.words import abridged, count
+from nfd.lint.files import lint_manifests
+from nfd.lint.finding import Finding
 
 _MAX_WARNINGS = 10
 _MAX_NAMES = 3
@@ -41,48 +49,105 @@ class Plan:
     changes: dict[PlannedChange, list[str]] = field(default_factory=dict)
     """The Nodes of each change. Removals come first, because they can do harm."""
     pods: list[AffectedPod] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)
+    """What lint finds in the proposed files."""
 
 
-def make_plan(cluster: ClusterReader, options: MasterOptions, proposed: RuleObjects, deleted: Sequence[str]) -> Plan:
+def make_plan(
+    cluster: ClusterReader,
+    options: MasterOptions,
+    proposal: Proposal,
+    deleted: Sequence[str],
+    worker_config: str | None,
+) -> Plan:
     applied, notes = applied_rules(cluster)
-    objects = after_change(applied, proposed, deleted)
-    master = read_master(cluster, options)
-    rules = compile_rules(objects, master.settings)
-    rules_now = compile_rules(applied.values(), master.settings) if proposed or deleted else None
+    objects = after_change(applied, proposal.rules, deleted)
+    running = read_master(cluster, options)
+    master = _with_worker_config(cluster, proposal.applied_to(running, cluster), proposal, worker_config)
+    rules, rules_now = compile_rules(objects, master.settings), compile_rules(applied.values(), running.settings)
     plan = Plan(master.settings_origin, [*notes, *master.notes, *broken_rule_notes(rules, master.settings)])
-
-    exposed: dict[str, tuple[dict[str, str], list[Change]]] = {}
-    shared: dict[Change, Change] = {}
+    plan.findings = lint_manifests(proposal.manifests, master.settings).findings
+    is_preview = bool(proposal.manifests or deleted or worker_config)
     warnings: Counter[str] = Counter()
     without_worker = []
-    for node in cluster.objects(NODES, Node):
-        name, outcome = node.metadata.name, _outcome(node, master, rules)
-        plan.nodes += 1
-        warnings.update(set(_warnings(outcome, proposed)))
-        if not outcome.changes:
-            continue
-        changes = [shared.setdefault(each, each) for each in outcome.changes]
-        due = set(_outcome(node, master, rules_now).changes) if rules_now is not None else set()
-        for change in changes:
-            plan.changes.setdefault(PlannedChange(change, change in due), []).append(name)
-        if harmful := list(filter(can_affect_pods, changes)):
-            exposed[name] = {sys.intern(key): sys.intern(value) for key, value in node.metadata.labels.items()}, harmful
-        if not master.has_worker_object(name):
-            without_worker.append(name)
 
-    plan.changes = dict(sorted(plan.changes.items(), key=lambda item: _rank(item[0], len(item[1]))))
+    def changes_of(node: Node) -> list[PlannedChange]:
+        outcome = _outcome(node, master, rules)
+        warnings.update(set(_warnings(outcome, proposal.rules)))
+        if not outcome.changes:
+            return []
+        if not master.has_worker_object(node.metadata.name):
+            without_worker.append(node.metadata.name)
+        due = set(_outcome(node, running, rules_now).changes) if is_preview else set()
+        return [PlannedChange(each, each in due) for each in outcome.changes]
+
+    _add_changes(plan, cluster, changes_of)
     plan.notes += _notes(master, without_worker, warnings)
+    if proposal.unused and not plan.changes:  # "No changes" would be taken to cover those files too.
+        raise UserError("\n".join([*proposal.unused, "the other files change nothing"]))
+    return plan
+
+
+def make_prune_plan(cluster: ClusterReader, options: MasterOptions) -> Plan:
+    """Returns what `nfd-master -prune` would remove, as it does at the end of an uninstall."""
+    master = find_master(cluster, options)
+    plan = Plan(master.settings_origin, master.notes)
+
+    def changes_of(node: Node) -> list[PlannedChange]:
+        return [PlannedChange(each, False) for each in compute_prune_patch(node, master.settings).changes]
+
+    _add_changes(plan, cluster, changes_of)
+    return plan
+
+
+def _with_worker_config(
+    cluster: ClusterReader, master: ClusterMaster, proposal: Proposal, path: str | None
+) -> ClusterMaster:
+    """Returns the master with the NodeFeatures that the workers would publish."""
+    if not path and not proposal.workloads and not proposal.config_maps:
+        return master
+    namespace, caveats = master.settings.namespace, list(master.caveats)
+    workers = find_workers(cluster, namespace)
+    running = workers[0] if len(workers) == 1 else Daemon()
+    proposed = proposal.daemon(WORKER, running, cluster)
+    if path:
+        proposed = replace(proposed or running, config_source=path, config=yaml.read_file(path), error="")
+    if proposed is None:
+        return master
+    if proposed.error:
+        return replace(master, caveats=[*caveats, f"Changes of {proposed.workload} are left out: {proposed.error}"])
+    if len(workers) > 1:
+        caveats.append(f"The workers have {len(workers)} different configs today; the new one is tried on all nodes")
+    today = None
+    with contextlib.suppress(UserError):  # The new config may be the fix of an invalid one.
+        today = running.worker_config() if running.origin else None
+    preview = WorkerPreview(proposed.worker_config(), today)
+    objects = [preview.apply(each) if each.is_from_worker(namespace) else each for each in master.objects]
+    return replace(master, objects=objects, caveats=[*caveats, *preview.unknowns()])
+
+
+def _add_changes(plan: Plan, cluster: ClusterReader, changes_of: Callable[[Node], list[PlannedChange]]) -> None:
+    """Adds the changes of every Node to the plan, and then the pods that they affect."""
+    exposed: dict[str, tuple[dict[str, str], list[Change]]] = {}
+    shared: dict[Change, Change] = {}
+    for node in cluster.objects(NODES, Node):
+        plan.nodes += 1
+        name, planned = node.metadata.name, changes_of(node)
+        for each in planned:
+            plan.changes.setdefault(each, []).append(name)
+        if harmful := [shared.setdefault(change, change) for change, _ in planned if can_affect_pods(change)]:
+            exposed[name] = {sys.intern(key): sys.intern(value) for key, value in node.metadata.labels.items()}, harmful
+    plan.changes = dict(sorted(plan.changes.items(), key=lambda item: _rank(item[0], len(item[1]))))
     try:
         for pod in cluster.objects(PODS, Pod) if exposed else ():
             if pod.spec.node_name in exposed:
                 plan.pods += effects_on(pod, *exposed[pod.spec.node_name])
     except Unavailable as error:
         plan.notes.append(f"Pods are not checked: {error}")
-    return plan
 
 
 def _outcome(node: Node, master: ClusterMaster, rules: Sequence[ActiveRule]) -> NodeOutcome:
-    desired = compute_desired(master.features.merged(node.metadata.name), rules, master.settings)
+    desired = compute_desired(master.features_of(node), rules, master.settings)
     return outcome_on(node, desired, master.settings)
 
 

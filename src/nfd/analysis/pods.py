@@ -1,10 +1,12 @@
-"""Finds the pods that a change of their Node's labels or taints would affect."""
+"""Finds the pods that a change of their Node's labels, extended resources or taints would affect."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from nfd.api.pod import NodeSelectorTerm, Pod, PodSpec, Toleration
 from nfd.engine.outputs import Change
+
+_STRANDED = "it runs on, but cannot be scheduled here again"
 
 
 @dataclass(frozen=True, slots=True)
@@ -17,7 +19,9 @@ class AffectedPod:
 
 
 def can_affect_pods(change: Change) -> bool:
-    return change.kind == "label" or (change.kind == "taint" and _is_new_eviction(change))
+    if change.kind == "taint":
+        return change.after is not None and change.key.endswith((":NoExecute", ":NoSchedule"))
+    return change.kind == "label" or (change.kind == "extendedResource" and change.after in (None, "0"))
 
 
 def effects_on(pod: Pod, labels: Mapping[str, str], changes: Sequence[Change]) -> Iterator[AffectedPod]:
@@ -25,17 +29,27 @@ def effects_on(pod: Pod, labels: Mapping[str, str], changes: Sequence[Change]) -
     if pod.status.phase in ("Succeeded", "Failed"):
         return
     meta, node = pod.metadata, pod.spec.node_name
-    is_daemon = any(owner.kind == "DaemonSet" for owner in meta.owner_references)
-    effect = "its DaemonSet deletes it" if is_daemon else "it runs on, but cannot be scheduled here again"
+    daemon_set = next((owner.name for owner in meta.owner_references if owner.kind == "DaemonSet"), None)
+    effect = _STRANDED if daemon_set is None else "its DaemonSet deletes it"
     for key in _unmet_labels(pod.spec, labels, {each.key: each.after for each in changes if each.kind == "label"}):
         yield AffectedPod(meta.namespace, meta.name, node, key, effect)
     for change in changes:
-        if change.kind == "taint" and _is_new_eviction(change) and (eviction := _eviction(pod.spec, change)):
-            yield AffectedPod(meta.namespace, meta.name, node, change.key, eviction)
+        if change.kind != "label" and (other := _effect(pod.spec, daemon_set, change)):
+            yield AffectedPod(meta.namespace, meta.name, node, change.key, other)
 
 
-def _is_new_eviction(taint: Change) -> bool:
-    return taint.key.endswith(":NoExecute") and taint.after is not None
+def _effect(spec: PodSpec, daemon_set: str | None, change: Change) -> str | None:
+    """Returns what a new taint, or the loss of an extended resource, does to a pod."""
+    if change.kind == "extendedResource":
+        resources = (each.resources for each in (*spec.init_containers, *spec.containers))
+        return (
+            _STRANDED if any(change.key in each.limits or change.key in each.requests for each in resources) else None
+        )
+    if change.key.endswith(":NoExecute"):
+        return _eviction(spec, change)
+    if daemon_set is None or any(_tolerates(each, change) for each in spec.tolerations):
+        return None
+    return f"it runs on, but the next pod of the DaemonSet {daemon_set} is kept off"
 
 
 def _tolerates(toleration: Toleration, taint: Change) -> bool:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from nfd.engine.revision import ActiveRule
-from nfd.rules.comparison import Comparison
+from nfd.rules.comparison import Comparison, failed_alternatives, shared_failures
 from nfd.rules.rule import RuleResult
 
 
@@ -16,17 +16,14 @@ class RuleExplanation:
 
     @property
     def failed(self) -> list[Comparison]:
-        """Returns the first failed expression of each branch if none matches, or else that of matchFeatures."""
-        failures = [[each for each in branch if not each.passed] for branch in self.branches]
-        if failures and all(failures):
-            return [branch[0] for branch in failures]
-        return [each for each in self.terms if not each.passed][:1]
+        """Returns the fewest expressions that explain why the rule does not match."""
+        return shared_failures(failed_alternatives(self.branches, self.terms))
 
     @property
     def reason(self) -> str:
         if self.result.error is not None:
             return f"error: {self.result.error}"
         if not self.result.matched:
-            return "; or ".join(map(str, self.failed))
+            return "; or ".join(each.with_causes for each in self.failed)
         matching = [part for part in (*self.branches, self.terms) if all(each.passed for each in part)]
-        return "; ".join(str(each) for part in matching for each in part) or "it has no conditions"
+        return "; ".join(each.with_causes for part in matching for each in part) or "it has no conditions"

@@ -2,6 +2,7 @@
 
 GROUP = "nfd.k8s-sigs.io"
 API_VERSION = f"{GROUP}/v1alpha1"
+OPENSHIFT_API_VERSION = "nfd.openshift.io/v1alpha1"
 
 FEATURE_NAMESPACE = "feature.node.kubernetes.io"
 FEATURE_PREFIX = f"{FEATURE_NAMESPACE}/"

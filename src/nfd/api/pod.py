@@ -1,5 +1,7 @@
 """The fields of pods and their workloads that the commands read: placement, command lines and mounted ConfigMaps."""
 
+from typing import Any
+
 import msgspec
 
 from nfd.api.meta import PartialObjectMetadata
@@ -42,11 +44,17 @@ class VolumeMount(msgspec.Struct, rename="camel"):
     sub_path: str = ""
 
 
+class Resources(msgspec.Struct):
+    limits: dict[str, Any] = {}
+    requests: dict[str, Any] = {}
+
+
 class Container(msgspec.Struct, rename="camel"):
     command: list[str] = []
     args: list[str] = []
     env: list[EnvVar] = []
     volume_mounts: list[VolumeMount] = []
+    resources: Resources = msgspec.field(default_factory=Resources)
 
 
 class KeyToPath(msgspec.Struct):
@@ -71,6 +79,7 @@ class PodSpec(msgspec.Struct, rename="camel"):
     node_selector: dict[str, str] = {}
     affinity: Affinity | None = None
     tolerations: list[Toleration] = []
+    init_containers: list[Container] = []
     containers: list[Container] = []
     volumes: list[Volume] = []
     template: "Pod | None" = None

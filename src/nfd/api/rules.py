@@ -1,6 +1,6 @@
 """The API types of NodeFeatureRule and NodeFeatureGroup."""
 
-from typing import Annotated
+from typing import Annotated, ClassVar
 
 import msgspec
 
@@ -16,15 +16,32 @@ class MatchExpression(msgspec.Struct, omit_defaults=True):
     value: Annotated[list[str], Schema("The operands; their number depends on op.")] = []
     type: Annotated[str, Schema('"version" makes a comparison read versions instead of integers.')] = ""
 
+    key_advice: ClassVar = {
+        "operator operation": "op",
+        "values val": "value",
+        "key name": "the element's name is the key under matchExpressions, as in vendor: {op: In, value: [...]}",
+    }
+
 
 class FeatureMatcherTerm(msgspec.Struct, rename="camel", omit_defaults=True):
     feature: Annotated[str, Schema("The feature to test, as <domain>.<feature>.", required=True)] = ""
     match_expressions: Annotated[dict[str, MatchExpression] | None, Schema("Tests by element; all must hold.")] = None
     match_name: Annotated[MatchExpression | None, Schema("A test that the name of some element must pass.")] = None
 
+    key_advice: ClassVar = {
+        "name source featurename": "feature",
+        "match expressions matchlabels matchattributes matchelements": "matchExpressions",
+    }
+
 
 class MatchAnyElem(msgspec.Struct, rename="camel"):
     match_features: Annotated[list[FeatureMatcherTerm], Schema("Terms that must all match.", required=True)] = []
+
+    key_advice: ClassVar = {
+        "feature matchexpressions": 'each branch of matchAny starts with "- matchFeatures:", and lists its terms there',
+        "matchall": "matchFeatures",
+        "matchany": "matchAny cannot be nested; list all alternatives in the outer one",
+    }
 
 
 class Taint(msgspec.Struct, rename="camel", omit_defaults=True, frozen=True):
@@ -41,6 +58,22 @@ class GroupRule(msgspec.Struct, rename="camel", omit_defaults=True):
     match_features: Annotated[list[FeatureMatcherTerm], Schema("Terms that must all match.")] = []
     match_any: Annotated[list[MatchAnyElem], Schema("Alternatives, of which one must match.")] = []
 
+    key_advice: ClassVar = {
+        "matchall allof and": "list all the terms directly under matchFeatures, where every one must match",
+        "anyof oneof or matchone": "matchAny",
+        "match features conditions when": "matchFeatures",
+        "matchnone matchnot not noneof exclude unless": "there is no negation; use op: NotIn or DoesNotExist, "
+        "or set a var in an earlier rule and require its absence from rule.matched",
+        "matchon": "NFD has removed this old format; write matchFeatures, or matchAny for several alternatives. "
+        "pciId is now the feature pci.device, usbId usb.device, loadedKMod kernel.loadedmodule, "
+        "kConfig kernel.config, cpuId cpu.cpuid and nodename system.name",
+        "value": "NFD has removed this old format, in which the rule's name was the label; write labels: {NAME: VALUE}",
+        "nodeselector matchlabels selector nodename": "rules match features; list a term under matchFeatures, "
+        "such as one for nodename of system.name",
+        "annotationstemplate taintstemplate extendedresourcestemplate": "only labels and vars have templates",
+        "description comment": "a rule has no such field; use a YAML comment",
+    }
+
 
 class Rule(GroupRule):
     labels: Annotated[dict[str, str], Schema("Labels for matching nodes; a value may be @<feature>.<element>.")] = {}
@@ -48,6 +81,8 @@ class Rule(GroupRule):
     annotations: Annotated[dict[str, str], Schema("Annotations for matching nodes.")] = {}
     taints: Annotated[list[Taint], Schema("Taints for matching nodes, if the master has them enabled.")] = []
     extended_resources: Annotated[dict[str, str], Schema("Quantities, or @<feature>.<element>, by resource.")] = {}
+
+    key_advice: ClassVar = GroupRule.key_advice | {"resources capacity": "extendedResources", "nodelabels": "labels"}
 
 
 class NodeFeatureRuleSpec(msgspec.Struct):

@@ -7,7 +7,9 @@ import click
 from nfd.cli.output import F, warn
 from nfd.daemon.config import read_layers
 from nfd.discovery.discoverer import DiscoveryProblem
-from nfd.worker.config import load_config
+from nfd.discovery.worker_config import load_config
+from nfd.host.locate import open_host, root_problem
+from nfd.host.machine import Host
 
 
 def host_options(function: F) -> F:
@@ -30,3 +32,10 @@ def config_option(function: F) -> F:
 def warn_of(problems: Iterable[DiscoveryProblem]) -> None:
     for problem in problems:
         warn(f"{problem.source}: {problem.message}")
+
+
+def open_checked_host(root: str | None, cpuid_dump: str | None) -> Host:
+    host = open_host(root, cpuid_dump)
+    if problem := root_problem(host):
+        warn(problem)
+    return host

@@ -1,10 +1,11 @@
 """Defines the two programs. A command's module is imported only when the command is named, so each starts quickly."""
 
+import contextlib
 import importlib
 import io
 import os
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 import click
@@ -28,11 +29,11 @@ def _as_upstream(target: str, summary: str) -> _Entry:
 
 
 _ON_CLUSTERS = {
-    "lint": _Entry("lint:command", "Find errors in rule files."),
+    "lint": _Entry("lint:command", "Find errors in rules and configs."),
     "explain": _Entry("explain:command", "Say where a label or taint came from, or why it is missing."),
-    "plan": _Entry("plan:command", "Preview what a change of rules would do to Nodes and pods."),
+    "plan": _Entry("plan:command", "Preview what a change of rules or settings would do to Nodes and pods."),
     "holds": _Entry("holds:command", "List the changes that the master holds back, and approve them."),
-    "fleet": _Entry("fleet:command", "Summarise the fleet, and find nodes that differ from their peers."),
+    "fleet": _Entry("fleet:command", "Summarise and query the fleet, and find nodes that differ."),
     "baseline": _Entry("baseline:command", "Write down what a pool's hardware must be, and check the fleet."),
     "history": _Entry("history:history", "Show what changed in the nodes' hardware, and when."),
     "diff": _Entry("history:diff", "Show how two nodes, snapshots or NodeFeature files differ."),
@@ -43,6 +44,7 @@ _NFD = {
     "snapshot": _Entry("machine:snapshot", "Capture what discovery reads, for a bug report or a test."),
     "eval": _Entry("evaluate:command", "Evaluate rules on features, without a cluster.", error_status=1),
     **_ON_CLUSTERS,
+    "test": _Entry("test:command", "Run unit tests of rules."),
     "crds": _Entry("crds:command", "Print the CustomResourceDefinitions."),
     "export": _as_upstream("machine:export", "Print this machine's features or labels as JSON."),
     "compat": _as_upstream("compat:command", "Check this machine against an image's compatibility spec."),
@@ -77,6 +79,14 @@ class _Program(click.Group):
         with formatter.section("Commands"):
             formatter.write_dl(rows + [(name, each.get_short_help_str(80)) for name, each in self.commands.items()])
 
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        with _quiet_on_closed_pipe():
+            return super().parse_args(ctx, args)
+
+    def invoke(self, ctx: click.Context) -> object:
+        with _quiet_on_closed_pipe():
+            return super().invoke(ctx)
+
     def run(self, arguments: list[str]) -> int:
         """Returns the exit status. Errors go to stderr alone."""
         first = arguments[0] if arguments else ""
@@ -84,6 +94,7 @@ class _Program(click.Group):
         try:
             if first and not first.startswith("-") and first not in (known := [*self.entries, *self.commands]):
                 raise UserError(f'unknown command "{first}"{did_you_mean(first, known)}')
+            self._warn_of_repeats(arguments)
             status = self.main(arguments, self.name, standalone_mode=False)
             sys.stdout.flush()
             return status if isinstance(status, int) else 0
@@ -98,12 +109,46 @@ class _Program(click.Group):
         except click.Abort:
             return 130
         except BrokenPipeError:
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python flushes once more as it exits.
-            return 141
+            return _stop_writing(141)
+        except OSError as error:
+            return _stop_writing(
+                _fail(f"{error.filename or 'cannot write the output'}: {error.strerror}", entry.usage_status)
+            )
+
+    def _warn_of_repeats(self, arguments: list[str]) -> None:
+        """Warns of an option that takes one value and is given several times, since only the last counts."""
+        command: click.Command = self
+        while arguments and isinstance(command, click.Group):
+            context = click.Context(command, resilient_parsing=True)
+            if not (found := command.get_command(context, arguments[0])):
+                return
+            command, arguments = found, arguments[1:]
+        names = [word.partition("=")[0] for word in arguments]
+        for option in command.params:
+            takes_one = isinstance(option, click.Option) and not option.multiple and not option.is_flag
+            if takes_one and sum(name in option.opts for name in names) > 1:
+                click.echo(f"Warning: {option.opts[-1]} is given more than once, and only the last counts", err=True)
+
+
+@contextlib.contextmanager
+def _quiet_on_closed_pipe() -> Iterator[None]:
+    """Ends with the status of SIGPIPE. click and rich would end with 1, which here means a finding."""
+    try:
+        yield
+    except (BrokenPipeError, SystemExit) as error:
+        if isinstance(error, BrokenPipeError) or isinstance(error.__context__, BrokenPipeError):
+            raise click.exceptions.Exit(_stop_writing(141)) from None
+        raise
+
+
+def _stop_writing(status: int) -> int:
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # Python flushes stdout once more as it exits.
+    return status
 
 
 def _fail(message: str, status: int) -> int:
-    click.echo(f"Error: {message}", err=True)
+    with contextlib.suppress(OSError):
+        click.echo(f"Error: {message}", err=True)
     return status
 
 
@@ -146,6 +191,8 @@ KUBECTL_NFD = _Program("kubectl-nfd", _KUBECTL_NFD, "Rules and features of a clu
 
 
 def _main(program: _Program) -> None:
+    if sys.stdout is None:
+        sys.exit(_fail("cannot write the output: stdout is closed", 2))
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     sys.exit(program.run(sys.argv[1:]))

@@ -10,7 +10,8 @@ from typing import Any, TypeVar
 
 import click
 
-from nfd.cli.output import F
+from nfd.api.files import expand, is_kustomization
+from nfd.cli.output import F, warn
 from nfd.cluster.dump import DumpReader
 from nfd.cluster.master_inputs import MasterOptions
 from nfd.cluster.reader import ClusterReader
@@ -32,8 +33,13 @@ class _File(click.Path):
 FILE = _File()
 
 
+selector_option = click.option(
+    "-l", "--selector", default="", metavar="SELECTOR", help="Only the Nodes with these labels, as with kubectl."
+)
+
+
 def files_option(help: str) -> Callable[[F], F]:
-    return click.option("-f", "--filename", "files", type=FILE, multiple=True, metavar="FILE", help=help)
+    return click.option("-f", "--filename", "files", type=FILE, multiple=True, metavar="PATH", help=help)
 
 
 def master_config_option(default: str) -> Callable[[F], F]:
@@ -78,7 +84,8 @@ def open_cluster(
     kubeconfig: str | None, context: str | None = None, dumps: Sequence[str] = ()
 ) -> contextlib.closing[ClusterReader]:
     if dumps:
-        return contextlib.closing(DumpReader(dumps, _StatusLine()))
+        files = [each for each in expand(dumps, warn) if each in dumps or not is_kustomization(each)]
+        return contextlib.closing(DumpReader(files, _StatusLine()))
     # The HTTP libraries take a third of a second to load, which --help and --from need not wait for.
     from nfd.cluster.live import LiveReader
     from nfd.kube.config import load_kubeconfig

@@ -1,10 +1,25 @@
 """Reads how a container is configured: its command line, and the files that it mounts from ConfigMaps."""
 
+import contextlib
 import re
+from collections.abc import Callable
 from pathlib import PurePosixPath
 
 from nfd.api.pod import ConfigMap, Container, PodSpec
 from nfd.cluster.reader import CONFIG_MAPS, ClusterReader, Unavailable
+
+GetConfigMap = Callable[[str, str], ConfigMap | None]
+"""Returns a ConfigMap by its name and namespace."""
+
+
+def config_maps_of(cluster: ClusterReader) -> GetConfigMap:
+    def get(name: str, namespace: str) -> ConfigMap | None:
+        with contextlib.suppress(Unavailable):
+            if found := cluster.get(CONFIG_MAPS, name, namespace):
+                return cluster.decode(found, ConfigMap)
+        return None
+
+    return get
 
 
 def command_line(container: Container) -> list[str]:
@@ -15,7 +30,7 @@ def command_line(container: Container) -> list[str]:
 
 
 def config_file(
-    path: str, container: Container, pod: PodSpec, namespace: str, cluster: ClusterReader
+    path: str, container: Container, pod: PodSpec, namespace: str, get_config_map: GetConfigMap
 ) -> tuple[str, str, str]:
     """Returns the ConfigMap's name, the file's content, and the error that kept it from being read."""
     file = PurePosixPath(path)
@@ -26,12 +41,8 @@ def config_file(
     volume = next((each.config_map for each in pod.volumes if each.name == mount.name), None)
     if volume is None:
         return "", "", f"its {path} does not come from a ConfigMap"
-    try:
-        found = cluster.get(CONFIG_MAPS, volume.name, namespace)
-    except Unavailable:
-        found = None
-    if found is None:
+    if (found := get_config_map(volume.name, namespace)) is None:
         return "", "", f"its ConfigMap {volume.name} cannot be read"
     inner = str(mount.sub_path / file.relative_to(mount.mount_path))
     key = {item.path: item.key for item in volume.items}.get(inner, "") if volume.items else inner
-    return volume.name, cluster.decode(found, ConfigMap).data.get(key, ""), ""
+    return volume.name, found.data.get(key, ""), ""

@@ -12,7 +12,7 @@ import msgspec
 from nfd.api.names import CONTROL_PLANE_LABELS
 from nfd.api.pod import Container, Pod
 from nfd.api.topology import NodeResourceTopology
-from nfd.cluster.containers import command_line, config_file
+from nfd.cluster.containers import command_line, config_file, config_maps_of
 from nfd.cluster.reader import DEPLOYMENTS, NODES, PODS, TOPOLOGIES, ClusterReader, KindMissing, Unavailable
 from nfd.formats.errors import FormatError
 from nfd.formats.quantity import parse_quantity
@@ -124,7 +124,7 @@ def _schedulers(cluster: ClusterReader, notes: list[str]) -> Iterator[Scheduler]
         for container in pod.containers:
             if not (path := _config_path(name, container)):
                 continue
-            config_map, content, error = config_file(path, container, pod, namespace, cluster)
+            config_map, content, error = config_file(path, container, pod, namespace, config_maps_of(cluster))
             if error:
                 notes.append(f"the Deployment {namespace}/{name} may be a scheduler, but {error}")
             elif args := read_plugin_args(content, f"ConfigMap {namespace}/{config_map}"):

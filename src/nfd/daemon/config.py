@@ -24,8 +24,8 @@ def merge_layers(base: T, layers: Iterable[yaml.Tree]) -> T:
         base = bind(layer, type(base), base=base, notes=notes)
     for note in notes:
         if note.kind in ("unknown", "repeated"):
-            nearest = {"nearest": note.suggestion} if note.suggestion else {}
-            log.warning(f"config: {note.message}", at=f"{note.tree.source}:{note.tree.line}", **nearest)
+            hints = {name: text for name, text in (("nearest", note.suggestion), ("advice", note.advice)) if text}
+            log.warning(f"config: {note.message}", at=f"{note.tree.source}:{note.tree.line}", **hints)
     return base
 
 

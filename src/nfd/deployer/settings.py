@@ -119,7 +119,7 @@ def read_parameters(path: str, kind: type[T]) -> T:
     notes: list[Note] = []
     parameters = bind(tree, kind, notes=notes) if tree else kind()
     for note in notes:
-        _log.warning(note.tree.error(note.message + (f"; did you mean {note.suggestion}?" if note.suggestion else "")))
+        _log.warning(note.tree.error(note.full_message))
     return parameters
 
 

@@ -8,8 +8,8 @@ from dataclasses import replace
 from decimal import Decimal
 from typing import NamedTuple
 
-from nfd.api.rules import Rule
-from nfd.formats.binding import Note, bind, describe
+from nfd.api.rules import MatchExpression, Rule
+from nfd.formats.binding import Note, advise, bind, describe
 from nfd.formats.errors import printable, quote
 from nfd.formats.yaml import Mapping, Scalar, Sequence, Tree
 from nfd.rules.rule import CompiledRule
@@ -28,7 +28,7 @@ def load_rules(trees: Iterable[Tree], *, strict: bool) -> LoadedRules:
     rules = []
     notes: list[Note] = []
     for tree in trees:
-        expanded = _ShorthandExpander(notes).rule(tree)
+        expanded = expand_shorthand(tree, notes)
         rule = CompiledRule(bind(expanded, Rule, notes=notes))
         for problem in rule.problems:
             if problem.path[0] in ("matchFeatures", "matchAny"):  # An invalid template affects only its rule.
@@ -36,8 +36,7 @@ def load_rules(trees: Iterable[Tree], *, strict: bool) -> LoadedRules:
         rules.append((printable(f"{tree.source}:{tree.line}"), rule))
     warnings = []
     for note in notes:
-        hint = f"; did you mean {note.suggestion}?" if note.suggestion else ""
-        error = note.tree.error(note.message + hint)
+        error = note.tree.error(note.full_message)
         if strict and note.kind in ("unknown", "repeated"):
             raise error
         if not (note.kind == "retyped" and isinstance(note.tree, Scalar) and note.tree.text == note.tree.written):
@@ -52,6 +51,11 @@ def _subtree(tree: Tree, path: Iterable[str | int]) -> Tree:
         elif isinstance(tree, Mapping):
             tree = tree.get(str(step)) or tree
     return tree
+
+
+def expand_shorthand(rule: Tree, notes: list[Note]) -> Tree:
+    """Returns the rule in its long form. Raises InputError."""
+    return _ShorthandExpander(notes).rule(rule)
 
 
 class _ShorthandExpander:
@@ -92,6 +96,9 @@ class _ShorthandExpander:
     def _expression(self, tree: Tree) -> Tree:
         if isinstance(tree, Mapping):
             known = [pair for pair in tree.pairs if pair[0].text.lower() in ("op", "value", "type")]
+            for key in (key for key, _ in tree.pairs if key.text.lower() not in ("op", "value", "type")):
+                advice = advise(key.text, MatchExpression, MatchExpression)
+                self._notes.append(Note("ignored", key, key.text, f"unknown key {quote(key.text)}", *advice))
             return _map_fields(replace(tree, pairs=known), value=self._operands)
         return _expression_tree(tree, "Exists") if tree.is_null else _expression_tree(tree, "In", self._operands(tree))
 

@@ -15,7 +15,7 @@ from nfd.host.machine import Host
 
 USER_SOURCES = "custom", "local"
 """Users name the labels of these sources, which override the others in this order."""
-_LABEL_SOURCES = [*(name for name in SOURCES if name not in USER_SOURCES), *USER_SOURCES]
+LABEL_SOURCES = [*(name for name in SOURCES if name not in USER_SOURCES), *USER_SOURCES]
 
 
 @dataclass(frozen=True)
@@ -48,10 +48,10 @@ class Discoverer:
         self._host, self._settings = host, settings
         self._custom = CustomSource(settings.sources.custom)
         self.features = [each for name in select_sources(settings.feature_sources, SOURCES) for each in SOURCES[name]]
-        self._label_sources = select_sources(settings.label_sources, _LABEL_SOURCES)
+        self._label_sources = select_sources(settings.label_sources, LABEL_SOURCES)
         self._unknown_sources = [
             *_unknown_sources("featureSources", settings.feature_sources, SOURCES),
-            *_unknown_sources("labelSources", settings.label_sources, _LABEL_SOURCES),
+            *_unknown_sources("labelSources", settings.label_sources, LABEL_SOURCES),
         ]
 
     def read(self, feature: Feature, last_value: object = None) -> FeatureResult:

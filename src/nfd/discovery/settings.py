@@ -1,7 +1,7 @@
 """Discovery's settings: which sources run, and `sources.*` of the worker's configuration."""
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, ClassVar
 
 import msgspec
 
@@ -20,6 +20,11 @@ mitigations nosmt numa_balancing pci pcie_aspm intel_pstate idle"""
 class CpuidSettings(msgspec.Struct, rename="camel"):
     attribute_blacklist: list[str] = msgspec.field(default_factory=_UNLABELLED_FLAGS.split)
     attribute_whitelist: list[str] = []
+
+    key_advice: ClassVar = {
+        "attributeallowlist whitelist": "attributeWhitelist",
+        "attributedenylist attributeblocklist blacklist": "attributeBlacklist",
+    }
 
 
 class CpuSettings(msgspec.Struct):
@@ -40,6 +45,13 @@ class BusSettings(msgspec.Struct, rename="camel"):
     device_class_whitelist: list[Verbatim] = []
     device_label_fields: list[str] = []
     """An empty list selects the bus's default fields."""
+
+    key_advice: ClassVar = {
+        "deviceclassblacklist deviceclassdenylist": "there is no blacklist; list the others in deviceClassWhitelist",
+        "deviceclassallowlist deviceclasses classes": "deviceClassWhitelist",
+        "vendorwhitelist devicevendorwhitelist deviceidwhitelist devicewhitelist vendors": "devices are selected only "
+        "by class; match a vendor or a device in a rule",
+    }
 
 
 def _fake_instances() -> list[dict[str, str]]:
@@ -68,6 +80,14 @@ class SourceSettings(msgspec.Struct):
     fake: FakeSettings = msgspec.field(default_factory=FakeSettings)
     custom: list[Tree] = []
     """The rules are kept as YAML, because they can use shorthand."""
+
+    key_advice: ClassVar = {
+        "local": "this source has no settings; NFD has removed hooks and hooksEnabled, so write files to features.d",
+        "memory network storage system": "this source has no settings; core.labelSources turns its labels on or off",
+        "iommu": "NFD has removed this source; match iommu_group/type of pci.device in a rule",
+        "cpuid pstate rdt": "this source is now a part of sources.cpu",
+        "selinux": "this source is now a part of sources.kernel",
+    }
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ import dataclasses
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import Annotated
+from typing import Annotated, ClassVar
 
 import msgspec
 
@@ -85,6 +85,14 @@ class MasterConfig(msgspec.Struct, rename="camel"):
     restrictions: Restrictions = msgspec.field(default_factory=Restrictions)
     safety: Safety = msgspec.field(default_factory=Safety)
     klog: dict[str, Tree] = {}
+
+    key_advice: ClassVar = {
+        "resourcelabels": "NFD has removed this setting; use extendedResources in a NodeFeatureRule",
+        "autodefaultns": "NFD has removed this setting; use the feature gate DisableAutoPrefix",
+        "allowlabelns allowedlabelns": "extraLabelNs",
+        "instance featuregates enableleaderelection port prune": "this is only a flag of nfd-master",
+        "core sources": "this is a setting of nfd-worker",
+    }
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,8 +12,9 @@ from typing import Annotated, Any, Literal, TypeVar, Union, get_args, get_origin
 
 import msgspec
 
+from nfd.formats.advice import intended, lookalike_in
 from nfd.formats.duration import parse_duration
-from nfd.formats.errors import FormatError, nearest, printable, quote
+from nfd.formats.errors import FormatError, printable, quote
 from nfd.formats.yaml import Mapping, Scalar, Sequence, Tree, plain
 
 T = TypeVar("T")
@@ -21,11 +22,20 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class Note:
-    kind: Literal["unknown", "repeated", "retyped", "null"]
+    kind: Literal["unknown", "repeated", "retyped", "null", "ignored"]
     tree: Tree
     path: str
     message: str
     suggestion: str | None = None
+    """The text to write instead."""
+    advice: str | None = None
+    """What to do, where it takes more than another spelling."""
+
+    @property
+    def full_message(self) -> str:
+        if self.advice:
+            return f"{self.message}; {self.advice}"
+        return f"{self.message}; did you mean {self.suggestion}?" if self.suggestion else self.message
 
 
 @dataclass(frozen=True)
@@ -40,7 +50,7 @@ def bind(tree: Tree, kind: type[T], *, base: T | None = None, notes: list[Note] 
 
     Null leaves a struct or a scalar unchanged, empties a list or map, and drops an entry of a map.
     """
-    return _Binder([] if notes is None else notes).bind(tree, kind, base, path)  # type: ignore[no-any-return]
+    return _Binder([] if notes is None else notes, kind).bind(tree, kind, base, path)  # type: ignore[no-any-return]
 
 
 def describe(tree: Tree) -> str:
@@ -76,9 +86,41 @@ def fields_of(kind: type) -> dict[str, tuple[str, Any]]:
     return {field.encode_name: (field.name, hints[field.name]) for field in msgspec.structs.fields(kind)}
 
 
+def advise(key: str, kind: type, root: Any) -> tuple[str | None, str | None]:
+    """Returns the field that an unknown key stands for, or else advice. `root` is the type of the whole document.
+
+    A struct's `key_advice` has the keys that people guess or that NFD once had, in lower case and separated by spaces.
+    Each comes with the right field or a sentence.
+    """
+    fields, name = fields_of(kind), key.lower()
+    for keys, advice in getattr(kind, "key_advice", {}).items():
+        if name in keys.split():
+            return (advice, None) if advice in fields else (None, advice)
+    if found := lookalike_in(key):
+        return None, f"it has {found}"
+    if all(name != each.lower() for each in fields) and (places := _places_of(root).get(name)):
+        return None, f"check its indentation, since it belongs {' or '.join(places)}"
+    return intended(key, fields), None
+
+
+@functools.cache
+def _places_of(root: Any) -> dict[str, list[str]]:
+    """Returns where each field of a type and of its parts belongs, by its name in lower case."""
+    places: dict[str, list[str]] = {}
+    pending: list[tuple[Any, str, tuple[type, ...]]] = [(root, "", ())]
+    for kind, path, outer in pending:
+        if not isinstance(kind, msgspec.StructMeta):
+            pending += ((each, path, outer) for each in get_args(kind))
+        elif kind not in outer:
+            for name, (_, field_kind) in fields_of(kind).items():
+                places.setdefault(name.lower(), []).append(f"under {path}" if path else "further out")
+                pending.append((field_kind, _join(path, name), (*outer, kind)))
+    return places
+
+
 class _Binder:
-    def __init__(self, notes: list[Note]) -> None:
-        self._notes = notes
+    def __init__(self, notes: list[Note], root: Any) -> None:
+        self._notes, self._root = notes, root
 
     def bind(self, tree: Tree, kind: Any, base: Any, path: str) -> Any:
         try:
@@ -147,8 +189,8 @@ class _Binder:
             inner = _join(path, key.text)
             name = next((name for name in fields if name.lower() == key.text.lower()), None)
             if name is None:
-                suggestion = nearest(key.text, fields)
-                self._notes.append(Note("unknown", key, inner, f"unknown key {quote(inner)}", suggestion))
+                advice = advise(key.text, kind, self._root)
+                self._notes.append(Note("unknown", key, inner, f"unknown key {quote(inner)}", *advice))
                 continue
             attribute, field_kind = fields[name]
             if attribute in values:

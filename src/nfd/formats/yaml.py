@@ -4,6 +4,7 @@ The trees are built from libyaml's events, without recursion and within limits, 
 or, through aliases, the memory.
 """
 
+import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,6 +14,7 @@ import msgspec
 import yaml
 
 from nfd.formats import scalars
+from nfd.formats.advice import cause_in_text
 from nfd.formats.errors import InputError, quote
 
 MAX_FILE_BYTES = 32 * 2**20
@@ -82,10 +84,18 @@ def parse(content: bytes | str, source: str) -> list[Tree]:
     try:
         return [tree for tree, _ in _compose(yaml.parse(content, yaml.CSafeLoader), source) if not tree.is_null]
     except yaml.MarkedYAMLError as error:
-        raise _syntax_error(error, content, source) from None
+        raise with_cause(_syntax_error(error, content, source), content) from None
+    except InputError as error:
+        raise with_cause(error, content) from None
     except yaml.reader.ReaderError as error:
         line = content.count(b"\n", 0, error.position) + 1
         raise InputError(source, f"{error.reason}; save the file as UTF-8", line) from None
+
+
+def with_cause(error: InputError, content: bytes) -> InputError:
+    """Returns the error with its likely cause added, if the file's text shows one."""
+    cause = cause_in_text(content, error.line)
+    return InputError(error.source, f"{error.cause}; {cause}", error.line, error.column) if cause else error
 
 
 def stream(file: IO[bytes], source: str) -> Iterator[tuple[Tree, bool]]:
@@ -94,7 +104,8 @@ def stream(file: IO[bytes], source: str) -> Iterator[tuple[Tree, bool]]:
         parts = _compose(yaml.parse(file, yaml.CSafeLoader), source, streamed="items")
         yield from (part for part in parts if not part[0].is_null)
     except yaml.MarkedYAMLError as error:
-        raise _syntax_error(error, b"", source) from None
+        head = os.pread(file.fileno(), 2**20, 0)
+        raise with_cause(_syntax_error(error, b"", source), head) from None
     except yaml.reader.ReaderError as error:
         raise InputError(source, f"{error.reason} at byte {error.position}; the file must be UTF-8 text") from None
 

@@ -29,6 +29,14 @@ def open_host(root: str | Path | None = None, cpuid_dump: str | Path | None = No
     )
 
 
+def root_problem(host: Host) -> str | None:
+    """Returns a warning if the host's directory does not look like the root of a host."""
+    path = host.files.locate("sys")
+    if not isinstance(host.files, LocalFiles) or os.path.isdir(path):  # noqa: PTH112 (it never raises)
+        return None
+    return f"{path} does not exist, so little will be found; the host root must be the directory that has sys and etc"
+
+
 def _is_directory(root: str | Path) -> bool:
     try:
         return stat.S_ISDIR(Path(root).stat().st_mode)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from nfd.formats.errors import quote
-from nfd.formats.yaml import Mapping, Sequence, Tree
+from nfd.formats.yaml import Mapping, Scalar, Sequence, Tree
 
 Severity = Literal["error", "warning"]
 
@@ -18,6 +18,8 @@ class Finding:
     """An error is certain. A warning is likely, or does no harm."""
     omits_field: bool = False
     """Whether a field that the author meant is missing from the rule as it is read."""
+    only_if_stored: bool = False
+    """Whether only the API server objects to it, and Go's own reading of the YAML gives what the author meant."""
     rule: str | None = None
 
 
@@ -39,3 +41,14 @@ def at(tree: Tree, *path: str | int) -> Tree:
 def entries(tree: Tree) -> dict[str, tuple[Tree, Tree]]:
     """Returns the key and the value of each entry of a map, by the key's text."""
     return {key.text: (key, value) for key, value in tree.pairs} if isinstance(tree, Mapping) else {}
+
+
+def first_at_each_place(findings: list[Finding]) -> list[Finding]:
+    """Returns the findings in order of line. The first at a place is the cause, and later ones follow from it."""
+    by_place = {(each.tree.line, each.tree.column, each.tree.source): each for each in reversed(findings)}
+    return [by_place[place] for place in sorted(by_place)]
+
+
+def line_within(place: Tree, line: int) -> Tree:
+    """Returns the place of a line within a string. A block starts after its "|", and column 0 means the whole line."""
+    return Tree(place.source, place.line + line, 0) if isinstance(place, Scalar) and place.is_literal_block else place

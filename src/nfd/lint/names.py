@@ -6,13 +6,26 @@ from collections.abc import Iterable
 
 from nfd.api.names import RULE_MATCHED
 from nfd.discovery.catalog import FEATURES, FeatureDefinition
-from nfd.formats.errors import nearest, quote
+from nfd.formats.advice import intended
+from nfd.formats.errors import quote
+from nfd.formats.words import abridged
 from nfd.formats.yaml import Tree
 from nfd.lint.finding import Finding, suggest
 
 _KNOWN = [*FEATURES, RULE_MATCHED]
 _MAX_LISTED = 16
-_HUGE_PAGES = {"2048kb": "2Mi", "1048576kb": "1Gi", "2m": "2Mi", "2mb": "2Mi", "1g": "1Gi", "1gb": "1Gi"}
+_SYNONYMS = {
+    "cpu.flags": "cpu.cpuid",
+    "cpu.features": "cpu.cpuid",
+    "cpu.vendor": "cpu.model",
+    "cpu.sgx": "cpu.security",
+}
+_SYNONYMS |= {"cpu.se": "cpu.security", "system.os": "system.osrelease", "system.hostname": "system.name"}
+_SYNONYMS |= {"system.dmi": "system.dmiid", "kernel.kconfig": "kernel.config", "kernel.release": "kernel.version"}
+_SYNONYMS |= {"kernel.module": "kernel.loadedmodule", "kernel.modules": "kernel.loadedmodule"}
+_SYNONYMS |= {"network.interface": "network.device", "storage.device": "storage.block", "storage.disk": "storage.block"}
+_ELEMENT_SYNONYMS = {"cpu.model": {"model": "id", "vendor": "vendor_id"}, "system.name": {"hostname": "nodename"}}
+_ELEMENT_SYNONYMS |= {bus: {"product": "device", "id": "device"} for bus in ("pci.device", "usb.device")}
 
 
 def check_feature_name(name: str, tree: Tree) -> Finding | None:
@@ -20,8 +33,8 @@ def check_feature_name(name: str, tree: Tree) -> Finding | None:
         return None
     domain, _, rest = name.partition(".")
     if siblings := [each for each in _KNOWN if each.startswith(f"{domain}.")]:
-        guess = next((each for each in siblings if name.startswith(f"{each}.")), None)
-        close = nearest(rest, (each.partition(".")[2] for each in siblings))
+        guess = _SYNONYMS.get(name) or next((each for each in siblings if name.startswith(f"{each}.")), None)
+        close = intended(rest, (each.partition(".")[2] for each in siblings))
         guess = guess or (close and f"{domain}.{close}") or (siblings[0] if len(siblings) == 1 else None)
         return Finding(tree, f"there is no feature {quote(name)}", suggest(guess) or f"there are {', '.join(siblings)}")
     for known in _KNOWN:
@@ -37,7 +50,16 @@ def check_element_name(entry: FeatureDefinition, name: str, tree: Tree) -> Findi
     if name in entry.elements:
         return None
     if entry.unlisted is None:
-        guess = _respelt(name, entry.elements) or nearest(name, entry.elements)
+        guess = _respelt(name, entry.elements) or _ELEMENT_SYNONYMS.get(entry.name, {}).get(name)
+        guess = guess or intended(name, entry.elements)
+        others = [each.name for each in FEATURES.values() if name in each.elements]
+        if not guess and 0 < len(others) <= 2:
+            return Finding(
+                tree, f"{entry.name} has no element {quote(name)}", f"it is an element of {' and '.join(others)}"
+            )
+        longer = [each for each in entry.elements if each.lower().startswith(name.lower())]
+        if len(longer) > 1 and guess not in (name.upper(), name.lower()):
+            return Finding(tree, f"{entry.name} has no element {quote(name)}", f"there are {abridged(longer, 8)}")
         listed = f"there are {', '.join(entry.elements)}" if len(entry.elements) <= _MAX_LISTED else None
         return Finding(tree, f"{entry.name} has no element {quote(name)}", suggest(guess) or listed)
     if (right := _as_reported(entry, name)) != name:
@@ -62,9 +84,18 @@ def _as_reported(entry: FeatureDefinition, name: str) -> str:
         case "hardware.boot":
             return name.replace("-", "_")
         case "memory.hugepages" if not re.fullmatch(r"hugepages-[0-9]+[KMGT]i", name):
-            size = _HUGE_PAGES.get(name.lower().removeprefix("hugepages-"))
-            return f"hugepages-{size}" if size else nearest(name, entry.elements) or "hugepages-2Mi"
+            return _huge_pages(name) or intended(name, entry.elements) or "hugepages-SIZE"
     return _respelt(name, entry.elements) or name
+
+
+def _huge_pages(name: str) -> str | None:
+    """Returns the element for a size in any spelling, such as 2048kB or 1G."""
+    if not (found := re.fullmatch(r"(?:hugepages?[-_.]?)?([0-9]{1,9})([kmg])i?b?", name.lower())):
+        return None
+    size, unit = int(found[1]), "kmg".index(found[2])
+    while size and size % 1024 == 0 and unit < 2:
+        size, unit = size // 1024, unit + 1
+    return f"hugepages-{size}{'KMG'[unit]}i"
 
 
 def _respelt(name: str, known: Iterable[str]) -> str | None:

@@ -7,9 +7,9 @@ from typing import Annotated, Any, Union, get_args, get_origin
 import msgspec
 
 from nfd.api.meta import Schema
-from nfd.api.rules import MatchExpression
-from nfd.formats.binding import describe, fields_of
-from nfd.formats.errors import nearest, quote
+from nfd.api.rules import MatchExpression, Rule
+from nfd.formats.binding import advise, describe, fields_of
+from nfd.formats.errors import quote
 from nfd.formats.yaml import Mapping, Scalar, Sequence, Tree
 from nfd.lint.finding import Finding, suggest
 
@@ -40,6 +40,7 @@ def check_shape(tree: Tree, kind: Any, name: str) -> Iterator[Finding]:
                 yield from _unquoted(key, "which becomes the key")
             if value.is_null:
                 filled = "{op: Exists}" if arguments[1] is MatchExpression else '"true"'
+                filled = "a quantity" if name == "extendedResources" else filled
                 yield Finding(key, f"{quote(key.text)} has no value, so it is dropped", f"write {key.text}: {filled}")
             yield from check_shape(value, arguments[1], quote(key.text))
     elif isinstance(kind, msgspec.StructMeta) and isinstance(tree, Mapping):
@@ -53,7 +54,8 @@ def check_shape(tree: Tree, kind: Any, name: str) -> Iterator[Finding]:
 def _unquoted(scalar: Scalar, consequence: str) -> Iterator[Finding]:
     if not isinstance(scalar.value, str):
         read_as = f"the {'boolean' if isinstance(scalar.value, bool) else 'number'} {scalar.text}"
-        yield Finding(scalar, f"unquoted {scalar.written} is {read_as}, {consequence}", suggest(scalar.written))
+        message = f"unquoted {scalar.written} is {read_as}, {consequence}"
+        yield Finding(scalar, message, suggest(scalar.written), only_if_stored=scalar.text == scalar.written)
 
 
 def _repeats(tree: Mapping) -> Iterator[Finding]:
@@ -67,16 +69,17 @@ def _repeats(tree: Mapping) -> Iterator[Finding]:
 
 def _fields(tree: Mapping, kind: type, name: str) -> Iterator[Finding]:
     fields = fields_of(kind)
-    accounted_for = set()
+    accounted_for: set[str | None] = set()
     for key, value in tree.pairs:
         if key.text in fields:
             yield from check_shape(value, fields[key.text][1], key.text)
             if not value.is_null:
                 accounted_for.add(key.text)
         else:
-            accounted_for.add(guess := nearest(key.text, fields) or "")
-            known = f"check its indentation; the fields here are {', '.join(fields)}"
-            yield Finding(key, f"unknown field {quote(key.text)}", suggest(guess) or known, omits_field=True)
+            guess, advice = advise(key.text, kind, Rule)
+            accounted_for |= set(fields) if advice else {guess}
+            fix = advice or suggest(guess) or f"the fields here are {', '.join(fields)}"
+            yield Finding(key, f"unknown field {quote(key.text)}", fix, omits_field=True)
     for field, (_, annotated) in fields.items():
         is_required = any(isinstance(each, Schema) and each.required for each in get_args(annotated))
         if is_required and field not in accounted_for:

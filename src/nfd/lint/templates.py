@@ -7,8 +7,8 @@ from nfd.discovery.catalog import FEATURES
 from nfd.engine.config import MasterSettings
 from nfd.engine.validation import is_reference
 from nfd.formats.errors import nearest, quote
-from nfd.formats.yaml import Scalar, Tree
-from nfd.lint.finding import Finding, at, suggest
+from nfd.formats.yaml import Tree
+from nfd.lint.finding import Finding, at, line_within, suggest
 from nfd.lint.names import check_element_name
 from nfd.lint.outputs import dropped, rejection_of
 from nfd.rules.keys import ANY_TEXT, output_lines
@@ -30,7 +30,7 @@ def check_templates(rule: CompiledRule, tree: Tree, settings: MasterSettings) ->
             compile_template(source)
         except TemplateError as error:
             cause, _, hint = error.cause.partition("; ")
-            yield Finding(_line_of(place, error.line), f"{field} does not compile: {cause}", hint or None)
+            yield Finding(line_within(place, error.line), f"{field} does not compile: {cause}", hint or None)
             continue
         yield from _check_data(rule, parse(source)[0], place)
         for line in output_lines(source):
@@ -46,17 +46,12 @@ def check_templates(rule: CompiledRule, tree: Tree, settings: MasterSettings) ->
                     yield dropped("label", key.replace(ANY_TEXT, "X"), value, rejection, place)
 
 
-def _line_of(place: Tree, line: int) -> Tree:
-    """Returns the place of a template's line. A block starts after its "|", and column 0 means the whole line."""
-    return Tree(place.source, place.line + line, 0) if isinstance(place, Scalar) and place.is_literal_block else place
-
-
 def _check_data(rule: CompiledRule, statements: Iterable[syntax.Statement], place: Tree) -> Iterator[Finding]:
     """Checks the features that a template reads. It runs for each matching branch, and sees only that one's."""
     runs = [{term.place_in_template for term in terms} for terms in (*rule.branches, rule.terms) if terms]
     for line, pipeline, body in _always_run(statements):
         for names in (names for names in _fields_of_dot(pipeline) if len(names) >= 2):
-            expected, here = (names[0], names[1]), _line_of(place, line)
+            expected, here = (names[0], names[1]), line_within(place, line)
             feature = ".".join(expected)
             if not any(expected in run for run in runs):
                 guess = nearest(feature, (".".join(each) for run in runs for each in run))
@@ -75,10 +70,10 @@ def _check_elements(feature: str, loop: Iterable[syntax.Statement], place: Tree)
         for line, pipeline, _ in _always_run(loop):
             for name, *_ in _fields_of_dot(pipeline):
                 if "instance" in entry.kinds:
-                    yield from filter(None, [check_element_name(entry, name, _line_of(place, line))])
+                    yield from filter(None, [check_element_name(entry, name, line_within(place, line))])
                 elif name not in known:
                     message = f"an element of {feature} has no .{name}"
-                    yield Finding(_line_of(place, line), message, f"write .{' or .'.join(known)}")
+                    yield Finding(line_within(place, line), message, f"write .{' or .'.join(known)}")
 
 
 def _always_run(

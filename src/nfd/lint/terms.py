@@ -4,22 +4,36 @@ import re
 from collections.abc import Iterator
 
 from nfd.api.rules import OPERATORS, MatchExpression
-from nfd.discovery.catalog import FEATURES, ElementDefinition, FeatureDefinition, ValueFormat
-from nfd.formats.errors import nearest, quote
+from nfd.discovery.catalog import FEATURES
+from nfd.formats.advice import intended
+from nfd.formats.errors import quote
 from nfd.formats.yaml import Tree
 from nfd.lint.finding import Finding, at, entries, suggest
 from nfd.lint.names import check_element_name, check_feature_name
+from nfd.lint.values import COMPARISONS, check_values
 from nfd.rules.expression import CompiledExpression
 from nfd.rules.term import CompiledTerm
 
-_COMPARISONS = ("Gt", "Ge", "Lt", "Le", "GtLt", "GeLe")
-_OPERATOR_SYNONYMS = {"equal": "In", "equals": "In", "eq": "In", "notequal": "NotIn", "ne": "NotIn", "gte": "Ge"}
-_OPERATOR_SYNONYMS |= {"lte": "Le", "regexp": "InRegexp", "regex": "InRegexp", "notexists": "DoesNotExist"}
-_DIGITS = {ValueFormat.HEX2: 2, ValueFormat.HEX4: 4}
-_VERSIONS = {("kernel.version", "full"), ("system.osrelease", "VERSION_ID")}
-_OPTION_VALUES = {"true": "y", "yes": "y", "Y": "y", "M": "m"}
-_HEX_PATTERN = re.compile(r"[\^$()|.*0-9a-fA-Fx]*")
-_AS_ABSENT = "write {op: DoesNotExist}"
+_OPERATOR_SYNONYMS = {
+    "In": "equal equals eq is = == oneof",
+    "NotIn": "notequal notequals ne neq isnot !=",
+    "InRegexp": "regexp regex inregex match matches like contains =~",
+    "Exists": "exist doesexist present",
+    "DoesNotExist": "notexist notexists doesnotexists absent missing",
+    "Gt": "greater greaterthan >",
+    "Ge": "gte greaterorequal greaterthanorequal >=",
+    "Lt": "less lessthan <",
+    "Le": "lte lessorequal lessthanorequal <=",
+    "GeLe": "between range",
+    "IsTrue": "true",
+    "IsFalse": "false",
+}
+_WHOLE_VERSIONS: dict[tuple[str, str | None], str] = {
+    ("kernel.version", "major"): "full",
+    ("kernel.version", "minor"): "full",
+    ("system.osrelease", "VERSION_ID.major"): "VERSION_ID",
+}
+_VERSION_SUFFIX = re.compile(r"(v?[0-9]+(?:\.[0-9]+){0,2})([-+._].*)", re.DOTALL)
 
 
 def check_term(term: CompiledTerm, tree: Tree) -> Iterator[Finding]:
@@ -31,106 +45,52 @@ def check_term(term: CompiledTerm, tree: Tree) -> Iterator[Finding]:
         if entry and name is not None and (finding := check_element_name(entry, name, key)):
             yield finding
         if test.problem:
-            yield _invalid_expression(test, place)
-        elif test.expression.type and test.expression.op not in _COMPARISONS:
+            yield _invalid_expression(test, place, (term.feature, name))
+        elif test.expression.type and test.expression.op not in COMPARISONS:
             yield Finding(at(place, "type"), f"{test.expression.op} ignores type", "remove it, or use GeLe", "warning")
         elif entry and name is None and test.expression.op == "In":
             values = enumerate(test.expression.value)
             yield from filter(None, (check_element_name(entry, each, at(place, "value", n)) for n, each in values))
         elif entry and name is not None and (element := entry.element(name)):
-            yield from _check_against_element(entry, name, element, test.expression, place)
+            yield from check_values(entry, name, element, test.expression, place)
+        if not test.problem and test.expression.type == "version":
+            yield from _check_version_suffixes(test.expression, place)
 
 
-def _invalid_expression(test: CompiledExpression, place: Tree) -> Finding:
+def _check_version_suffixes(expression: MatchExpression, place: Tree) -> Iterator[Finding]:
+    for index, value in enumerate(expression.value if expression.op in COMPARISONS else ()):
+        if (found := _VERSION_SUFFIX.fullmatch(value)) and not re.fullmatch(r"v?[0-9]+(\.[0-9]+){0,2}", value):
+            message = f"only {found[1]} is compared, and the suffix {quote(found[2])} is not"
+            yield Finding(at(place, "value", index), message, "to tell builds apart, use In or InRegexp", "warning")
+
+
+def _invalid_expression(test: CompiledExpression, place: Tree, subject: tuple[str, str | None]) -> Finding:
     expression, problem = test.expression, str(test.problem)
     op, values = expression.op, expression.value
     if op and op not in OPERATORS:
-        guess = _OPERATOR_SYNONYMS.get(op.lower()) or nearest(op, OPERATORS)
+        synonyms = (right for right, words in _OPERATOR_SYNONYMS.items() if op.lower() in words.split())
+        guess = next(synonyms, None) or intended(op, OPERATORS)
         return Finding(at(place, "op"), problem, suggest(guess) or f"there are {', '.join(OPERATORS)}")
-    if op in _COMPARISONS:
+    if op in COMPARISONS:
         if expression.type not in ("", "version"):
-            return Finding(at(place, "type"), problem, suggest("version"))
+            is_version = expression.type.lower().startswith(("ver", "sem"))
+            return Finding(at(place, "type"), problem, suggest("version") if is_version else "for integers, remove it")
         if any("." in each for each in values) and _is_valid(MatchExpression(op, values, "version")):
-            return Finding(at(place, "value", 0), problem, "add type: version")
+            whole = _WHOLE_VERSIONS.get(subject)
+            fix = f"compare {whole}, with type: version" if whole else "add type: version"
+            return Finding(at(place, "value", 0), problem, fix)
         if _is_valid(MatchExpression(op, values[::-1], expression.type)):
             return Finding(at(place, "value"), problem, suggest(*values[::-1]))
     if _is_valid(MatchExpression(op)):
-        return Finding(at(place, "value"), problem, "remove value, or write op: In")
+        negative = op in ("DoesNotExist", "IsFalse")
+        return Finding(at(place, "value"), problem, f"remove value, or write op: {'NotIn' if negative else 'In'}")
     for index, pattern in enumerate(values) if op == "InRegexp" else ():
         if quote(pattern) in problem:
-            as_glob = f".{pattern}" if pattern.startswith("*") else None
+            is_glob = re.fullmatch(r"\*[-\w.*]*", pattern)
+            as_glob = pattern.replace(".", r"\.").replace("*", ".*") if is_glob else None
             return Finding(at(place, "value", index), problem, suggest(as_glob) or "patterns have the syntax of RE2")
     return Finding(at(place, "value"), problem)
 
 
 def _is_valid(expression: MatchExpression) -> bool:
     return not CompiledExpression(expression).problem
-
-
-def _check_against_element(
-    entry: FeatureDefinition, name: str, element: ElementDefinition, expression: MatchExpression, place: Tree
-) -> Iterator[Finding]:
-    op, subject = expression.op, f"{name} of {entry.name}"
-    is_option = entry.name == "kernel.config"
-    if op in ("", "Exists", "DoesNotExist"):
-        return
-    if element.form is ValueFormat.FLAG:
-        fix = _AS_ABSENT if op in ("IsFalse", "NotIn") or expression.value == ["false"] else "write {op: Exists}"
-        yield Finding(at(place, "op"), f"{subject} is a flag, which has no value, so {op} never matches", fix)
-    elif op in ("IsTrue", "IsFalse"):
-        if is_option or not element.can_be(op[2:].lower()):
-            can_be_absent = op == "IsFalse" and (is_option or element.form is ValueFormat.BOOLEAN)
-            near = '"y", "m"' if is_option else f'"{int(op == "IsTrue")}"' if element.can_be("1") else "..."
-            fix = _AS_ABSENT if can_be_absent else f"write {{op: In, value: [{near}]}}"
-            yield Finding(at(place, "op"), f"{subject} is never {op[2:].lower()}, so {op} never matches", fix)
-    elif op in _COMPARISONS:
-        if (entry.name, name) in _VERSIONS and not expression.type:
-            is_certain = entry.name == "kernel.version"
-            message = f"{subject} is a version, so {op} fails on it" + ("" if is_certain else " wherever it has a dot")
-            yield Finding(at(place, "op"), message, "add type: version", "error" if is_certain else "warning")
-        elif element.form in (*_DIGITS, ValueFormat.BOOLEAN) or not all(map(str.isdigit, element.choices)):
-            yield Finding(at(place, "op"), f"{subject} is {_form(element)}, so {op} fails on it", "use In or InRegexp")
-    else:
-        for index, value in enumerate(expression.value):
-            tree = at(place, "value", index)
-            if op == "InRegexp":
-                if element.form in _DIGITS and _HEX_PATTERN.fullmatch(value) and _as_hex(value) != value:
-                    message = f"{subject} is {_form(element)}, which {quote(value)} misses"
-                    yield Finding(tree, message, suggest(_as_hex(value)))
-            elif is_option and (value in _OPTION_VALUES or value == "n"):
-                message = f"a kernel option is y, m or left out, and never {quote(value)}"
-                yield Finding(tree, message, suggest(_OPTION_VALUES.get(value)) or _AS_ABSENT)
-            elif not element.can_be(value):
-                yield Finding(
-                    tree, f"{subject} is {_form(element)}, and never {quote(value)}", _suggest_value(element, value)
-                )
-
-
-def _form(element: ElementDefinition) -> str:
-    if element.choices == ("true",):
-        return "true or left out"
-    words = {
-        ValueFormat.BOOLEAN: "true or false",
-        ValueFormat.INTEGER: "an integer",
-        ValueFormat.CHOICE: "one of a fixed list",
-    }
-    return words.get(element.form, element.form.description)
-
-
-def _as_hex(text: str) -> str:
-    return text.lower().replace("0x", "")
-
-
-def _suggest_value(element: ElementDefinition, value: str) -> str | None:
-    if element.choices == ("true",) and value.lower() == "false":
-        return _AS_ABSENT
-    if element.form is ValueFormat.CHOICE:
-        within = next((each for each in element.choices if each.lower() in value.lower()), None)
-        return suggest(within or nearest(value, element.choices)) or f"there are {', '.join(element.choices)}"
-    parts = [_as_hex(part.strip()) for part in value.split(",")]
-    if digits := _DIGITS.get(element.form):
-        # A PCI class is often copied with its programming interface, as 0x030200.
-        parts = [part[:digits] if element.name == "class" and len(part) == 6 else part.zfill(digits) for part in parts]
-    if all(map(element.can_be, parts)):
-        return suggest(*parts)
-    return "for a pattern, write op: InRegexp" if set(value) & set("^$*|[") else element.about.replace("`", "") or None

@@ -15,7 +15,7 @@ from nfd.engine.inputs import CacheHealth, Inputs
 from nfd.features.objects import decode_node_feature
 from nfd.kube.client import ApiError, Client
 from nfd.kube.informer import Informer
-from nfd.lint.files import errors_in_rule
+from nfd.lint.objects import errors_in_rule
 from nfd.master import cache
 from nfd.master.cache import CachedGroup, CachedNode, CachedRule, NodeCache
 from nfd.master.events import EventRecorder

@@ -1,7 +1,8 @@
 """Puts a term's trace into words: each expression's expected value beside the value that was found."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
 
 from nfd.api.names import RULE_MATCHED
 from nfd.api.rules import MatchExpression
@@ -37,6 +38,11 @@ class Comparison:
     expected: str
     found: str
     passed: bool
+    causes: tuple[str, ...] = ()
+    """Where the value came from, or why it is missing, if that is not plain."""
+    fails_everywhere: bool = False
+    """Whether it fails on every instance, whatever the term's other expressions are."""
+    expression: MatchExpression = field(default_factory=MatchExpression, compare=False)
 
     @property
     def subject(self) -> str:
@@ -50,24 +56,55 @@ class Comparison:
     def __str__(self) -> str:
         return f"{self.subject}: expected {self.expected}, found {self.found}"
 
+    @property
+    def with_causes(self) -> str:
+        return f"{self} ({'; '.join(self.causes)})" if self.causes else str(self)
 
-def compare_terms(terms: Sequence[CompiledTerm], lookup: Lookup) -> list[Comparison]:
-    return [each for term in terms for each in compare_term(term, lookup(term.feature))]
+
+def failed_alternatives(branches: list[list[Comparison]], terms: list[Comparison]) -> list[list[Comparison]]:
+    """Returns the failed expressions of each branch if none matches, or else those of matchFeatures."""
+    failures = [[each for each in branch if not each.passed] for branch in branches]
+    return failures if failures and all(failures) else [[each for each in terms if not each.passed]]
+
+
+def shared_failures(alternatives: Sequence[Sequence[Comparison]]) -> list[Comparison]:
+    """Returns one failure of each alternative, chosen and merged so that the list is short."""
+    sharers = Counter((each.subject, each.expected) for failures in alternatives for each in failures)
+    chosen: dict[tuple[str, str], Comparison] = {}
+    for failures in filter(None, alternatives):
+        best = max(failures, key=lambda each: (sharers[each.subject, each.expected], each.fails_everywhere))
+        chosen.setdefault((best.subject, best.expected), best)
+    merged: dict[object, Comparison] = {}
+    for key, each in chosen.items():
+        can_merge = each.expression.op == "In" and not each.reference
+        first = merged.setdefault((each.subject, each.found, each.causes) if can_merge else key, each)
+        if first is not each:
+            union = MatchExpression("In", list(dict.fromkeys([*first.expression.value, *each.expression.value])))
+            merged[each.subject, each.found, each.causes] = replace(first, expression=union, expected=_expected(union))
+    return list(merged.values())
+
+
+FindCauses = Callable[[CompiledTerm, Comparison], tuple[str, ...]]
+
+
+def compare_terms(terms: Sequence[CompiledTerm], lookup: Lookup, causes: FindCauses) -> list[Comparison]:
+    compared = ((term, each) for term in terms for each in compare_term(term, lookup(term.feature)))
+    return [replace(each, causes=causes(term, each)) for term, each in compared]
 
 
 def compare_term(term: CompiledTerm, feature: Feature | None) -> list[Comparison]:
-    trace = trace_term(term, feature)
+    trace = whole = trace_term(term, feature)
     if not trace.checks:
         found = "present" if trace.matched else "no instance" if trace.exists else "no such feature"
         return [Comparison(term.spelling, "", "present", found, trace.matched)]
     if feature and feature.instances and not trace.error and any(each.state != "skipped" for each in trace.checks):
         trace = _on_closest_instances(term, feature, trace)
-    return [
-        Comparison(
-            term.spelling, check.element or "(a name)", _expected(check.expression), _found(term, check), check.passed
-        )
-        for check in trace.checks
-    ]
+    comparisons = []
+    for check, anywhere in zip(trace.checks, whole.checks, strict=True):
+        element, expected = check.element or "(a name)", _expected(check.expression)
+        comparison = Comparison(term.spelling, element, expected, _found(term, check), check.passed)
+        comparisons.append(replace(comparison, fails_everywhere=not anywhere.passed, expression=check.expression))
+    return comparisons
 
 
 def _on_closest_instances(term: CompiledTerm, feature: Feature, whole: TermTrace) -> TermTrace:

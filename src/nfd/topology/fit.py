@@ -68,7 +68,8 @@ def _sidecar_caveats(workload: Workload, topology: ParsedTopology, allocatable: 
 def _rejection_caveats(
     workload: Workload, topology: ParsedTopology, allocatable: Allocatable | None, resource: str
 ) -> Iterator[str]:
-    is_listed = any(resource in zone.resources for zone in topology.zones)
+    amounts = [zone.resources[resource] for zone in topology.zones if resource in zone.resources]
+    is_listed = any(each.allocatable or each.available for each in amounts)
     is_on_node = resource in ("cpu", "memory") or allocatable is None or allocatable.get(resource)
     if is_affine(resource) and not is_listed and is_on_node:
         manager = "CPU" if resource == "cpu" else "memory"

@@ -110,8 +110,11 @@ class _Spec(msgspec.Struct, rename="camel"):
 
 
 def read_workload(content: bytes | str, source: str) -> Workload:
-    """Returns the only Pod or workload in the file. Other objects, such as Services, are ignored."""
-    objects = list(object_trees(content, source))
+    return only_workload(list(object_trees(content, source)), source)
+
+
+def only_workload(objects: list[yaml.Mapping], source: str) -> Workload:
+    """Returns the only Pod or workload among the objects. Others, such as Services, are ignored."""
     workloads = [tree for tree in objects if tree.text_of("kind") in _WORKLOADS or _at(tree, _TEMPLATE_SPEC_PATH)]
     if not workloads:
         found = f"kind: {quote(objects[0].text_of('kind'))}" if objects else "no object"

@@ -15,15 +15,15 @@ from nfd.daemon import log
 from nfd.discovery.discoverer import Discoverer, DiscoveryResult, select_sources
 from nfd.discovery.feature import Feature, FeatureKey, FeatureResult
 from nfd.discovery.sources import local
+from nfd.discovery.worker_config import WorkerConfig, drop_unpublished
 from nfd.host.files import Files, LocalFiles
+from nfd.host.locate import root_problem
 from nfd.host.machine import Host
 from nfd.worker import size_limit, stored
-from nfd.worker.config import WorkerConfig
 from nfd.worker.last_good import LastGoodCache, LastGoodResults
 from nfd.worker.last_good_files import LastGoodFiles
 from nfd.worker.open_files import OpenFiles
 from nfd.worker.timed_reads import TimedReads, in_daemon_thread
-from nfd.worker.unpublished import drop_unpublished
 
 
 class _SysfsMount:
@@ -61,6 +61,8 @@ class DiscoveryRunner:
         self._last_good, self._reads = LastGoodResults(cache), reads or TimedReads()
         self._sysfs = _SysfsMount(host.files)
         self._results: dict[FeatureKey, FeatureResult] = {}
+        if problem := root_problem(host):
+            log.warning("the host root is suspect", err=problem)
         self._unpublished = config.core.no_publish_features
         self._problems = log.TransitionLogger("a problem in discovery", "a problem in discovery has ended")
         self._unused_patterns = log.TransitionLogger("a pattern of core.noPublishFeatures matches no feature", "")

@@ -7,11 +7,11 @@ from nfd import VERSION
 from nfd.api import names
 from nfd.daemon import flags, klog, log, serve, values
 from nfd.daemon.config import read_layers
+from nfd.discovery.worker_config import load_config, validate_owners
 from nfd.host.locate import open_host
 from nfd.kube.client import Client
 from nfd.kube.config import load_in_cluster_or_file
 from nfd.worker import identity, run
-from nfd.worker.config import load_config, validate_owners
 from nfd.worker.discovery_runner import DiscoveryRunner
 
 _CONFIG = f"{names.CONFIG_DIRECTORY}/nfd-worker.conf"

@@ -14,10 +14,10 @@ from nfd.api import names
 from nfd.api.features import InstanceSet, NodeFeature, NodeFeatureSpec
 from nfd.api.meta import ObjectMeta, PartialObjectMetadata
 from nfd.daemon import log
+from nfd.discovery.worker_config import PodInterfaces
 from nfd.formats.errors import FormatError
 from nfd.hardware import history
 from nfd.kube.client import ApiError, Client
-from nfd.worker.config import PodInterfaces
 from nfd.worker.identity import read_metadata
 
 _VIRTUAL = "network.virtual"

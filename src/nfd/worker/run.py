@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 from nfd.api.features import NodeFeatureSpec
 from nfd.daemon.inotify import watch_directory
+from nfd.discovery.worker_config import Core
 from nfd.kube.client import ApiError, Client
 from nfd.worker import schedule
-from nfd.worker.config import Core
 from nfd.worker.discovery_runner import DiscoveryRunner
 from nfd.worker.identity import Identity, find_owners
 from nfd.worker.publisher import Publisher

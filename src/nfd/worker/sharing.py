@@ -13,11 +13,11 @@ import msgspec
 from nfd.api import names, shared
 from nfd.api.features import Features, NodeFeature, NodeFeatureSpec
 from nfd.daemon import log
+from nfd.discovery.worker_config import drop_unpublished
 from nfd.formats.errors import FormatError
 from nfd.kube.client import ApiError, Client
 from nfd.worker.identity import read_metadata
 from nfd.worker.publisher import Publisher
-from nfd.worker.unpublished import drop_unpublished
 
 SHARED_FEATURES = "kernel.config", "kernel.enabledmodule", "pci.device"
 """The features that are large, and equal on nodes with the same kernel or hardware."""

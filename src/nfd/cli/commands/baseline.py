@@ -99,7 +99,7 @@ def check(cluster: ClusterReader, master_options: MasterOptions, files: Sequence
 
 
 def _read_baselines(cluster: ClusterReader, files: Sequence[str]) -> list[CompiledBaseline]:
-    found = [(path, each) for path in files for each in read_objects(path, NodeBaseline, warn)]
+    found = [(", ".join(files), each) for each in read_objects(files, NodeBaseline, warn)]
     if not files:
         found = [(cluster.name, each) for each in cluster.objects(BASELINES, NodeBaseline)]
     if not found:

@@ -10,7 +10,7 @@ from rich.text import Text
 
 from nfd.api.features import Features
 from nfd.cli import output as terminal
-from nfd.cli.host import host_options, warn_of
+from nfd.cli.host import host_options, open_checked_host, warn_of
 from nfd.cli.pflag import PflagCommand
 from nfd.compat.artifact import fetch_spec
 from nfd.compat.reference import parse_platform, parse_reference
@@ -20,7 +20,6 @@ from nfd.compat.validation import CompatRuleResult, ExpressionResult, SetResult,
 from nfd.discovery.discoverer import discover
 from nfd.discovery.settings import DiscoverySettings
 from nfd.formats.errors import UserError
-from nfd.host.locate import open_host
 from nfd.host.machine import Host
 
 _EXAMPLE = "Example: nfd compat validate-node --image registry.example.com/team/app:1.0"
@@ -62,7 +61,7 @@ def validate_node(
         raise click.UsageError('required flag(s) "image" not set')
     if registry_password_stdin and registry_token_stdin:
         raise UserError("cannot use --registry-token-stdin and --registry-password-stdin at the same time")
-    reference, host = parse_reference(image), open_host(host_root, cpuid_dump)
+    reference, host = parse_reference(image), open_checked_host(host_root, cpuid_dump)
     target = parse_platform(platform, host.processor.architecture) if platform else None
     credentials = Credentials(registry_username, _secret(registry_password_stdin), _secret(registry_token_stdin))
     spec, warnings = read_spec(asyncio.run(fetch_spec(reference, target, credentials, plain_http=plain_http)))

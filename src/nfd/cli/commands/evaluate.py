@@ -13,11 +13,13 @@ _MAX_COLUMN_WIDTH = 70
 
 
 @click.command("eval", epilog="Example: nfd eval --features <(nfd discover -o json) --rules rules.yaml")
-@click.option("--features", required=True, type=FILE, metavar="FILE", help="The NodeFeatures of one node.")
-@click.option("--rules", required=True, multiple=True, type=FILE, metavar="FILE", help="NodeFeatureRules. Repeatable.")
+@click.option(
+    "--features", required=True, multiple=True, type=FILE, metavar="PATH", help="A node's NodeFeatures. Repeatable."
+)
+@click.option("--rules", required=True, multiple=True, type=FILE, metavar="PATH", help="NodeFeatureRules. Repeatable.")
 @master_config_option("the master's defaults, which allow no taints")
 @output_option("json")
-def command(features: str, rules: tuple[str, ...], master_config: str | None, output: str) -> None:
+def command(features: tuple[str, ...], rules: tuple[str, ...], master_config: str | None, output: str) -> None:
     """Show what nfd-master would put on a Node, without a cluster.
 
     The exit status is 0 if the evaluation ran, even with failed rules, and 1 if a file cannot be read.

@@ -4,9 +4,9 @@ import click
 
 from nfd.analysis.explain import Explanation, KeyExplanation, explain
 from nfd.analysis.outcome import describe_origin
-from nfd.analysis.proposal import read_proposed
+from nfd.analysis.proposal import read_proposal
 from nfd.analysis.rule_trace import RuleExplanation
-from nfd.cli.options import files_option, with_cluster, with_master
+from nfd.cli.options import FILE, files_option, with_cluster, with_master
 from nfd.cli.output import output_option, print_json, warn
 from nfd.cli.render.explain import show_explanation
 from nfd.cluster.master_inputs import MasterOptions
@@ -17,6 +17,7 @@ from nfd.cluster.reader import ClusterReader
 @click.argument("node")
 @click.argument("key", required=False)
 @files_option("Rules to try as if applied. Repeatable.")
+@click.option("--worker-config", type=FILE, metavar="FILE", help="The node's nfd-worker.conf. Default: the cluster's.")
 @output_option("json")
 @with_cluster
 @with_master
@@ -26,13 +27,14 @@ def command(
     node: str,
     key: str | None,
     files: tuple[str, ...],
+    worker_config: str | None,
     output: str,
 ) -> None:
     """Say where a Node's labels, annotations, extended resources and taints came from, and why others are missing.
 
     KEY narrows it to one of them, and shows every expression behind it. Its default prefix can be left out.
     """
-    explanation = explain(cluster, master_options, node, key, read_proposed(files, warn))
+    explanation = explain(cluster, master_options, node, key, read_proposal(files, warn), worker_config)
     if output == "json":
         print_json(_as_json(explanation, explanation.rules if key is None else explanation.relevant_rules()))
     else:
@@ -47,6 +49,7 @@ def _as_json(explanation: Explanation, rules: list[RuleExplanation]) -> dict[str
         "dropped": [_output_as_json(each) | {"reason": each.reason} for each in keys if each.status == "dropped"],
         "missing": [
             {"kind": each.kind, "key": each.key, "rules": [describe_origin(one.rule) for one in each.unmatched]}
+            | ({"causes": each.causes} if each.causes else {})
             for each in keys
             if each.status == "missing"
         ],

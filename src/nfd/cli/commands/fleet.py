@@ -2,7 +2,8 @@
 
 import click
 
-from nfd.cli.options import FILE, with_cluster, with_master
+from nfd.cli.commands.fleet_query import query
+from nfd.cli.options import FILE, selector_option, with_cluster, with_master
 from nfd.cli.output import console, output_option, print_json, text, write_file
 from nfd.cli.render import fleet_page
 from nfd.cli.render.facts import describe_differences, summary_as_json
@@ -16,18 +17,17 @@ from nfd.inventory.machine import Machine
 from nfd.inventory.outliers import Outlier, comparable, find_outliers
 from nfd.inventory.summary import summarise
 
-_selector_option = click.option(
-    "-l", "--selector", default="", metavar="SELECTOR", help="Only the Nodes with these labels, as with kubectl."
-)
-
 
 @click.group("fleet", epilog="Example: nfd fleet outliers")
 def command() -> None:
-    """Summarise the fleet, and find nodes that differ from their peers."""
+    """Summarise and query the fleet, and find nodes that differ from their peers."""
+
+
+command.add_command(query)
 
 
 @command.command(epilog="Example: nfd fleet summary -l kubernetes.io/arch=amd64 --html fleet.html")
-@_selector_option
+@selector_option
 @click.option("--html", type=FILE, metavar="FILE", help="Also write one self-contained page, with a search box.")
 @output_option("json")
 @with_cluster
@@ -50,7 +50,7 @@ def summary(
 
 
 @command.command(epilog="Example: nfd fleet outliers -l pool=gpu")
-@_selector_option
+@selector_option
 @output_option("json")
 @with_cluster
 @with_master

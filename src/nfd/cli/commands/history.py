@@ -16,6 +16,7 @@ from nfd.cli.output import console, output_option, print_json, text, warn
 from nfd.cluster.master_inputs import feature_objects, workers_namespace
 from nfd.cluster.reader import NODE_FEATURES, ClusterReader
 from nfd.discovery.discoverer import discover
+from nfd.discovery.worker_config import PodInterfaces
 from nfd.features.objects import CachedNodeFeature, MergedFeatures, cache_node_feature, in_merge_order, merge
 from nfd.formats.duration import parse_duration
 from nfd.formats.errors import FormatError, InputError, UserError, quote
@@ -27,7 +28,6 @@ from nfd.hardware.history import Entry
 from nfd.hardware.names import changed_device, describe_change
 from nfd.host.locate import open_host
 from nfd.rules.feature import Feature, Lookup
-from nfd.worker.config import PodInterfaces
 
 _GZIP = b"\x1f\x8b"
 
@@ -124,7 +124,7 @@ def _read_file(path: str) -> MergedFeatures:
     if Path(path).is_dir() or _is_snapshot(path):
         objects = [NodeFeature(spec=NodeFeatureSpec(discover(open_host(path)).features))]
     else:
-        objects = read_objects("/dev/stdin" if path == "-" else path, NodeFeature, warn)
+        objects = read_objects(["/dev/stdin" if path == "-" else path], NodeFeature, warn)
     nodes = {each.metadata.labels.get(NODE_NAME_LABEL, "") for each in objects}
     if len(nodes) != 1:
         raise InputError(path, f"expected the NodeFeatures of one node, found those of {len(nodes)}")

@@ -7,9 +7,9 @@ import click
 from rich.console import Console
 
 from nfd.cli.options import FILE, master_config_option
-from nfd.cli.output import console, output_option, print_json, text
+from nfd.cli.output import console, output_option, print_json, text, warn
 from nfd.cluster.master_inputs import read_settings
-from nfd.formats.errors import printable
+from nfd.formats.errors import UserError, printable
 from nfd.formats.words import count
 from nfd.lint.files import Report, lint_files
 from nfd.lint.finding import Finding
@@ -19,37 +19,40 @@ _CONTEXT = 80
 _TOKEN = re.compile(r""""(?:[^"\\]|\\.)*"|'[^']*'|\[[^\]]*\]|\{[^}]*\}|[^,\]}]+?(?=:\s|:?$|\s#|[,\]}])""")
 
 
-@click.command("lint", epilog="Example: nfd lint rules/*.yaml")
-@click.argument("files", nargs=-1, required=True, type=FILE, metavar="FILE...")
+@click.command("lint", epilog="Example: nfd lint rules/")
+@click.argument("files", nargs=-1, required=True, type=FILE, metavar="FILE_OR_DIR...")
 @master_config_option("the master's defaults, with taints enabled")
 @output_option("json")
 def command(files: tuple[str, ...], master_config: str | None, output: str) -> int:
-    """Find errors in NodeFeatureRules, NodeFeatureGroups and NodeBaselines, without a cluster.
+    """Find errors in rules, groups, baselines and the configs of worker and master, without a cluster.
 
     The exit status is 0 if there is no finding, 1 if there is one, and 2 if a file cannot be read or is not YAML.
     """
-    report = lint_files(files, read_settings(master_config) if master_config else DEFAULT_SETTINGS)
-    if output == "json":
-        print_json({"findings": [_as_json(each) for each in report.findings]})
-    else:
-        _show(report)
+    report = lint_files(files, read_settings(master_config) if master_config else DEFAULT_SETTINGS, warn)
+    if report.lines or not report.errors:
+        if output == "json":
+            print_json({"findings": [finding_as_json(each) for each in report.findings], "errors": report.errors})
+        else:
+            _show(report)
+    if report.errors:
+        raise UserError("\n".join(report.errors))
     return 1 if report.findings else 0
 
 
-def _as_json(finding: Finding) -> dict[str, object]:
+def finding_as_json(finding: Finding) -> dict[str, object]:
     place = {"file": finding.tree.source, "line": finding.tree.line, "column": finding.tree.column}
     return place | {name: getattr(finding, name) for name in ("rule", "severity", "message", "suggestion")}
 
 
 def _show(report: Report) -> None:
     out = console()
-    lines = {file: content.removeprefix(b"\xef\xbb\xbf").splitlines() for file, content in report.contents.items()}
     for each in report.findings:
-        line = b"".join(lines[each.tree.source][each.tree.line - 1 : each.tree.line])
-        _show_finding(out, each, line.decode(errors="replace"))
+        _show_finding(out, each, report.line_of(each))
     severities = Counter(each.severity for each in report.findings)
     found = " and ".join(count(number, severity) for severity, number in sorted(severities.items())) or "No findings"
-    out.print(text(f"{found} in {count(report.rules, 'rule')}.", "bold" if severities else "bold green"))
+    subjects = [count(report.rules, "rule")] if report.rules or not report.configs else []
+    subjects += [count(report.configs, "config")] if report.configs else []
+    out.print(text(f"{found} in {' and '.join(subjects)}.", "bold" if severities else "bold green"))
 
 
 def _show_finding(out: Console, finding: Finding, line: str) -> None:

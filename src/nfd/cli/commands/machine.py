@@ -13,20 +13,18 @@ from nfd.api.features import NodeFeature, NodeFeatureSpec
 from nfd.api.meta import ObjectMeta
 from nfd.api.names import FEATURE_PREFIX, NODE_NAME_LABEL
 from nfd.cli import output as terminal
-from nfd.cli.host import config_option, host_options, warn_of
+from nfd.cli.host import config_option, host_options, open_checked_host, warn_of
 from nfd.cli.output import write_file
 from nfd.cli.render.machine import machine_summary
 from nfd.discovery.discoverer import DiscoveryResult, discover
 from nfd.discovery.sources.hardware.system import COMMAND_LINE, redact_command_line
 from nfd.discovery.text import valid_utf8
+from nfd.discovery.worker_config import WorkerConfig, drop_unpublished
 from nfd.features.objects import cache_node_feature, merge
 from nfd.formats import yaml
 from nfd.formats.errors import printable
-from nfd.host.locate import open_host
 from nfd.host.snapshot import take_snapshot
 from nfd.inventory.machine import Machine
-from nfd.worker.config import WorkerConfig
-from nfd.worker.unpublished import drop_unpublished
 
 _MAX_WIDTH = 120
 _FLAG_PREFIX = "cpu-cpuid."
@@ -44,7 +42,7 @@ def discover_command(
 
     As YAML or JSON it is a NodeFeature, which "nfd eval" and "kubectl apply" take.
     """
-    host = open_host(host_root, cpuid_dump)
+    host = open_checked_host(host_root, cpuid_dump)
     host = dataclasses.replace(host, node_name=node_name or host.node_name)
     found = discover(host, config.discovery)
     if output == "text":
@@ -100,7 +98,7 @@ def snapshot(file: str, host_root: str | None, cpuid_dump: str | None, config: W
     They include the serial numbers of USB devices, asset tags, and the files of features.d and custom.d.
     A FILE of "-" is standard output.
     """
-    machine = open_host(host_root, cpuid_dump)
+    machine = open_checked_host(host_root, cpuid_dump)
 
     def redact(path: str, content: bytes) -> bytes:
         return redact_command_line(content, config.sources.hardware) if f"/{path}" == COMMAND_LINE else content
@@ -140,7 +138,7 @@ def labels(path: str | None, host_root: str | None, cpuid_dump: str | None) -> N
 
 
 def _discover(host_root: str | None, cpuid_dump: str | None) -> DiscoveryResult:
-    found = discover(open_host(host_root, cpuid_dump))
+    found = discover(open_checked_host(host_root, cpuid_dump))
     warn_of(found.problems)
     return found
 

@@ -7,10 +7,11 @@ import click
 from rich.console import Console
 
 from nfd.analysis.outcome import format_output
-from nfd.analysis.plan import Plan, PlannedChange, make_plan
+from nfd.analysis.plan import Plan, PlannedChange, make_plan, make_prune_plan
 from nfd.analysis.pods import AffectedPod
-from nfd.analysis.proposal import read_proposed
-from nfd.cli.options import files_option, with_cluster, with_master
+from nfd.analysis.proposal import read_proposal
+from nfd.cli.commands.lint import finding_as_json
+from nfd.cli.options import FILE, files_option, with_cluster, with_master
 from nfd.cli.output import console, output_option, print_json, show_footer, text, warn
 from nfd.cluster.master_inputs import MasterOptions
 from nfd.cluster.reader import ClusterReader
@@ -20,27 +21,42 @@ from nfd.formats.words import abridged, count
 _MAX_NAMES = 5
 _MAX_VALUES = 5
 _MAX_PODS = 10
+_MAX_FINDINGS = 10
 
 
 @click.command("plan", epilog="Example: nfd plan -f rules.yaml")
-@files_option("NodeFeatureRules to apply. Repeatable.")
+@files_option("Rules, a directory of them or a rendered chart, to apply. Repeatable.")
 @click.option("--delete", multiple=True, metavar="NAME", help="A NodeFeatureRule to delete. Repeatable.")
+@click.option("--worker-config", type=FILE, metavar="FILE", help="An nfd-worker.conf for all workers.")
+@click.option("--prune", is_flag=True, help="Preview an uninstall, which removes all that the master has set.")
 @output_option("json")
 @with_cluster
 @with_master
 def command(
-    cluster: ClusterReader, master_options: MasterOptions, files: Sequence[str], delete: Sequence[str], output: str
+    cluster: ClusterReader,
+    master_options: MasterOptions,
+    files: Sequence[str],
+    delete: Sequence[str],
+    worker_config: str | None,
+    prune: bool,
+    output: str,
 ) -> int:
-    """Preview what a change of rules would do to Nodes and pods. Nothing is written.
+    """Preview what a change of rules or settings would do to Nodes and pods. Nothing is written.
 
-    Without -f and --delete: how the Nodes differ from what pynfd would write, which is the check before a switch
+    Without a change, it shows how the Nodes differ from what pynfd would write, which is the check before a switch
     from NFD. The exit status is 0 if nothing would change, 1 if something would, and 2 on an error.
     """
-    plan = make_plan(cluster, master_options, read_proposed(files, warn), delete)
-    if output == "json":
-        print_json(_as_json(plan))
+    is_change = bool(files or delete or worker_config)
+    if prune and is_change:
+        raise click.UsageError("--prune removes everything, so it cannot go with -f, --delete or --worker-config")
+    if prune:
+        plan = make_prune_plan(cluster, master_options)
     else:
-        _show(plan, is_preview=bool(files or delete))
+        plan = make_plan(cluster, master_options, read_proposal(files, warn), delete, worker_config)
+    if output == "json":
+        print_json(_as_json(plan) | {"findings": [finding_as_json(each) for each in plan.findings]})
+    else:
+        _show(plan, is_preview=is_change or prune)
     return 1 if plan.changes else 0
 
 
@@ -57,19 +73,13 @@ def _as_json(plan: Plan) -> dict[str, object]:
 
 def _show(plan: Plan, is_preview: bool) -> None:
     out = console()
-    if changed := len({node for nodes in plan.changes.values() for node in nodes}):
-        verb = (
-            "would change" if is_preview else f"{'differs' if changed == 1 else 'differ'} from what pynfd would write"
-        )
-        out.print(text(f"{changed:,} of {count(plan.nodes, 'node')} {verb}.", "bold"))
+    changed, total = len({node for nodes in plan.changes.values() for node in nodes}), count(plan.nodes, "node")
+    if changed:
+        difference = f"{'differs' if changed == 1 else 'differ'} from what pynfd would write"
+        out.print(text(f"{changed:,} of {total} {'would change' if is_preview else difference}.", "bold"))
     else:
         state = "would stay as they are" if is_preview else "are as pynfd would write them"
-        out.print(
-            text(
-                f"No changes: the labels, annotations, resources and taints of {count(plan.nodes, 'node')} {state}.",
-                "bold green",
-            )
-        )
+        out.print(text(f"No changes: the labels, annotations, resources and taints of {total} {state}.", "bold green"))
     for is_due_anyway, changes in groupby(plan.changes, lambda planned: planned.is_due_anyway):
         if is_due_anyway:
             out.print(text("Due even without this change, since the Nodes are behind the applied rules:", "bold"))
@@ -79,6 +89,12 @@ def _show(plan: Plan, is_preview: bool) -> None:
             _show_changes(out, plan, key, list(alike))
     if plan.pods:
         _show_pods(out, plan.pods)
+    for each in plan.findings[:_MAX_FINDINGS]:
+        fix = f"; {each.suggestion}" if each.suggestion else ""
+        place = text(f"{each.tree.source}:{each.tree.line}: ", "bold") + text(f"{each.severity}: ", "bold yellow")
+        out.print(place + text(each.message + fix), soft_wrap=True)
+    if len(plan.findings) > _MAX_FINDINGS:
+        out.print(text(f'and {len(plan.findings) - _MAX_FINDINGS:,} more; "nfd lint" shows them', "dim"))
     show_footer(out, plan.settings_origin, plan.notes)
 
 
@@ -109,7 +125,7 @@ def _show_pods(out: Console, pods: Sequence[AffectedPod]) -> None:
     for each in pods:
         by_key.setdefault(each.key, []).append(each)
     for key, alike in sorted(by_key.items()):
-        cause = "No toleration for" if key.endswith(":NoExecute") else "Placed by"
+        cause = "No toleration for" if ":" in key else "Placed by"
         out.print(text(f"  {cause} ") + text(key, "bold") + text(":"), soft_wrap=True)
         places = {f"{each.namespace}/{each.name} on {each.node}": each.effect for each in alike[:_MAX_PODS]}
         for place, effect in places.items():

@@ -9,9 +9,10 @@ import click
 from nfd.analysis import rule_checks
 from nfd.analysis.rule_checks import OutputBlock, T, parse_documents
 from nfd.api.features import NodeFeature
-from nfd.api.files import Document
+from nfd.api.files import Document, Manifest, bind_object, expand
 from nfd.api.rules import NodeFeatureRule
 from nfd.cli.options import FILE, open_cluster
+from nfd.cli.output import warn
 from nfd.cli.pflag import PflagCommand
 from nfd.cluster.master_inputs import feature_objects, workers_namespace
 from nfd.engine.outputs import NOUNS
@@ -118,9 +119,16 @@ def _error_prefix(prefix: str) -> Iterator[None]:
 
 def _read(path: str, kind: type[T], unparsable: str = "") -> list[Document[T]]:
     with _error_prefix(f"error reading {kind.__name__} file"):
-        content = yaml.read_file(path)
+        contents = {file: yaml.read_file(file) for file in expand([path], warn)}
     with _error_prefix(unparsable or f"error parsing {kind.__name__}"):
-        return parse_documents(content, path, kind)
+        if path in contents:
+            return parse_documents(contents[path], path, kind)
+        trees = (
+            tree for file in contents for tree in Manifest.read(file).trees if tree.text_of("kind") == kind.__name__
+        )
+        if documents := sorted((bind_object(tree, kind) for tree in trees), key=lambda each: each.value.metadata.name):
+            return documents
+        raise UserError(f"the directory {path} has none")
 
 
 def _run(rules: Sequence[Document[NodeFeatureRule]], objects: Sequence[CachedNodeFeature]) -> list[str]:

@@ -8,6 +8,7 @@ from fractions import Fraction
 import click
 from rich.text import Text
 
+from nfd.api.files import Manifest, expand
 from nfd.api.node import Node
 from nfd.api.pod import RuntimeClass
 from nfd.api.topology import NodeResourceTopology
@@ -16,14 +17,13 @@ from nfd.cli.options import FILE, with_cluster
 from nfd.cli.output import text
 from nfd.cluster.reader import NODES, RUNTIME_CLASSES, TOPOLOGIES, ClusterReader, Unavailable
 from nfd.cluster.scheduling import Scheduling, read_scheduling
-from nfd.formats import yaml
 from nfd.formats.errors import FormatError, InputError, quote
 from nfd.formats.quantity import parse_quantity
 from nfd.formats.words import abridged, count
 from nfd.topology.check import TopologyFinding, check_node
 from nfd.topology.fit import Allocatable, FitResult, check_fit, without_topology
 from nfd.topology.parsed import NumaZone, ParsedTopology, ResourceInfo, format_amount, parse_topology
-from nfd.topology.workload import Workload, read_workload
+from nfd.topology.workload import Workload, only_workload
 
 _BAR_WIDTH = 20
 _MAX_NAMES = 5
@@ -67,7 +67,8 @@ def fit(cluster: ClusterReader, filename: str, output: str) -> int:
     Only NUMA alignment is checked: not selectors, taints, or what a node has left as a whole.
     Exit status: 0 if the pod fits on a node that has a NodeResourceTopology, 1 if on none, 2 for an error.
     """
-    workload = _with_overhead(read_workload(yaml.read_file(filename), filename), cluster)
+    trees = [tree for file in expand([filename], terminal.warn) for tree in Manifest.read(file).trees]
+    workload = _with_overhead(only_workload(trees, filename), cluster)
     topologies = {each.node: each for each in _read_all(cluster)}
     nodes = _nodes(cluster, topologies)
     checked = [check_fit(workload, topologies[name], nodes[name]) for name in nodes if name in topologies]
@@ -163,6 +164,11 @@ def _render_zones(topology: ParsedTopology, ascii_only: bool) -> list[Text]:
                 f"{format_amount(name, info.available):>{free_width}} free of {format_amount(name, info.allocatable)}"
             )
             lines.append(text(f"    {name:<{name_width}}  ") + _bar(info, ascii_only) + text(f"  {amounts}"))
+    if not topology.zones:
+        lines.append(text("  The object lists no NUMA zone.", "yellow"))
+    elif not any(name == "cpu" and info.allocatable for _, name, info in rows):
+        cause = "the kubelet's cpuManagerPolicy is not static, or the updater's excludeList names cpu"
+        lines.append(text(f"  No zone has CPUs to allocate: {cause}.", "yellow"))
     return lines
 
 

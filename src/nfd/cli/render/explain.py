@@ -14,11 +14,14 @@ from nfd.api.names import FEATURE_PREFIX
 from nfd.cli.output import console, show_footer, text
 from nfd.engine.outputs import NOUNS
 from nfd.features.objects import CachedNodeFeature
-from nfd.formats.words import count
-from nfd.rules.comparison import Comparison
+from nfd.formats.errors import quote
+from nfd.formats.words import abridged, count
+from nfd.rules.comparison import Comparison, failed_alternatives, shared_failures
 from nfd.rules.keys import key_patterns
 
 _MAX_REFERENCE_DEPTH = 8
+_MAX_ALTERNATIVES = 3
+_MAX_FAILURES = 8
 _STYLES: dict[Status, str] = {"set": "green", "dropped": "yellow", "missing": "red", "unmanaged": "blue"}
 _STATES: dict[Status, str] = {"set": "is set", "dropped": "is dropped", "missing": "is missing", "unmanaged": "is set"}
 _HEADINGS: dict[Status, str] = {"set": "Set", "dropped": "Dropped", "missing": "Missing"}
@@ -106,10 +109,12 @@ class _Trees:
     def __init__(self, explanation: Explanation, in_full: bool) -> None:
         """Unless `in_full` is set, a rule that fails shows only its first failure."""
         self._explanation, self._in_full = explanation, in_full
-        self._verdicts = {each.rule: each for each in explanation.rules}
+        self._by_rule = {each.rule: each for each in explanation.rules}
         self.shown: set[RuleExplanation] = set()
+        self._causes_shown: set[str] = set()
 
     def of_key(self, entry: KeyExplanation, title: Text) -> Tree:
+        self._causes_shown.clear()
         tree = Tree(title, guide_style="dim")
         if entry.reason:
             tree.add(_tick(False) + text(entry.reason))
@@ -120,10 +125,11 @@ class _Trees:
             if isinstance(origin, CachedNodeFeature):
                 tree.add(_tick(True) + text(describe_origin(origin)) + text(remark, "dim"))
             else:
-                tree.children.append(self.of_rule(self._verdicts[origin], remark))
-        for explained in entry.unmatched if self._in_full or not entry.candidates else ():
-            remark = "  matches, but does not print it" if explained.result.matched else ""
-            tree.children.append(self.of_rule(explained, remark))
+                tree.children.append(self.of_rule(self._by_rule[origin], remark))
+        for cause in entry.causes:
+            tree.add(_tick(False) + text(cause))
+        if self._in_full or not entry.candidates:
+            self._add_unmatched(tree, entry.unmatched)
         if entry.status == "unmanaged":
             tree.add(text("by another writer: this master does not own it"))
         elif not tree.children:
@@ -138,20 +144,52 @@ class _Trees:
         self.shown.add(explained)
         if explained.result.error is not None:
             tree.add(text("error: ", "bold red") + text(explained.result.error))
+        matching = [all(each.passed for each in branch) for branch in explained.branches]
+        shows_all = self._in_full and len(matching) <= _MAX_ALTERNATIVES
         if self._in_full or explained.result.matched:
-            for number, branch in enumerate(explained.branches, 1):
-                if (passed := all(each.passed for each in branch)) or self._in_full:
+            for number, (branch, passed) in enumerate(zip(explained.branches, matching, strict=True), 1):
+                if passed or shows_all:
                     self._add(tree.add(_tick(passed) + text(f"matchAny, branch {number}")), branch, explained, depth)
+            if matching and not any(matching) and not shows_all:
+                title = _tick(False) + text(f"matchAny, all {len(matching):,} branches")
+                self._add_some(tree.add(title), explained.failed, explained, depth)
             self._add(tree, explained.terms, explained, depth)
         elif explained.result.error is None:
-            self._add(tree, explained.failed, explained, depth)
+            self._add_some(tree, explained.failed, explained, depth)
         return tree
+
+    def _add_unmatched(self, tree: Tree, rules: Sequence[RuleExplanation]) -> None:
+        """Adds each rule, or for many that simply do not match, the failures that they share."""
+        plain = [each for each in rules if not each.result.matched and each.result.error is None]
+        if len(plain) <= _MAX_ALTERNATIVES:
+            plain = []
+        for each in rules:
+            if each not in plain:
+                tree.children.append(
+                    self.of_rule(each, "  matches, but does not print it" if each.result.matched else "")
+                )
+        if plain:
+            self.shown.update(plain)
+            names = abridged([quote(each.rule.name) for each in plain], _MAX_ALTERNATIVES)
+            branch = tree.add(_tick(False) + text(f"{count(len(plain), 'rule')}: {names}", "cyan"))
+            failures = shared_failures(
+                [part for each in plain for part in failed_alternatives(each.branches, each.terms)]
+            )
+            self._add_some(branch, failures, plain[-1], 0)
+
+    def _add_some(self, tree: Tree, failures: Sequence[Comparison], explained: RuleExplanation, depth: int) -> None:
+        self._add(tree, failures[:_MAX_FAILURES], explained, depth)
+        if len(failures) > _MAX_FAILURES:
+            tree.add(text(f"and {len(failures) - _MAX_FAILURES:,} more; -o json lists them", "dim"))
 
     def _add(self, tree: Tree, comparisons: Sequence[Comparison], explained: RuleExplanation, depth: int) -> None:
         for each in comparisons:
-            line = (
-                _tick(each.passed) + text(f"{each.subject}: ") + text("expected ", "dim") + text(each.expected, "bold")
-            )
-            branch = tree.add(line + text(", found ", "dim") + text(each.found, "green" if each.passed else "bold red"))
-            sources_of = self._explanation.sources_of(explained, each.reference) if each.reference else []
-            branch.children += (self.of_rule(source, depth=depth + 1) for source in sources_of)
+            expected = text(f"{each.subject}: ") + text("expected ", "dim") + text(each.expected, "bold")
+            found = text(", found ", "dim") + text(each.found, "green" if each.passed else "bold red")
+            branch = tree.add(_tick(each.passed) + expected + found)
+            for cause in each.causes:
+                if cause not in self._causes_shown:
+                    self._causes_shown.add(cause)
+                    branch.add(text(cause, "yellow"))
+            sources = self._explanation.sources_of(explained, each.reference) if each.reference else []
+            branch.children += (self.of_rule(source, depth=depth + 1) for source in sources)

@@ -9,8 +9,9 @@ from typing import NamedTuple
 
 from nfd.discovery import element
 from nfd.discovery.feature import Attributes, Feature, Flags, Labels, label_each_element, true_if
-from nfd.discovery.reader import HostReader
+from nfd.discovery.reader import MISSING, HostReader, ReadError
 from nfd.discovery.text import decode, format_boolean, trim
+from nfd.formats.errors import printable
 from nfd.host.files import MAX_FILE_BYTES, explicit_path
 
 _RELEASE = "/proc/sys/kernel/osrelease"
@@ -41,12 +42,16 @@ class _KernelConfig(NamedTuple):
     """These options are strings, so that "y" or "m" does not mean enabled."""
 
 
-def _find_config(reader: HostReader) -> _KernelConfig | None:
+def _config_paths(reader: HostReader) -> list[str]:
     release = reader.optional_text(_RELEASE)
     candidates = [path.format(release) for path in _CONFIG_PATHS if release is not None or "{}" not in path]
     if configured := reader.settings.kernel.kconfig_file:
         candidates.insert(0, explicit_path(configured))
-    for path in candidates:
+    return candidates
+
+
+def _find_config(reader: HostReader) -> _KernelConfig | None:
+    for path in _config_paths(reader):
         with reader.skip_errors():
             content = reader.content(path)
             try:
@@ -70,7 +75,17 @@ def _parse_config(content: bytes, compressed: bool) -> _KernelConfig:
 
 
 def config(reader: HostReader) -> Attributes | None:
-    return found.options if (found := _find_config(reader)) else None
+    found = _find_config(reader)
+    if configured := reader.settings.kernel.kconfig_file:
+        try:
+            reader.content(explicit_path(configured))
+        except ReadError as error:
+            if error.code in MISSING:
+                reader.warnings.append(f"kconfigFile is ignored: {error}")
+    if not found and not reader.errors and reader.optional_text(_RELEASE):
+        tried = ", ".join(map(reader.host.files.locate, _config_paths(reader)))
+        reader.warnings.append(printable(f"no kernel config was found, so there is no kernel.config; tried {tried}"))
+    return found.options if found else None
 
 
 def config_labels(reader: HostReader, options: Attributes) -> Labels:

@@ -38,6 +38,7 @@ def parse(text: str, now: float) -> FeatureFile:
         if name == "# +expiry-time":
             if (expiry := _parse_time(trim(value))) is not None:
                 expired = expiry < now
+                warning = f"the lines after it are ignored, since they expired at {trim(value)}" if expired else None
             else:
                 warning = f"the expiry time {quote(value)} is ignored; write it as 2030-01-31T23:59:00Z"
         elif name.startswith("# +"):
@@ -89,6 +90,9 @@ def _merge_files(reader: HostReader, part: Callable[[FeatureFile], Attributes]) 
             with reader.skip_errors():
                 if not name.startswith(".") and reader.file_type(path) == "file":
                     reader.parts[printable(reader.host.files.locate(path))] = part(_read_file(reader, path))
+                elif not name.startswith(".") and reader.exists(path):
+                    place = printable(reader.host.files.locate(path))
+                    reader.warnings.append(f"{place} is ignored, since it is not a regular file")
     return merge(reader.parts.values())
 
 

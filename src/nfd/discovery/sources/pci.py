@@ -7,7 +7,7 @@ from nfd.discovery.sources.bus import labelled_devices
 from nfd.discovery.text import trim
 
 _DEVICES = "sys/bus/pci/devices"
-_IDENTITY = "class", "vendor", "device", "subsystem_vendor", "subsystem_device"
+LABEL_FIELDS = "class", "vendor", "device", "subsystem_vendor", "subsystem_device"
 _OPTIONAL = "sriov_totalvfs", "iommu_group/type", "iommu/intel-iommu/version"
 
 
@@ -15,7 +15,7 @@ def devices(reader: HostReader) -> Instances:
     found = []
     for address in reader.entries(_DEVICES):
         with reader.skip_errors():
-            texts = {name: reader.text(f"{_DEVICES}/{address}/{name}") for name in _IDENTITY}
+            texts = {name: reader.text(f"{_DEVICES}/{address}/{name}") for name in LABEL_FIELDS}
             texts |= reader.optional_texts(f"{_DEVICES}/{address}", _OPTIONAL)
             device = {name: trim(text.removeprefix("0x")) for name, text in texts.items()}
             found.append(device | {"class": device["class"][:4]})
@@ -24,7 +24,9 @@ def devices(reader: HostReader) -> Instances:
 
 def labels(reader: HostReader, found: Instances) -> Labels:
     result: Labels = {}
-    for name, device in labelled_devices(reader, found, reader.settings.pci, known=_IDENTITY, default=_IDENTITY[:2]):
+    for name, device in labelled_devices(
+        reader, found, reader.settings.pci, known=LABEL_FIELDS, default=LABEL_FIELDS[:2]
+    ):
         result |= true_if({f"{name}.present": True, f"{name}.sriov.capable": "sriov_totalvfs" in device})
     return result
 

@@ -9,7 +9,7 @@ from nfd.discovery.sources.bus import labelled_devices
 
 _DEVICES = "sys/bus/usb/devices"
 _FILES = {"class": "bDeviceClass", "vendor": "idVendor", "device": "idProduct", "serial": "serial"}
-_FIELDS = tuple(_FILES)
+LABEL_FIELDS = tuple(_FILES)
 _CLASS_BY_INTERFACE = "00"
 
 
@@ -42,7 +42,7 @@ def _interface_class(reader: HostReader, directory: str) -> str | None:
 
 
 def labels(reader: HostReader, found: Instances) -> Labels:
-    labelled = labelled_devices(reader, found, reader.settings.usb, known=_FIELDS, default=_FIELDS[:3])
+    labelled = labelled_devices(reader, found, reader.settings.usb, known=LABEL_FIELDS, default=LABEL_FIELDS[:3])
     return {f"{name}.present": "true" for name, _ in labelled}
 
 

@@ -8,7 +8,7 @@ import pytest
 
 from lab.kubelet import configz
 from nfd.daemon.config import read_layers
-from nfd.worker.config import WorkerConfig, load_config
+from nfd.discovery.worker_config import WorkerConfig, load_config
 from tests.hosts import SERVER, write_tree
 
 

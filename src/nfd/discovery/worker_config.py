@@ -2,11 +2,12 @@
 
 import dataclasses
 import fnmatch
-from collections.abc import Iterable, Sequence
-from typing import Annotated, Any
+from collections.abc import Collection, Iterable, Sequence
+from typing import Annotated, Any, ClassVar
 
 import msgspec
 
+from nfd.api.features import Features
 from nfd.daemon import log
 from nfd.daemon.config import merge_layers
 from nfd.discovery.settings import DiscoverySettings, SourceSettings
@@ -64,6 +65,13 @@ class Core(msgspec.Struct, rename="camel"):
     pod_interfaces: PodInterfaces = msgspec.field(default_factory=PodInterfaces)
     klog: dict[str, Tree] = {}
 
+    key_advice: ClassVar = {
+        "labelblacklist labeldenylist": "there is no blacklist; use labelWhiteList, or -SOURCE in labelSources",
+        "labelallowlist": "labelWhiteList",
+        "interval": "sleepInterval",
+        "extralabelns denylabelns enabletaints resourcelabels": "this is a setting of nfd-master",
+    }
+
     @property
     def interval(self) -> float | None:
         """Returns the seconds between passes, or None if there are no periodic ones."""
@@ -77,6 +85,11 @@ class Core(msgspec.Struct, rename="camel"):
 class WorkerConfig(msgspec.Struct):
     core: Core = msgspec.field(default_factory=Core)
     sources: SourceSettings = msgspec.field(default_factory=SourceSettings)
+
+    key_advice: ClassVar = {
+        "worker config": "the file starts at core and sources; worker.config is their place in the chart's values",
+        "extralabelns denylabelns enabletaints resourcelabels": "this is a setting of nfd-master",
+    }
 
     @property
     def discovery(self) -> DiscoverySettings:
@@ -112,3 +125,18 @@ def _with_exact_source_names(layer: Tree) -> Tree:
             kept.append((key, value))
     exact = dataclasses.replace(sources, pairs=kept)
     return dataclasses.replace(layer, pairs=[(key, exact if value is sources else value) for key, value in layer.pairs])
+
+
+def is_unpublished(feature: str, patterns: Iterable[str]) -> bool:
+    """Returns whether a pattern of core.noPublishFeatures matches. One is a name, or a prefix and a final `*`."""
+    return any(feature.startswith(each[:-1]) if each.endswith("*") else feature == each for each in patterns)
+
+
+def drop_unpublished(features: Features, patterns: Collection[str]) -> Features:
+    """Returns the features that match no pattern. Labels and custom rules still see the others."""
+    return Features(
+        *(
+            {name: feature for name, feature in kind.items() if not is_unpublished(name, patterns)}
+            for kind in msgspec.structs.astuple(features)
+        )
+    )
