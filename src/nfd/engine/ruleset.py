@@ -93,6 +93,9 @@ class RuleSet:
                     problem = yield from typos.find(spec, None, earlier)
                 elif last_valid and last_valid is not spec:
                     problem = yield from typos.find(spec, last_valid, earlier)
+            if problem and last_valid and last_valid is not spec and (name, source.name, occurrence) in gave_output:
+                # What this master has taken for the last valid revision may be a typo from before its start.
+                last_valid = None if (yield from typos.find(last_valid, None, earlier)) else last_valid
             effective = last_valid if can_hold and problem and last_valid else spec
             was_valid = was_valid or not problem
             rules.append(ActiveRule(name, uid, meter, source.name, occurrence, spec, effective, problem, was_valid))

@@ -28,9 +28,9 @@ class Takeover:
         self._held_objects: set[str] = set()
         # A typo that was applied while no master ran has left no hold, but the Nodes still own the rule's keys.
         self._suspects = {
-            rule.identity: KeyPatterns(filter(self._is_evidence, rule.spec.possible_keys))
+            rule.identity: KeyPatterns(filter(self._is_evidence, rule.effective.possible_keys))
             for rule in rules
-            if not rule.problem and (rule.spec.lint_errors or (rule.spec.can_fail and rule.object_name in edited))
+            if rule.effective.lint_errors or (rule.effective.can_fail and rule.object_name in edited)
         }
         self._owned: dict[OutputKind, set[str]] = {}
 

@@ -202,7 +202,7 @@ class InputUpdater:
             key for key in self._missing_at_start if is_waiting and key not in self._inputs.features
         }
         health = self._inputs.health
-        return not (self._missing_at_start or health.is_stale or health.is_crd_deleted)
+        return self._has_synced and not (self._missing_at_start or health.is_stale or health.is_crd_deleted)
 
     async def _check_postponed_edits(self) -> None:
         while True:
