@@ -12,7 +12,9 @@ from typing import Any
 import msgspec
 
 from lab.cluster import NAMESPACE
+from nfd.api.features import Features
 from nfd.api.names import API_VERSION, FEATURE_PREFIX, NODE_NAME_LABEL
+from nfd.api.shared import reference_annotations, shared_object
 
 KINDS = 10
 KERNELS = ("5.15.0-130-generic", "6.8.0-51-generic", "6.12.20-amd64")
@@ -93,6 +95,24 @@ def node_feature(index: int, *, own_kernel: bool = False, labels: dict[str, str]
     metadata = {"name": name, "namespace": NAMESPACE, "labels": {NODE_NAME_LABEL: name}}
     spec = {"features": features, "labels": requested | (labels or {})}
     return {"apiVersion": API_VERSION, "kind": "NodeFeature", "metadata": metadata, "spec": spec}
+
+
+def share(whole: Json, shared: dict[str, Json]) -> Json:
+    """Moves the large features of a NodeFeature into `shared`, by name, and returns it with references to them."""
+    references = {}
+    for kind, feature in (("attributes", "kernel.config"), ("instances", "pci.device")):
+        part = _shared_object(kind, feature, bytes(whole["spec"]["features"][kind].pop(feature)))
+        references[feature] = shared.setdefault(part["metadata"]["name"], part)["metadata"]["name"]
+    whole["metadata"]["annotations"] = reference_annotations(references)
+    return whole
+
+
+@functools.lru_cache(maxsize=64)
+def _shared_object(kind: str, feature: str, content: bytes) -> Json:
+    part = shared_object(msgspec.convert({kind: {feature: msgspec.json.decode(content)}}, Features))
+    part.metadata.namespace = NAMESPACE
+    result: Json = msgspec.to_builtins(part)
+    return result
 
 
 _IMAGES = [{"names": [f"images.example/app-{n}@sha256:{n:064x}"], "sizeBytes": 10**8 + n} for n in range(50)]

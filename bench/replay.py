@@ -37,12 +37,24 @@ _DISCOVERY = msgspec.json.encode(
 
 
 class Replay(Client):
-    def __init__(self, nodes: int, rule_objects: int = 10, groups: int = 0, own_kernels: bool = False) -> None:
+    def __init__(
+        self, nodes: int, rule_objects: int = 10, groups: int = 0, own_kernels: bool = False, shared: bool = False
+    ) -> None:
         self.master = Manager(self, MasterSettings(namespace=NAMESPACE, groups=groups > 0), Metrics())
         self.figures: dict[str, Any] = {"nodes": nodes, "rules": 6 * rule_objects}
+        parts: dict[str, model.Json] = {}
+        for index in range(30 if shared else 0):
+            model.share(model.node_feature(index), parts)
+
+        def node_feature(index: int) -> model.Json:
+            if index >= nodes:  # The shared objects come last, after all that refers to them.
+                return list(parts.values())[index - nodes]
+            whole = model.node_feature(index, own_kernel=own_kernels)
+            return model.share(whole, {}) if shared else whole
+
         self._collections: dict[str, tuple[int, Callable[[int], model.Json]]] = {
             names.NODES: (nodes, model.node),
-            names.NODE_FEATURES: (nodes, lambda index: model.node_feature(index, own_kernel=own_kernels)),
+            names.NODE_FEATURES: (nodes + len(parts), node_feature),
             names.NODE_FEATURE_RULES: (rule_objects, model.rule_objects(rule_objects).__getitem__),
             GROUPS: (groups, model.group),
         }
@@ -158,8 +170,8 @@ async def _rule_edits(replay: Replay) -> None:
 
 CASES: dict[str, tuple[dict[str, Any], Callable[[Replay], Awaitable[None]]]] = {
     "1000-nodes": ({"nodes": 1000}, _rule_and_node_change),
-    "5000-nodes": ({"nodes": 5000}, _rule_and_node_change),
-    "20000-nodes": ({"nodes": 20000}, _rule_and_node_change),
+    "10000-shared": ({"nodes": 10_000, "shared": True}, _rule_and_node_change),
+    "100000-shared": ({"nodes": 100_000, "shared": True}, _rule_and_node_change),
     "own-kernels": ({"nodes": 1000, "own_kernels": True}, _rule_and_node_change),
     "600-rules": ({"nodes": 1000, "rule_objects": 100}, _rule_and_node_change),
     "20-groups": ({"nodes": 1000, "groups": 20}, _one_node_among_groups),

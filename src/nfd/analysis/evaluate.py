@@ -16,7 +16,7 @@ from nfd.cluster.master_inputs import ClusterMaster, read_settings, workers_name
 from nfd.engine.desired import compute_desired
 from nfd.engine.outputs import NOUNS
 from nfd.engine.revision import ActiveRule
-from nfd.features.objects import cache_node_feature
+from nfd.features.shared import cache_all
 from nfd.formats.errors import InputError, quote
 
 
@@ -32,7 +32,7 @@ def inputs_from(
     features: Sequence[NodeFeature], rules: Sequence[NodeFeatureRule], config_file: str | None
 ) -> FileInputs:
     """Returns what a master would decide from, for the node of the first object that names one."""
-    objects = list(map(cache_node_feature, features))
+    objects = cache_all(features)
     node = next((each.node for each in objects if each.node), "(unnamed)")
     errors = [
         f"{describe_origin(each)} is left out: it is another node's" for each in objects if each.node not in (node, "")

@@ -16,6 +16,7 @@ from nfd.engine.config import MasterSettings
 from nfd.engine.revision import ActiveRule
 from nfd.features.objects import CachedNodeFeature, cache_node_feature
 from nfd.formats.binding import bind
+from nfd.features.shared import resolve_all
 from nfd.formats.errors import InputError, UserError, did_you_mean, quote
 
 RuleObjects = Mapping[str, NodeFeatureRule]
@@ -88,7 +89,7 @@ def _add(proposal: Proposal, manifest: Manifest, warn: Warn) -> bool:
     proposal.rules |= {each.metadata.name: each for each in rules}
     is_used = bool(rules)
     if any(tree.text_of("kind") == "NodeFeature" for tree in manifest.trees):
-        proposal.features += map(cache_node_feature, manifest.objects(NodeFeature, warn))
+        proposal.features += resolve_all(map(cache_node_feature, manifest.objects(NodeFeature, warn)))
         is_used = True
     for tree in manifest.trees:
         if (kind := tree.text_of("kind")) == "ConfigMap":

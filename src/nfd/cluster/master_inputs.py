@@ -12,12 +12,14 @@ from nfd.api.meta import ObjectMeta
 from nfd.api.names import NODE_NAME_LABEL
 from nfd.api.node import Node
 from nfd.api.rules import NodeFeatureRule
+from nfd.api.shared import SHARED_LABEL
 from nfd.cluster.daemons import MASTER, Daemon, daemon_from_file, find_daemons
 from nfd.cluster.reader import NAMESPACES, NODE_FEATURES, RULES, ClusterReader, KindMissing
 from nfd.engine.config import MasterSettings, read_config
 from nfd.engine.inputs import Inputs
 from nfd.features.index import NodeFeatureIndex
 from nfd.features.objects import CachedNodeFeature, MergedFeatures, cache_node_feature, decode_node_feature
+from nfd.features.shared import resolve_all
 from nfd.formats import yaml
 from nfd.formats.errors import UserError
 from nfd.formats.words import abridged, count
@@ -77,6 +79,9 @@ class ClusterMaster:
             f"the label {NODE_NAME_LABEL} is missing": [each for each in self.objects if not each.node],
         }
         notes = list(self.caveats)
+        if unresolved := [each.node for each in self.objects if each.references]:
+            nodes = abridged(unresolved, 3)
+            notes.append(f"Shared features of {nodes} are missing or edited, so the master holds what depends on them")
         for cause, objects in ignored.items():
             if objects:
                 keys = abridged([each.key.removeprefix("/") for each in objects], 3)
@@ -107,7 +112,7 @@ def read_master(cluster: ClusterReader, options: MasterOptions, node: str = "") 
     """Returns the master's settings and the NodeFeatures of every node, or only those of `node`."""
     objects = list(feature_objects(cluster, node))
     if node:  # An object that lacks its label is not selected by it.
-        unlabelled = cluster.metadata(NODE_FEATURES, f"!{NODE_NAME_LABEL}")
+        unlabelled = cluster.metadata(NODE_FEATURES, f"!{NODE_NAME_LABEL},!{SHARED_LABEL}")
         objects += (cache_node_feature(NodeFeature(metadata=each)) for each in unlabelled if node in each.name)
     stored = [each for each in objects if each.namespace]
     master = find_master(cluster, options, workers_namespace(stored))
@@ -142,11 +147,20 @@ def find_master(cluster: ClusterReader, options: MasterOptions, likely_namespace
 
 
 def feature_objects(cluster: ClusterReader, node: str = "") -> Iterator[CachedNodeFeature]:
-    for item in cluster.items(NODE_FEATURES, f"{NODE_NAME_LABEL}={node}" if node else ""):
+    """Yields the NodeFeatures of every node, or only those of `node`, with their shared features."""
+
+    def decode(item: bytes) -> CachedNodeFeature:
         try:
-            yield decode_node_feature(item)
+            return decode_node_feature(item)
         except msgspec.DecodeError as error:
             raise cluster.malformed(item, error) from None
+
+    objects = list(map(decode, cluster.items(NODE_FEATURES, f"{NODE_NAME_LABEL}={node}" if node else "")))
+    for key in {target for each in objects for _, target in each.references if node and target}:
+        namespace, _, name = key.partition("/")
+        if item := cluster.get(NODE_FEATURES, name, namespace):
+            objects.append(decode(item))
+    return resolve_all(objects)
 
 
 def workers_namespace(objects: Iterable[CachedNodeFeature]) -> str:

@@ -34,7 +34,8 @@ def decide(node: Node, inputs: NodeInputs, holds: Sequence[Hold], now: float) ->
     approved = approved_keys(annotations, settings.instance)
     holds = [_without(approved, hold) for hold in continuing_holds(holds, inputs, now)]
     desired = yield from evaluate_rules(inputs.features, inputs.active.rules, settings)
-    has_worker_labels = any(each.is_from_worker(settings.namespace) for each in inputs.features.objects)
+    objects = inputs.features.objects
+    has_worker_labels = any(each.is_from_worker(settings.namespace) and not each.references for each in objects)
     patch = compute_patch(node, desired, settings, [*holds, *derived_holds(inputs, desired)], has_worker_labels)
 
     withheld = [change for _, change in patch.held]

@@ -13,7 +13,7 @@ from nfd.engine.revision import ActiveRule
 from nfd.engine.steps import Steps, run_to_end
 from nfd.engine.validation import RejectionReason, disabled_by, resolve_and_validate
 from nfd.features.interning import InternedSet
-from nfd.features.objects import CachedNodeFeature, MergedFeatures
+from nfd.features.objects import ANY_FEATURE, CachedNodeFeature, MergedFeatures
 from nfd.rules.feature import Scope
 from nfd.rules.rule import RuleResult
 
@@ -175,10 +175,12 @@ def evaluate_group(
 ) -> Steps[tuple[bool | None, dict[str, str]]]:
     """Returns whether the node is a member, and errors by rule name. A node without a NodeFeature is never a member.
 
-    Membership is None, which means unknown, if the group's rules cost too much.
+    Membership is None, which means unknown, if the group's rules cost too much or read a feature that is unknown.
     """
     if not features.objects:
         return False, {}
+    if (unknown := features.unresolved) and any(ANY_FEATURE in unknown or unknown & {*rule.features} for rule in rules):
+        return None, {}
     scope, work, uncached_work = Scope(features.lookup), 0, 0
     errors: dict[str, str] = {}
     for rule in rules:

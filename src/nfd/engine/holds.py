@@ -13,6 +13,7 @@ from nfd.engine.dependencies import dependent_keys
 from nfd.engine.desired import DesiredState
 from nfd.engine.inputs import NodeInputs
 from nfd.engine.outputs import EVERY_KEY, Change, KeyPatterns
+from nfd.features.objects import ANY_FEATURE
 
 HoldReason = Literal["feature_lost", "start", "broken_rule", "stale_view", "crd_deleted", "budget", "conflict"]
 HOLD_REASONS: tuple[HoldReason, ...] = get_args(HoldReason)
@@ -20,7 +21,7 @@ HOLD_REASONS: tuple[HoldReason, ...] = get_args(HoldReason)
 _CONFLICT_SECONDS = 3600  # After that the master tries one write, to see whether the other master is gone.
 
 WHY_HELD: dict[HoldReason, str] = {
-    "feature_lost": "a NodeFeature was deleted with its pod, and may return within the grace period",
+    "feature_lost": "a NodeFeature was deleted with its pod and may return, or a shared one is missing",
     "start": "the master has just started, and the worker's NodeFeature is missing",
     "broken_rule": "a rule is invalid, or its last edit looks like a typo",
     "stale_view": "the watch on NodeFeatures, rules or namespaces is failing",
@@ -65,6 +66,11 @@ def derived_holds(inputs: NodeInputs, desired: DesiredState) -> Iterator[Hold]:
     if (live := inputs.live_features) is not None:
         lost = {name for name, sets in inputs.features.sets.items() if sets != live.sets.get(name)}
         yield Hold("feature_lost", KeyPatterns(dependent_keys(rules, unknown_features=lost)))
+    if unresolved := inputs.features.unresolved:
+        keys = (
+            EVERY_KEY if ANY_FEATURE in unresolved else KeyPatterns(dependent_keys(rules, unknown_features=unresolved))
+        )
+        yield Hold("feature_lost", keys)
     if inputs.health.is_stale:
         yield Hold("stale_view", EVERY_KEY)
 

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
 from nfd.features.objects import CachedNodeFeature, MergedFeatures, in_merge_order, merge
+from nfd.features.shared import SharedFeatures
 
 
 @dataclass
@@ -21,17 +22,21 @@ class NodeFeatureIndex:
         self._live: dict[str, dict[str, CachedNodeFeature]] = {}
         self._lost: dict[str, dict[str, LostNodeFeature]] = {}
         self._node_of: dict[str, str] = {}
+        self._shared = SharedFeatures()
 
     def put(self, new: CachedNodeFeature) -> set[str]:
         """Adds or replaces an object, and returns the affected nodes. An object may move to another node."""
         key = new.key
         affected, is_new = {new.node, self._node_of.get(key, "")} - {""}, key not in self._live.get(new.node, ())
-        self.forget(key)
-        if new.node:
+        self.forget(key, successor=new if new.node else None)
+        if new.is_shared:
+            affected.update(self._node_of[referrer] for referrer in self._shared.put(new))
+        elif new.node:
             for lost in self.lost(new.node) if is_new else ():
                 lost.successors.add(key)
             self._live.setdefault(new.node, {})[key] = new
             self._node_of[key] = new.node
+            self._shared.add_referrer(new, key)
         return affected
 
     def __contains__(self, key: str) -> bool:
@@ -45,8 +50,11 @@ class NodeFeatureIndex:
         _discard(self._live, old.node, old.key)
         self._lost.setdefault(old.node, {})[old.key] = LostNodeFeature(old, now)
 
-    def forget(self, key: str) -> None:
+    def forget(self, key: str, successor: CachedNodeFeature | None = None) -> None:
+        self._shared.remove(key)
         if node := self._node_of.pop(key, None):
+            (old,) = (each for each in self.objects_of(node) if each.key == key)
+            self._shared.remove_referrer(old, successor)
             _discard(self._live, node, key)
             _discard(self._lost, node, key)
 
@@ -71,7 +79,7 @@ class NodeFeatureIndex:
         if not lost:
             return live
         # Whether their namespaces are still selected does not matter, since those may have been deleted too.
-        contents = in_merge_order((each.content for each in lost.values()), self._nfd_namespace)
+        contents = in_merge_order((self._shared.resolve(each.content) for each in lost.values()), self._nfd_namespace)
         contents.sort(key=lambda content: sum(content.key in each.successors for each in lost.values()))
         remainders = []
         for content in contents:
@@ -82,7 +90,8 @@ class NodeFeatureIndex:
         return merge([*remainders, *live.objects])
 
     def _selected(self, objects: Iterable[CachedNodeFeature]) -> list[CachedNodeFeature]:
-        return in_merge_order((each for each in objects if self._is_selected(each.namespace)), self._nfd_namespace)
+        selected = [self._shared.resolve(each) for each in objects if self._is_selected(each.namespace)]
+        return in_merge_order(selected, self._nfd_namespace) if len(selected) > 1 else selected
 
 
 def _discard(

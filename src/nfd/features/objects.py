@@ -1,16 +1,24 @@
 """NodeFeature objects, reduced to what rules need, and the merging of one node's objects."""
 
+import functools
 import sys
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 import msgspec
 
+from nfd.api import shared
 from nfd.api.features import NodeFeature
 from nfd.api.meta import ObjectMeta
 from nfd.api.names import NODE_LABEL_FEATURE, NODE_NAME_LABEL
 from nfd.features.interning import InternedSet, InternedSets, SetKind, feature_of, intern
+from nfd.formats.errors import FormatError
 from nfd.rules.feature import Feature
+
+Reference = tuple[str, str]
+"""The name of a feature, and the key of the shared object that holds it."""
+
+ANY_FEATURE = "*"
 
 _NO_LABELS = msgspec.Raw(b"{}")
 
@@ -45,6 +53,10 @@ class CachedNodeFeature:
     """Whether a Pod or DaemonSet owns it, so that garbage collection can delete it unintentionally."""
     features: Mapping[str, InternedSets]
     labels: InternedSet
+    references: tuple[Reference, ...] = ()
+    """The features that it leaves to shared objects, and whose content is not in `features`."""
+    is_shared: bool = False
+    """Whether it is a shared object. If its content does not match its name, it has no features."""
 
     @property
     def key(self) -> str:
@@ -63,15 +75,30 @@ def decode_node_feature(raw: bytes | msgspec.Raw) -> CachedNodeFeature:
     for kind in kinds:
         for name, content in (getattr(by_kind, kind) or {}).items():
             features[sys.intern(name)] = (*features.get(name, ()), intern(kind, content))
+    is_shared = shared.is_shared(metadata.labels)
+    if is_shared and shared.shared_name(msgspec.json.decode(raw, type=NodeFeature).spec.features) != metadata.name:
+        features = {}
+    annotation = metadata.annotations.get(shared.REFERENCES_ANNOTATION)
     return CachedNodeFeature(
-        metadata.namespace,
-        metadata.name,
+        sys.intern(metadata.namespace),
+        sys.intern(metadata.name),
         metadata.resource_version,
-        metadata.labels.get(NODE_NAME_LABEL, ""),
+        sys.intern(metadata.labels.get(NODE_NAME_LABEL, "")),
         any(owner.kind in ("Pod", "DaemonSet") for owner in metadata.owner_references),
         features,
         intern("labels", found.spec.labels),
+        _references(metadata.namespace, annotation) if annotation else (),
+        is_shared,
     )
+
+
+@functools.lru_cache(maxsize=256)
+def _references(namespace: str, annotation: str) -> tuple[Reference, ...]:
+    try:
+        references = shared.read_references({shared.REFERENCES_ANNOTATION: annotation})
+    except FormatError:
+        return ((ANY_FEATURE, ""),)  # Nothing says which features are missing, so any may be.
+    return tuple((feature, f"{namespace}/{name}") for feature, name in references.items())
 
 
 @dataclass(frozen=True, slots=True)
@@ -85,6 +112,11 @@ class MergedFeatures:
     def lookup(self, name: str) -> Feature | None:
         sets = self.sets.get(name)
         return feature_of(sets) if sets else None
+
+    @property
+    def unresolved(self) -> set[str]:
+        """Returns the features that are unknown, because their shared objects are missing or have been edited."""
+        return {feature for each in self.objects for feature, _ in each.references}
 
     @property
     def node(self) -> str:

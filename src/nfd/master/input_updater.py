@@ -93,7 +93,9 @@ class InputUpdater:
     def on_node_feature(self, old: CachedNodeFeature | None, new: CachedNodeFeature | None) -> None:
         if new:
             self._listener.on_features_change(self._inputs.features.put(new), priority=True)
-        elif old and old.node:
+        elif old and not old.node:
+            self._inputs.features.forget(old.key)
+        elif old:
             self._deleted_features.put_nowait((old, _now()))
             if old.node in self._nodes.items and self._inputs.is_kept_when_lost(old):
                 self._inputs.features.keep_lost(old, _now())

@@ -125,9 +125,7 @@ class Reporter:
                 changes = {f"{each.kind} {each.key}": each.after for each in decision.patch.changes}
                 log.info("updated a Node", node=node.key, changes=changes)
         matched = report.outcome.matched if report.outcome else ()
-        report.sources = Sources(
-            tuple(inputs.features.objects), matched, self._audit.held_causes(decision, report.sources)
-        )
+        report.sources = Sources(tuple(inputs.objects), matched, self._audit.held_causes(decision, report.sources))
 
     def node_failed(self, consecutive_failures: int) -> None:
         if consecutive_failures > _FAILURES_BEFORE_COUNTING:

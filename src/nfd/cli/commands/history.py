@@ -19,6 +19,8 @@ from nfd.discovery.discoverer import discover
 from nfd.discovery.worker_config import PodInterfaces
 from nfd.features.objects import CachedNodeFeature, MergedFeatures, cache_node_feature, in_merge_order, merge
 from nfd.formats.duration import parse_duration
+from nfd.api.shared import is_shared
+from nfd.features.shared import cache_all
 from nfd.formats.errors import FormatError, InputError, UserError, quote
 from nfd.formats.names import is_dns_subdomain
 from nfd.formats.words import count
@@ -125,10 +127,10 @@ def _read_file(path: str) -> MergedFeatures:
         objects = [NodeFeature(spec=NodeFeatureSpec(discover(open_host(path)).features))]
     else:
         objects = read_objects(["/dev/stdin" if path == "-" else path], NodeFeature, warn)
-    nodes = {each.metadata.labels.get(NODE_NAME_LABEL, "") for each in objects}
+    nodes = {each.metadata.labels.get(NODE_NAME_LABEL, "") for each in objects if not is_shared(each.metadata.labels)}
     if len(nodes) != 1:
         raise InputError(path, f"expected the NodeFeatures of one node, found those of {len(nodes)}")
-    return _merged([cache_node_feature(each) for each in objects])
+    return _merged(cache_all(objects))
 
 
 def _is_snapshot(path: str) -> bool:

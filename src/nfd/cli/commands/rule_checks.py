@@ -18,6 +18,7 @@ from nfd.cluster.master_inputs import feature_objects, workers_namespace
 from nfd.engine.outputs import NOUNS
 from nfd.features.objects import CachedNodeFeature, cache_node_feature, in_merge_order
 from nfd.formats import yaml
+from nfd.features.shared import cache_all
 from nfd.formats.errors import UserError, printable, quote
 
 
@@ -71,7 +72,7 @@ def dryrun(rule_file: str, feature_file: str) -> int:
 
     def check() -> list[str]:
         rules = _read(rule_file, NodeFeatureRule)
-        return _run(rules, [cache_node_feature(each.value) for each in _read(feature_file, NodeFeature)])
+        return _run(rules, cache_all(each.value for each in _read(feature_file, NodeFeature)))
 
     subject, scope = f"NodeFeatureRule {quote(rule_file, 4096)}", f"NodeFeature {quote(feature_file, 4096)}"
     _print(f"Evaluating {subject} against {scope}")
