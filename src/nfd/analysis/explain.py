@@ -1,10 +1,11 @@
 """Explains where a Node's labels, annotations, extended resources and taints come from, and why others are missing."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from nfd.analysis.causes import NodeCauses
+from nfd.analysis.holds import LabelGuard
 from nfd.analysis.outcome import NodeOutcome, compile_rules, describe_origin, outcome_on
 from nfd.analysis.proposal import Proposal, after_change, broken_rule_notes, lacks_worker_note
 from nfd.analysis.rule_trace import RuleExplanation
@@ -15,7 +16,8 @@ from nfd.cluster.master_inputs import ClusterMaster, MasterOptions, applied_rule
 from nfd.cluster.reader import NODES, ClusterReader
 from nfd.engine.config import MasterSettings
 from nfd.engine.desired import DesiredState, Evaluator, Origin
-from nfd.engine.outputs import OUTPUT_KINDS, Change, OutputKind
+from nfd.engine.holds import WHY_HELD, HoldReason
+from nfd.engine.outputs import OUTPUT_KINDS, Change, OutputId, OutputKind
 from nfd.engine.patch import outputs_on
 from nfd.engine.revision import ActiveRule
 from nfd.features.objects import MergedFeatures
@@ -65,6 +67,8 @@ class Explanation:
     """The most similar key, if nothing is known of the one that was asked about."""
     settings_origin: str
     notes: list[str]
+    holds: Mapping[OutputId, HoldReason] = field(default_factory=dict)
+    """The Node's keys that the master holds now."""
 
     def sources_of(self, explained: RuleExplanation, name: str) -> list[RuleExplanation]:
         """Returns the last earlier rule that set a back-reference, or else all earlier rules that could have."""
@@ -109,7 +113,16 @@ def explain(
         notes.append(lacks_worker_note(name))
     if doubled := _doubled_features(master, name):
         notes.append(doubled)
-    return replace(explanation, notes=notes)
+    holds = {} if proposal.manifests else LabelGuard(master, applied, [node]).held_on(node)
+    holds = {
+        output: reason
+        for output, reason in holds.items()
+        if key is None or KeyExplanation(*output).is_named(key.partition("=")[0])
+    }
+    for reason in sorted(set(holds.values())):
+        keys = abridged([held for (_, held), each in holds.items() if each == reason], 5)
+        notes.append(f"The master holds {keys}, because {WHY_HELD[reason]}")
+    return replace(explanation, notes=notes, holds=holds)
 
 
 def explain_node(

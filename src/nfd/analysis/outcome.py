@@ -13,6 +13,7 @@ from nfd.engine.patch import compute_patch
 from nfd.engine.revision import ActiveRule
 from nfd.engine.ruleset import RuleSet
 from nfd.engine.validation import RejectionReason, disabled_by
+from nfd.features.objects import CachedNodeFeature
 
 
 @dataclass(frozen=True)
@@ -25,7 +26,9 @@ class NodeOutcome:
 
 
 def outcome_on(node: Node, desired: DesiredState, settings: MasterSettings) -> NodeOutcome:
-    patch = compute_patch(node, desired, settings)
+    objects = (origin for origin, _ in desired.candidates if isinstance(origin, CachedNodeFeature))
+    has_worker_labels = any(each.is_from_worker(settings.namespace) for each in objects)
+    patch = compute_patch(node, desired, settings, has_worker_labels=has_worker_labels)
     outputs = {kind: dict(desired.outputs[kind]) for kind in OUTPUT_KINDS}
     for each in patch.rejections:
         del outputs[each.kind][each.key]

@@ -1,15 +1,17 @@
 """Computes what the master would change on every Node, and which pods that would affect.
 
-Nodes and pods are read one at a time. Only the changes are kept, and equal ones share one object.
+Nodes are kept packed, and pods are read one at a time. Equal changes share one object.
 """
 
 import contextlib
+import functools
 import sys
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
+from nfd.analysis.holds import LabelGuard, PackedNodes
 from nfd.analysis.outcome import NodeOutcome, compile_rules, describe_origin, outcome_on
 from nfd.analysis.pods import AffectedPod, can_affect_pods, effects_on
 from nfd.analysis.proposal import Proposal, RuleObjects, after_change, broken_rule_notes, lacks_worker_note
@@ -19,9 +21,11 @@ from nfd.api.pod import Pod
 from nfd.cluster.daemons import WORKER, Daemon, find_workers
 from nfd.cluster.master_inputs import ClusterMaster, MasterOptions, applied_rules, find_master, read_master
 from nfd.cluster.reader import NODES, PODS, ClusterReader, Unavailable
+from nfd.engine.budget import allowance
 from nfd.engine.desired import compute_desired
-from nfd.engine.outputs import NOUNS, OUTPUT_KINDS, Change
-from nfd.engine.patch import compute_prune_patch
+from nfd.engine.holds import HoldReason
+from nfd.engine.outputs import NOUNS, OUTPUT_KINDS, Change, OutputId
+from nfd.engine.patch import compute_prune_patch, outputs_on
 from nfd.engine.revision import ActiveRule
 from nfd.formats import yaml
 from nfd.formats.errors import UserError
@@ -49,6 +53,8 @@ class Plan:
     changes: dict[PlannedChange, list[str]] = field(default_factory=dict)
     """The Nodes of each change. Removals come first, because they can do harm."""
     pods: list[AffectedPod] = field(default_factory=list)
+    holds: dict[tuple[OutputId, HoldReason], list[str]] = field(default_factory=dict)
+    """The Nodes on which the master would hold one of the changes, by key and reason."""
     findings: list[Finding] = field(default_factory=list)
     """What lint finds in the proposed files."""
 
@@ -70,6 +76,10 @@ def make_plan(
     is_preview = bool(proposal.manifests or deleted or worker_config)
     warnings: Counter[str] = Counter()
     without_worker = []
+    nodes = PackedNodes(cluster.objects(NODES, Node))
+    guard = LabelGuard(master, applied, nodes)
+    guard.apply(proposal.rules.values(), deleted)
+    budgeted: dict[OutputId, list[str]] = {}
 
     def changes_of(node: Node) -> list[PlannedChange]:
         outcome = _outcome(node, master, rules)
@@ -78,10 +88,17 @@ def make_plan(
             return []
         if not master.has_worker_object(node.metadata.name):
             without_worker.append(node.metadata.name)
+        held = guard.held_on(node) if any(each.is_disruptive for each in outcome.changes) else {}
+        for change in outcome.changes:
+            if change.output in held and change.is_disruptive:
+                plan.holds.setdefault((change.output, held[change.output]), []).append(node.metadata.name)
+            elif change.is_budgeted:
+                budgeted.setdefault(change.output, []).append(node.metadata.name)
         due = set(_outcome(node, running, rules_now).changes) if is_preview else set()
         return [PlannedChange(each, each in due) for each in outcome.changes]
 
-    _add_changes(plan, cluster, changes_of)
+    _add_changes(plan, cluster, nodes, changes_of)
+    _add_budget_holds(plan, budgeted, nodes, master.settings.config.safety.removal_budget)
     plan.notes += _notes(master, without_worker, warnings)
     if proposal.unused and not plan.changes:  # "No changes" would be taken to cover those files too.
         raise UserError("\n".join([*proposal.unused, "the other files change nothing"]))
@@ -96,7 +113,7 @@ def make_prune_plan(cluster: ClusterReader, options: MasterOptions) -> Plan:
     def changes_of(node: Node) -> list[PlannedChange]:
         return [PlannedChange(each, False) for each in compute_prune_patch(node, master.settings).changes]
 
-    _add_changes(plan, cluster, changes_of)
+    _add_changes(plan, cluster, cluster.objects(NODES, Node), changes_of)
     return plan
 
 
@@ -126,11 +143,25 @@ def _with_worker_config(
     return replace(master, objects=objects, caveats=[*caveats, *preview.unknowns()])
 
 
-def _add_changes(plan: Plan, cluster: ClusterReader, changes_of: Callable[[Node], list[PlannedChange]]) -> None:
+def _add_budget_holds(plan: Plan, budgeted: dict[OutputId, list[str]], nodes: Iterable[Node], budget: str) -> None:
+    """Adds a hold for each key that would exceed a budget of which nothing is spent yet, or has tripped it already."""
+    holders: Counter[OutputId] = Counter()
+    for outputs in map(outputs_on, nodes) if budget.endswith("%") else ():
+        holders.update((kind, key) for kind, key in budgeted if key in outputs[kind])
+    for output, names in budgeted.items() if budget else ():
+        if (output, "budget") in plan.holds or len(names) > allowance(
+            budget, functools.partial(holders.__getitem__, output)
+        ):
+            plan.holds.setdefault((output, "budget"), []).extend(names)
+
+
+def _add_changes(
+    plan: Plan, cluster: ClusterReader, nodes: Iterable[Node], changes_of: Callable[[Node], list[PlannedChange]]
+) -> None:
     """Adds the changes of every Node to the plan, and then the pods that they affect."""
     exposed: dict[str, tuple[dict[str, str], list[Change]]] = {}
     shared: dict[Change, Change] = {}
-    for node in cluster.objects(NODES, Node):
+    for node in nodes:
         plan.nodes += 1
         name, planned = node.metadata.name, changes_of(node)
         for each in planned:

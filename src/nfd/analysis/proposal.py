@@ -15,8 +15,8 @@ from nfd.cluster.reader import ClusterReader
 from nfd.engine.config import MasterSettings
 from nfd.engine.revision import ActiveRule
 from nfd.features.objects import CachedNodeFeature, cache_node_feature
-from nfd.formats.binding import bind
 from nfd.features.shared import resolve_all
+from nfd.formats.binding import bind
 from nfd.formats.errors import InputError, UserError, did_you_mean, quote
 
 RuleObjects = Mapping[str, NodeFeatureRule]

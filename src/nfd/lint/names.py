@@ -4,7 +4,7 @@ import difflib
 import re
 from collections.abc import Iterable
 
-from nfd.api.names import RULE_MATCHED
+from nfd.api.names import NODE_LABEL_FEATURE, RULE_MATCHED
 from nfd.discovery.catalog import FEATURES, FeatureDefinition
 from nfd.formats.advice import intended
 from nfd.formats.errors import quote
@@ -32,6 +32,9 @@ def check_feature_name(name: str, tree: Tree) -> Finding | None:
     if name in _KNOWN:
         return None
     domain, _, rest = name.partition(".")
+    if domain == "node":  # Other programs may publish other features in this domain.
+        is_typo = name != NODE_LABEL_FEATURE and intended(rest, ["label"])
+        return Finding(tree, f"there is no feature {quote(name)}", suggest(NODE_LABEL_FEATURE)) if is_typo else None
     if siblings := [each for each in _KNOWN if each.startswith(f"{domain}.")]:
         guess = _SYNONYMS.get(name) or next((each for each in siblings if name.startswith(f"{each}.")), None)
         close = intended(rest, (each.partition(".")[2] for each in siblings))

@@ -53,6 +53,7 @@ def _as_json(explanation: Explanation, rules: list[RuleExplanation]) -> dict[str
             for each in keys
             if each.status == "missing"
         ],
+        "holds": [{"kind": kind, "key": key, "reason": reason} for (kind, key), reason in explanation.holds.items()],
         "pending": [
             {"kind": each.kind, "key": each.key, "from": each.pending.before, "to": each.pending.after}
             for each in keys

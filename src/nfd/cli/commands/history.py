@@ -11,16 +11,16 @@ import click
 from nfd.api.features import NodeFeature, NodeFeatureSpec
 from nfd.api.files import read_objects
 from nfd.api.names import HISTORY_ANNOTATION, NODE_NAME_LABEL
+from nfd.api.shared import is_shared
 from nfd.cli.options import cluster_options, open_cluster, with_cluster
 from nfd.cli.output import console, output_option, print_json, text, warn
 from nfd.cluster.master_inputs import feature_objects, workers_namespace
 from nfd.cluster.reader import NODE_FEATURES, ClusterReader
 from nfd.discovery.discoverer import discover
 from nfd.discovery.worker_config import PodInterfaces
-from nfd.features.objects import CachedNodeFeature, MergedFeatures, cache_node_feature, in_merge_order, merge
-from nfd.formats.duration import parse_duration
-from nfd.api.shared import is_shared
+from nfd.features.objects import CachedNodeFeature, MergedFeatures, in_merge_order, merge
 from nfd.features.shared import cache_all
+from nfd.formats.duration import parse_duration
 from nfd.formats.errors import FormatError, InputError, UserError, quote
 from nfd.formats.names import is_dns_subdomain
 from nfd.formats.words import count

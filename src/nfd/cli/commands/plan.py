@@ -15,6 +15,7 @@ from nfd.cli.options import FILE, files_option, with_cluster, with_master
 from nfd.cli.output import console, output_option, print_json, show_footer, text, warn
 from nfd.cluster.master_inputs import MasterOptions
 from nfd.cluster.reader import ClusterReader
+from nfd.engine.holds import WHY_HELD
 from nfd.engine.outputs import NOUNS
 from nfd.formats.words import abridged, count
 
@@ -68,7 +69,17 @@ def _as_json(plan: Plan) -> dict[str, object]:
         for node in nodes
     ]
     changes.sort(key=lambda each: (each["node"], each["kind"], each["key"]))
-    return {"changes": changes, "pods": plan.pods, "settings": plan.settings_origin, "notes": plan.notes}
+    holds = [
+        {"kind": kind, "key": key, "reason": reason, "nodes": nodes}
+        for ((kind, key), reason), nodes in plan.holds.items()
+    ]
+    return {
+        "changes": changes,
+        "holds": holds,
+        "pods": plan.pods,
+        "settings": plan.settings_origin,
+        "notes": plan.notes,
+    }
 
 
 def _show(plan: Plan, is_preview: bool) -> None:
@@ -87,6 +98,15 @@ def _show(plan: Plan, is_preview: bool) -> None:
             changes, lambda planned: (planned.change.kind, planned.change.key, _sign(planned))
         ):
             _show_changes(out, plan, key, list(alike))
+    for reason in sorted({reason for _, reason in plan.holds}):
+        keys = [
+            f"{key} on {count(len(nodes), 'node')}" for ((_, key), each), nodes in plan.holds.items() if each == reason
+        ]
+        out.print(
+            text(f"The master would hold {abridged(keys, _MAX_NAMES)}", "bold yellow")
+            + text(f", because {WHY_HELD[reason]}."),
+            soft_wrap=True,
+        )
     if plan.pods:
         _show_pods(out, plan.pods)
     for each in plan.findings[:_MAX_FINDINGS]:

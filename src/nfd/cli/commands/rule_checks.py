@@ -16,9 +16,9 @@ from nfd.cli.output import warn
 from nfd.cli.pflag import PflagCommand
 from nfd.cluster.master_inputs import feature_objects, workers_namespace
 from nfd.engine.outputs import NOUNS
-from nfd.features.objects import CachedNodeFeature, cache_node_feature, in_merge_order
-from nfd.formats import yaml
+from nfd.features.objects import CachedNodeFeature, in_merge_order
 from nfd.features.shared import cache_all
+from nfd.formats import yaml
 from nfd.formats.errors import UserError, printable, quote
 
 
