@@ -1,142 +1,199 @@
-"""The page in headless Chromium, driven through its debugging pipe."""
+"""The fleet page, used in a browser."""
 
 import json
-import os
-import shutil
-import subprocess
-import time
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from nfd.api.names import BASELINE_API_VERSION, HISTORY_ANNOTATION
 from nfd.cli.main import NFD
-from tests.inventory.samples import CONSOLE, DMI, GPU, NIC, node, node_feature, save, topology
-
-FLAGS = """--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking
-    --disable-component-update --disable-sync --remote-debugging-pipe""".split()  # noqa: SIM905
-
-
-class Browser:
-    def __init__(self, process):
-        self.process, self.events, self.session, self.calls = process, [], {}, 0
-        target = self.call("Target.createTarget", url="about:blank")
-        self.session = self.call("Target.attachToTarget", **target, flatten=True)
-        for domain in ("Runtime", "Log", "Network"):
-            self.call(f"{domain}.enable")
-
-    def call(self, method, **params):
-        self.calls += 1
-        message = {"id": self.calls, "method": method, "params": params, **self.session}
-        self.process.stdin.write(json.dumps(message).encode() + b"\0")
-        self.process.stdin.flush()
-        while (reply := self._read()).get("id") != self.calls:
-            self.events.append(reply)
-        return reply["result"]
-
-    def _read(self):
-        message = bytearray()
-        while (byte := self.process.stdout.read(1)) != b"\0":
-            assert byte, "Chromium has ended"
-            message += byte
-        return json.loads(message)
-
-    def run(self, script):
-        return self.call("Runtime.evaluate", expression=script, returnByValue=True)["result"].get("value")
-
-    def wait(self, condition):
-        deadline = time.monotonic() + 60
-        while self.run(condition) is not True:
-            assert time.monotonic() < deadline, f"never true: {condition}; {self.seen('Runtime.exceptionThrown')}"
-            time.sleep(0.02)
-
-    def open(self, url):
-        self.events.clear()
-        self.call("Page.navigate", url=url)
-        self.wait(f"location.href === {json.dumps(url)} && !!document.querySelector('#totals b')")
-
-    def type(self, words):
-        self.run("document.getElementById('search').select()")
-        self.call("Input.insertText", text=words)
-        self.wait(f"new URLSearchParams(location.hash.slice(1)).get('q') === {json.dumps(words)}")
-
-    def texts(self, selector):
-        return self.run(f"[...document.querySelectorAll({json.dumps(selector)})].map((each) => each.textContent)")
-
-    def seen(self, method):
-        return [event["params"] for event in self.events if event.get("method") == method]
+from tests.analysis.objects import rule_object
+from tests.browser import start_browser
+from tests.engine.builders import when
+from tests.inventory.samples import CONSOLE, CPU, DMI, GPU, NIC, node, node_feature, save, topology
 
 
 @pytest.fixture(scope="module")
 def browser(tmp_path_factory):
-    if not (chromium := shutil.which("chromium")):
-        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)("chromium is not on PATH")
-    flags = [*FLAGS, f"--user-data-dir={tmp_path_factory.mktemp('profile')}", *["--no-sandbox"] * (os.geteuid() == 0)]
-    on_pipes = ["sh", "-c", 'exec "$@" 3<&0 4>&1 </dev/null >&2', "sh"]  # Chromium listens on 3 and answers on 4.
-    with subprocess.Popen([*on_pipes, chromium, *flags], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
-        try:
-            yield Browser(process)
-        finally:
-            process.terminate()
+    with start_browser(tmp_path_factory.mktemp("profile")) as started:
+        yield started
 
 
-def page_of(folder, objects):
-    page = folder / "fleet.html"
-    assert NFD.run(["fleet", "summary", "--from", save(folder / "dump.json", objects), "--html", str(page)]) == 0
+def page_of(directory, objects):
+    page = directory / "fleet.html"
+    assert NFD.run(["fleet", "summary", "--from", save(directory / "dump.json", objects), "--html", str(page)]) == 0
     return page.as_uri()
 
 
+def history(*days_ago):
+    change = {"feature": "kernel.version", "id": None, "element": "full", "from": "6.5"}
+    entries = [
+        change | {"to": f"6.{days}", "time": (datetime.now(UTC) - timedelta(days)).isoformat()} for days in days_ago
+    ]
+    return {HISTORY_ANNOTATION: json.dumps(entries)}
+
+
 @pytest.fixture(scope="module")
-def thousand(tmp_path_factory):
-    """600 GPU servers, of which g007 has lost one and its label, and 400 without GPUs or topologies."""
+def fleet(tmp_path_factory):
+    """60 GPU servers, of which gpu-7 lacks a GPU; 40 workers; one AMD machine; and one Node without features."""
     objects = []
-    for name in (f"g{number:03}" for number in range(600)):
-        is_odd = name == "g007"
-        objects += [node(name, owned={"ssd": "true"} | ({} if is_odd else {"gpus": "8"})), topology(name, 15, 3)]
-        objects.append(node_feature(name, {"pci.device": [CONSOLE, NIC, *[GPU] * (7 if is_odd else 8)]}))
-    for name in (f"c{number:03}" for number in range(400)):
-        changes = {"system.dmiid": DMI | {"product_name": "C1"}, "pci.device": [NIC]}
-        objects += [node(name, owned={"ssd": "true"}), node_feature(name, changes)]
-    return page_of(tmp_path_factory.mktemp("thousand"), objects)
+    for number in range(60):
+        name, is_odd = f"gpu-{number}", number == 7
+        labels = {"ssd": "true", "cpu-model.id": "106"} | ({} if is_odd else {"gpus": "8"})
+        kernel = {"full": "6.8.0-45-generic" if number < 24 else "6.8.0-45"}
+        objects += [node(name, {"rack": f"r{number % 2}"}, labels), topology(name, 15 if number != 9 else 1, 3)]
+        changes = {"pci.device": [CONSOLE, NIC, *[GPU] * (7 if is_odd else 8)], "kernel.version": kernel}
+        objects.append(node_feature(name, changes))
+    objects[1]["zones"][1]["resources"].pop(0)
+    objects[2]["metadata"]["annotations"] = history(90, 8)
+    for name in (f"worker-{number}" for number in range(40)):
+        changes = {
+            "system.dmiid": DMI | {"product_name": "C1"},
+            "pci.device": [],
+            "kernel.version": {"full": "6.1.0-amd64"},
+        }
+        objects += [node(name, {"kubernetes.io/arch": "amd64"}, {"ssd": "true"}), node_feature(name, changes)]
+    epyc = {
+        "system.dmiid": {"product_name": "E1"},
+        "cpu.model": CPU | {"vendor_id": "AMD"},
+        "cpu.cpuid": {"AVX", "SHA"},
+    }
+    objects += [
+        node("lone", owned={"ssd": "true", "cpu-model.id": "10"}),
+        node_feature("lone", epyc | {"pci.device": []}),
+    ]
+    expect = {"name": "eight GPUs", **when("pci.device", "vendor", "In", "10de")["matchFeatures"][0], "count": 8}
+    baseline = {"apiVersion": BASELINE_API_VERSION, "kind": "NodeBaseline", "metadata": {"name": "h100"}}
+    objects.append(baseline | {"spec": {"nodeSelector": {"matchLabels": {"rack": "r1"}}, "expect": [expect]}})
+    objects += [node("new", owned={"ssd": "true"}), rule_object({"labels": {"ssd": "true"}, **when("cpu.model", "id")})]
+    return page_of(tmp_path_factory.mktemp("fleet"), objects)
 
 
 @pytest.fixture
-def page(browser, thousand):
-    browser.open(thousand)
+def page(browser, fleet):
+    browser.resize(1280)
+    browser.open(fleet)
     yield browser
     assert browser.seen("Runtime.exceptionThrown") + browser.seen("Log.entryAdded") == []
 
 
-def test_it_draws_every_node_and_loads_nothing_else(page, thousand):
-    assert page.texts("#totals b") == ["1,000", "2", "1", "1", "1"]
-    assert page.texts("#kinds h3") == ["G8600 nodes", "C1400 nodes"]
-    assert (len(page.texts(".square")), len(page.texts(".square.odd"))) == (1000, 1)
-    assert page.texts("#outliers td") == ["g007", "G8", "pci.device", "NVIDIA GPU 10de:2330: 7", "8 on 599 of 600"]
-    assert page.texts("#labels td")[:3] == ["gpus", "8", "599"]
+def found(page):
+    return page.run("document.querySelector('textarea')?.value.split('\\n') ?? []")
+
+
+def wait_for(page, nodes):
+    page.wait(f"document.querySelector('#totals b')?.textContent === '{nodes}'")
+
+
+def test_it_draws_every_node_and_loads_nothing_else(page, fleet):
+    assert page.texts("#totals b") == ["102", "3", "3", "1", "1", "1"]
+    assert page.texts("#kinds h3") == ["G860 nodes", "C140 nodes", "E11 node", "Without features1 node"]
+    assert [len(page.texts(each)) for each in (".square", ".square.odd", ".square.unknown")] == [102, 1, 1]
+    name, machine_type, feature, value, peers = page.texts("#outliers td")
+    assert (name, machine_type, feature, value[-3:], peers) == ("gpu-7", "G8", "pci.device", ": 7", "8 on 59 of 60")
     assert page.texts("#labels .chip") == ["ssd=true"]
-    assert (
-        page.run("document.querySelector('#zones .box').title") == "g000\nnode-0: 15 of 30 free\nnode-1: 3 of 30 free"
-    )
-    assert page.texts("#zones p.boxes") == ["2 zones on 400 nodes, use not known"]
-    assert {each["request"]["url"] for each in page.seen("Network.requestWillBeSent")} <= {thousand}
+    assert {each["request"]["url"] for each in page.seen("Network.requestWillBeSent")} <= {fleet}
 
 
 @pytest.mark.parametrize(
-    ("words", "nodes"), [("G01", "10"), ("nvidia g5", "100"), ("gpus=8", "599"), ("outlier", "1"), ("(.*", "0")]
+    ("words", "nodes"),
+    [
+        ("WORKER-1", 1),
+        ("worker-1*", 11),
+        ("worker", 40),
+        ("amd", 1),
+        ("amd64", 40),
+        ("cpu-model.id=10", 1),
+        ("feature.node.kubernetes.io/gpus=8", 59),
+        ("rack=r1", 30),
+        ("arch=amd64", 40),
+        ("sha", 1),
+        ("avx512f", 100),
+        ("10de:2330 -gpus", 1),
+        ("kernel:6.8.0-45", 37),
+        ('os:"ubuntu 24.04" is:outlier', 1),
+        ("(.*", 0),
+    ],
 )
 def test_search(page, words, nodes):
     page.type(words)
-    assert page.texts("#totals b")[0] == nodes
-    assert len(page.texts(".square:not(.out)")) == int(nodes)
+    assert (page.texts("#totals b")[0], len(found(page)), len(page.texts(".square"))) == (str(nodes), nodes, nodes)
 
 
-def test_a_click_shows_the_node(page):
-    page.run("document.querySelector('.square.odd').click()")
+def test_the_address_keeps_the_search(page):
+    page.type("gpu 6.8.0-45-generic")
+    page.click("nav a[data-section=kinds]")
+    page.wait("location.hash.includes('section=kinds')")
+    page.open(page.run("location.href"))
+    assert len(found(page)) == 24 and page.run("scrollY") > 0
+    page.run("location.hash = 'q=worker'")
+    wait_for(page, 40)
+    page.run("history.back()")
+    wait_for(page, 24)
+    assert page.run("document.getElementById('search').value") == "gpu 6.8.0-45-generic"
+
+
+def test_a_click_on_a_kernel_narrows_the_search(page):
+    page.type("rack=r1")
+    page.click("#software .link")
+    assert (page.run("document.getElementById('search').value"), len(found(page))) == ("rack=r1 kernel:6.8.0-45", 18)
+    assert page.run("document.activeElement.textContent") == "6.8.0-45"
+    page.run("history.back()")
+    wait_for(page, 30)
+
+
+def test_one_node_is_shown_with_its_own_hardware(page):
+    page.type("gpu-7")
+    assert found(page) == ["gpu-7"] and page.texts("#nodes td")[-1] == "outlier, deviating"
+    assert "7 × NVIDIA" in page.texts("#kinds dl")[0] and "8 × " not in page.texts("#kinds dl")[0]
+    page.click("#nodes .node")
     [details] = page.texts("dialog[open]")
-    assert all(words in details for words in ("g007", "7 × NVIDIA GPU", "16 GiB of 64 GiB free", "ssd=true"))
+    assert all(words in details for words in ("7 × NVIDIA", "16 GiB of 64 GiB free", "ssd=true", "rack=r1", "h100"))
 
 
-def test_zones_can_show_another_resource(page):
-    page.run("const s = document.querySelector('select'); s.value = 'memory'; s.dispatchEvent(new Event('change'))")
+@pytest.mark.parametrize(("name", "cause"), [("lone", "for lack of peers"), ("new", "for lack of features")])
+def test_a_node_that_was_not_compared_is_not_called_ordinary(page, name, cause):
+    page.type(name)
+    assert page.texts("#outliers .card") == [f"Not compared, {cause}:{name}"]
+
+
+def test_baselines_holds_and_changes(page):
+    assert page.texts("#baselines h3") == ["h100met by 29 of 30 nodes"]
+    assert page.texts("#baselines td") == ["gpu-7", "deviates", "eight GPUs: expected 8, found 7"]
+    key, reason, nodes = page.texts("#holds td")
+    assert (key, reason.partition(":")[0], nodes) == ("feature.node.kubernetes.io/ssd", "feature_lost", "new")
+    _, name, change = page.texts("#changes td")
+    assert name == "gpu-0" and "6.8" in change
+
+
+def test_zones_can_be_read_and_sorted(page):
+    assert page.texts("#zones td .shares")[0] == "node-015 of 30 freenode-1none"
+    assert len(page.texts("#zones .box i.none")) == len(page.texts("#zones .meter.none")) == 1
+    page.choose("order", "least")
+    assert page.texts("#zones .node")[0] == "gpu-9"
+    page.choose("resource", "memory")
     assert page.run("document.querySelector('#zones .box i').style.getPropertyValue('--share')") == "75%"
+    assert page.run("document.activeElement.id") == "resource"
+
+
+def test_show_all_keeps_the_focus(page):
+    page.click("#nodes .more")
+    assert (len(page.texts("#nodes .node")), page.run("document.activeElement.textContent")) == (102, "Show fewer")
+
+
+def test_nothing_is_cut_off_on_a_phone(page):
+    page.resize(375)
+    overflowing = "[...document.querySelectorAll('main *')].filter((e) => e.getBoundingClientRect().right > innerWidth)"
+    assert page.run(f"{overflowing}.map((each) => each.outerHTML.slice(0, 80))") == []
+
+
+def test_label_coverage_names_the_types_that_lack_a_label_however_many_there_are(browser, tmp_path):
+    objects = []
+    for number in range(25):
+        objects.append(node(f"n{number:02}", owned={"a": "1"} if number < 24 else {"b": "1"}))
+        objects.append(node_feature(f"n{number:02}", {"system.dmiid": {"product_name": f"P{number}"}}))
+    browser.open(page_of(tmp_path, objects))
+    assert browser.texts("#labels td")[:4] == ["a", "1", "24", "P24 1 of 1"]
 
 
 def test_names_and_values_stay_text(browser, tmp_path):
@@ -144,9 +201,9 @@ def test_names_and_values_stay_text(browser, tmp_path):
     common = {"system.dmiid": {"product_name": hostile}, "kernel.version": {"full": "__proto__"}}
     objects = [node_feature(name, common | {hostile: {hostile: name[0]}}) for name in ("n1", "n2", hostile)]
     browser.open(page_of(tmp_path, objects))
-    browser.run("document.querySelector('.square.odd').click()")
+    browser.click(".square.odd")
     assert browser.texts("#outliers td")[:3] == [hostile] * 3
     assert browser.texts("dialog h3 > :first-child") == [hostile]
     assert browser.texts("img") == browser.seen("Runtime.exceptionThrown") == []
     assert "NodeFeatures ask for" in browser.texts("#labels p")[0]
-    assert "there is no NodeResourceTopology" in browser.texts("#zones p")[0]
+    assert "there is no NodeResourceTopology" in browser.texts("#zones div p")[0]

@@ -12,9 +12,10 @@ from lab.control_plane import free_port
 from lab.programs import program
 from nfd.api import names
 from nfd.cluster.live import LiveReader
-from nfd.cluster.reader import NODE_FEATURES, NODES, RULES, KindMissing, ResourceType
+from nfd.cluster.reader import BASELINES, NODE_FEATURES, NODES, RULES, KindMissing, ResourceType
 from nfd.formats.errors import UserError
 from nfd.kube.config import load_kubeconfig
+from tests.browser import start_browser
 from tests.inventory.samples import GPU, node, node_feature, topology
 
 
@@ -80,3 +81,21 @@ def test_reading_in_pages_by_name_and_without_a_crd(fleet):
         for read in (lambda: list(source.items(unknown)), lambda: source.get(unknown, "a")):
             with pytest.raises(KindMissing, match="no CRD for Gadget"):
                 read()
+
+
+def test_the_page_and_a_query_from_a_cluster(fleet, tmp_path):
+    expect = {"name": "GPUs", "feature": "pci.device", "count": 8}
+    baseline = {"apiVersion": names.BASELINE_API_VERSION, "kind": "NodeBaseline", "metadata": {"name": "eight"}}
+    fleet.put(BASELINES.path, baseline | {"spec": {"expect": [expect]}})
+    fleet.put(names.TOPOLOGIES, topology("n0", 1, 2))
+    fleet.put(names.NODES, node("lost", owned={"gpu": "true"}))
+    assert nfd("summary", "--html", tmp_path / "page.html", "--kubeconfig", fleet.kubeconfig()).returncode == 0
+    with start_browser(tmp_path / "profile") as browser:
+        browser.open((tmp_path / "page.html").as_uri())
+        assert browser.texts("#outliers td")[0] == "n5" and "n5" in browser.texts("#baselines td")
+        assert browser.texts("#holds .node") == ["lost"]
+        assert browser.texts("#zones td .shares") == ["node-01 of 30 freenode-12 of 30 free"]
+    done = nfd(
+        "query", "select node from nodes where accelerators = 7", "-o", "json", "--kubeconfig", fleet.kubeconfig()
+    )
+    assert json.loads(done.stdout)["rows"] == [["n5"]]

@@ -100,11 +100,13 @@ def stored_changes(node: Node) -> Iterator[tuple[HoldReason, Change]]:
                 yield hold.reason, Change(kind, key, actual[kind].get(key), "" if is_new_taint else None)
 
 
-def find_holds(cluster: ClusterReader, options: MasterOptions, selector: str) -> tuple[list[HeldKey], list[str]]:
+def find_holds(
+    cluster: ClusterReader, options: MasterOptions, selector: str, master: ClusterMaster | None = None
+) -> tuple[list[HeldKey], list[str]]:
     """Returns the held keys of the Nodes that match the selector, and notes on what could not be checked."""
     nodes, guard, notes = PackedNodes(cluster.objects(NODES, Node)), None, []
     try:
-        guard = LabelGuard(read_master(cluster, options), applied_rules(cluster)[0], nodes)
+        guard = LabelGuard(master or read_master(cluster, options), applied_rules(cluster)[0], nodes)
     except KindMissing as error:
         notes.append(f"Only the holds that the Nodes record are shown: {error}")
     found: dict[tuple[OutputId, HoldReason], HeldKey] = {}

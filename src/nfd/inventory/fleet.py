@@ -1,17 +1,19 @@
-"""Reads a fleet's machines, with their features merged as the master merges them, and their NUMA zones."""
+"""Reads a fleet's machines, with their features merged as the master merges them, their zones and their history."""
 
 import sys
 from collections.abc import Iterable
 from fractions import Fraction
 
+from nfd.api.files import Warn
 from nfd.api.meta import ObjectMeta
-from nfd.api.names import NODE_NAME_LABEL
+from nfd.api.names import HISTORY_ANNOTATION, NODE_NAME_LABEL
 from nfd.api.topology import NodeResourceTopology, Zone
 from nfd.cluster.master_inputs import ClusterMaster
 from nfd.cluster.reader import NODE_FEATURES, NODES, TOPOLOGIES, ClusterReader, KindMissing
 from nfd.engine.ownership import owned_keys
 from nfd.formats.errors import FormatError, InputError, UserError, quote
 from nfd.formats.quantity import parse_quantity
+from nfd.hardware import history
 from nfd.inventory.machine import Machine
 
 ZoneUsage = dict[str, tuple[float, float]]
@@ -60,3 +62,15 @@ def _usage(zone: Zone) -> ZoneUsage:
         return float(min(parse_quantity(str(quantity)), Fraction(2**63)))
 
     return {each.name: (number(each.available), number(each.allocatable)) for each in zone.resources}
+
+
+def read_history(cluster: ClusterReader, selector: str, warn: Warn) -> list[tuple[str, history.Entry]]:
+    """Returns the changes that the selected NodeFeatures record, each with its node."""
+    found = []
+    for each in cluster.metadata(NODE_FEATURES, selector):
+        try:
+            entries = history.decode(each.annotations.get(HISTORY_ANNOTATION))
+            found += [(each.labels.get(NODE_NAME_LABEL, each.name), entry) for entry in entries]
+        except FormatError as error:
+            warn(f"the NodeFeature {each.namespace}/{each.name}: {error}")
+    return found

@@ -8,6 +8,7 @@ from nfd.cli.output import console, output_option, print_json, text, write_file
 from nfd.cli.render import fleet_page
 from nfd.cli.render.facts import describe_differences, summary_as_json
 from nfd.cli.render.fleet import show_outliers, show_summary
+from nfd.cli.render.fleet_page.report import FleetReport
 from nfd.cluster.master_inputs import ClusterMaster, MasterOptions, read_master
 from nfd.cluster.reader import ClusterReader
 from nfd.formats.errors import printable
@@ -38,7 +39,7 @@ def summary(
     """Show the machine types, kernels, operating systems and shared CPU flags."""
     master, machines = _read(cluster, master_options, selector)
     if html:
-        report = fleet_page.fleet_report(cluster, machines, master.settings)
+        report = FleetReport(cluster, master, machines).as_json()
         write_file(html, fleet_page.render(report, f"{cluster.name} {selector}".strip()).encode())
     found = summarise(machines)
     if output == "json":

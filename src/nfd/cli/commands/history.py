@@ -10,7 +10,7 @@ import click
 
 from nfd.api.features import NodeFeature, NodeFeatureSpec
 from nfd.api.files import read_objects
-from nfd.api.names import HISTORY_ANNOTATION, NODE_NAME_LABEL
+from nfd.api.names import NODE_NAME_LABEL
 from nfd.api.shared import is_shared
 from nfd.cli.options import cluster_options, open_cluster, with_cluster
 from nfd.cli.output import console, output_option, print_json, text, warn
@@ -24,11 +24,11 @@ from nfd.formats.duration import parse_duration
 from nfd.formats.errors import FormatError, InputError, UserError, quote
 from nfd.formats.names import is_dns_subdomain
 from nfd.formats.words import count
-from nfd.hardware import history as stored_history
 from nfd.hardware.changes import Change, compare
 from nfd.hardware.history import Entry
 from nfd.hardware.names import changed_device, describe_change
 from nfd.host.locate import open_host
+from nfd.inventory.fleet import read_history
 from nfd.rules.feature import Feature, Lookup
 
 _GZIP = b"\x1f\x8b"
@@ -69,17 +69,10 @@ def _seconds(duration: str) -> float:
 
 
 def _read_history(cluster: ClusterReader, node: str | None) -> list[tuple[str, Entry]]:
-    objects = list(cluster.metadata(NODE_FEATURES, _selector_of(node) if node else ""))
-    if node and not objects:
+    selector = _selector_of(node) if node else ""
+    if node and not list(cluster.metadata(NODE_FEATURES, selector)):
         raise cluster.not_found(NODE_FEATURES, node)
-    found = []
-    for each in objects:
-        try:
-            entries = stored_history.decode(each.annotations.get(HISTORY_ANNOTATION))
-            found += [(each.labels.get(NODE_NAME_LABEL, each.name), entry) for entry in entries]
-        except FormatError as error:
-            warn(f"the NodeFeature {each.namespace}/{each.name}: {error}")
-    return found
+    return read_history(cluster, selector, warn)
 
 
 def _selector_of(node: str) -> str:

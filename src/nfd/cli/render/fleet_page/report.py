@@ -1,0 +1,129 @@
+"""Collects what the fleet page shows, node by node, so that a search can narrow all of it."""
+
+from collections.abc import Callable, Iterator, Sequence
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+from nfd.analysis.holds import find_holds
+from nfd.api.baseline import NodeBaseline
+from nfd.cli.render.facts import describe_differences, describe_hardware
+from nfd.cluster.master_inputs import ClusterMaster, MasterOptions
+from nfd.cluster.reader import BASELINES, ClusterReader, Unavailable
+from nfd.engine.desired import requested_labels
+from nfd.engine.holds import WHY_HELD
+from nfd.formats.errors import quote
+from nfd.hardware.baseline import CompiledBaseline, check_node
+from nfd.hardware.names import describe_change
+from nfd.inventory.fleet import read_history, read_zones
+from nfd.inventory.machine import Machine
+from nfd.inventory.outliers import comparable, find_outliers, grouped
+from nfd.inventory.summary import hardware_of
+from nfd.lint.baselines import baseline_problem
+
+RECENT_DAYS = 30
+
+_ROLES = {"03": "GPU", "0b": "co-processor", "12": "accelerator"}  # A search finds these, whatever a device is named.
+
+Json = dict[str, Any]
+
+
+class FleetReport:
+    """The page's data. A section that cannot be read stays empty, and a note says why."""
+
+    def __init__(self, cluster: ClusterReader, master: ClusterMaster, machines: Sequence[Machine]) -> None:
+        self._cluster, self._master, self._machines = cluster, master, machines
+        self._names = {each.name for each in machines}
+        self._notes: dict[str, list[str]] = {}
+        self._labels: dict[tuple[str, str], int] = {}
+        self._flag_sets: dict[tuple[str, ...], int] = {}
+
+    def as_json(self) -> Json:
+        outliers = [
+            [{"node": each.node, "feature": each.feature, "differences": describe_differences(each)} for each in group]
+            for group in grouped(find_outliers(self._machines))
+        ]
+        return {
+            "nodes": list(self._nodes()),
+            "labels": list(self._labels),
+            "flagSets": list(self._flag_sets),
+            "outliers": outliers,
+            "baselines": self._optional("baselines", self._baselines),
+            "holds": self._optional("holds", self._holds),
+            "changes": self._optional("changes", self._changes),
+            "notes": {section: " ".join(notes) for section, notes in self._notes.items()},
+        }
+
+    def _note(self, section: str, message: str) -> None:
+        self._notes.setdefault(section, []).append(f"{message[0].upper()}{message[1:]}.")
+
+    def _optional(self, section: str, read: Callable[[], Iterator[Json]]) -> list[Json]:
+        try:
+            return list(read())
+        except Unavailable as error:
+            self._note(section, f"the {section} are not known: {error}")
+            return []
+
+    def _nodes(self) -> Iterator[Json]:
+        try:
+            zones = read_zones(self._cluster)
+        except Unavailable as error:
+            zones = {}
+            self._note("zones", f"how full the zones are is not known: {error}")
+        compared = {each.name for peers in comparable(self._machines).values() for each in peers}
+        has_owned = any(each.owned_labels & each.labels.keys() for each in self._machines)
+        if not has_owned:
+            self._note(
+                "labels", "no Node was found to carry NFD's labels. These are the ones that NodeFeatures ask for"
+            )
+        for machine in self._machines:
+            owned = {key: value for key, value in machine.labels.items() if key in machine.owned_labels}
+            for source in () if has_owned else machine.features.objects:
+                owned.update(requested_labels(source, self._master.settings))
+            hardware, is_known = hardware_of(machine), bool(machine.features.sets)
+            flags = tuple(sorted(machine.feature("cpu.cpuid").flags or ()))
+            yield {
+                "name": machine.name,
+                "hasFeatures": is_known,
+                "isCompared": machine.name in compared,
+                "type": machine.machine_type,
+                "kernel": machine.kernel if is_known else "",
+                "os": machine.os if is_known else "",
+                "hardware": describe_hardware(hardware),
+                "devices": sorted(
+                    {f"{each.id} {_ROLES.get(each.class_code[:2], '')}" for each in hardware.accelerators}
+                ),
+                "flags": self._flag_sets.setdefault(flags, len(self._flag_sets)),
+                "labels": self._indexes(owned),
+                "otherLabels": self._indexes({key: value for key, value in machine.labels.items() if key not in owned}),
+                "zones": [{"name": name, "resources": usage} for name, usage in zones.get(machine.name, {}).items()],
+            }
+
+    def _indexes(self, labels: dict[str, str]) -> list[int]:
+        return [self._labels.setdefault(pair, len(self._labels)) for pair in labels.items()]
+
+    def _baselines(self) -> Iterator[Json]:
+        for source in self._cluster.objects(BASELINES, NodeBaseline):
+            if problem := baseline_problem(source.spec):
+                self._note("baselines", f"the baseline {quote(source.metadata.name)} is invalid: {problem}")
+                continue
+            baseline = CompiledBaseline(source)
+            for machine in (each for each in self._machines if baseline.selects(each.labels)):
+                result = check_node(baseline, machine.features, self._master.has_worker_object(machine.name))
+                deviations = [f"{each.expectation}: {each.message}" for each in result.deviations]
+                messages = [result.unknown] if result.unknown else deviations
+                yield {"node": machine.name, "baseline": baseline.name, "status": result.status, "messages": messages}
+
+    def _holds(self) -> Iterator[Json]:
+        holds, notes = find_holds(self._cluster, MasterOptions(), "", self._master)
+        for note in notes:
+            self._note("holds", note)
+        for each in holds:
+            if nodes := [name for name in each.nodes if name in self._names]:
+                yield {"key": each.key, "reason": each.reason, "why": WHY_HELD[each.reason], "nodes": nodes}
+
+    def _changes(self) -> Iterator[Json]:
+        start = datetime.now(UTC) - timedelta(days=RECENT_DAYS)
+        history = read_history(self._cluster, "", lambda message: self._note("changes", message))
+        for node, entry in sorted(history, key=lambda pair: pair[1].time, reverse=True):
+            if node in self._names and entry.time >= start:
+                yield {"node": node, "time": f"{entry.time:%Y-%m-%d %H:%M}", "text": describe_change(entry)}
