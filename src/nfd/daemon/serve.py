@@ -10,12 +10,15 @@ import socket
 import time
 from collections.abc import Awaitable, Callable
 
-from aiohttp import web
 from prometheus_client import CollectorRegistry, Gauge, disable_created_metrics, generate_latest
 
 from nfd import VERSION
 from nfd.daemon import log
+from nfd.daemon.memory import fix_mmap_threshold, without_system_certificates
 from nfd.formats.errors import UserError
+
+with without_system_certificates():  # That saves 2 MB in each daemon.
+    from aiohttp import web
 
 _IDLE_SECONDS = 10
 _METRICS_TYPE = "text/plain; version=0.0.4; charset=utf-8"
@@ -74,4 +77,5 @@ def run(
             if server:
                 server.close()
 
+    fix_mmap_threshold()
     asyncio.run(serve_and_work())
