@@ -57,3 +57,10 @@ def test_a_dash_is_stdin(write):
     command = [BIN / "nfd", "eval", "--features", write("f.yaml", features("n1")), "--rules", "-", "-ojson"]
     out = subprocess.check_output(command, input=json.dumps(rule_object({"labels": {"a": "1"}})), text=True)
     assert json.loads(out)["labels"] == {F + "a": "1"}
+
+
+def test_a_second_file_of_features_adds_to_the_first(run, write):
+    vendors = features("n1", base=lambda _: {}, labels={"a.io/b": "1"}, name="vendor", namespace="vendor")
+    files = ["--features", write("a.yaml", vendors), "--features", write("b.yaml", features("n1"))]
+    rules = write("rules.yaml", rule_object({"labels": {"a.io/gpu": "1"}, **HAS_GPU}))
+    assert json.loads(run("eval", *files, "--rules", rules, "-ojson")[1])["labels"] == {"a.io/b": "1", "a.io/gpu": "1"}

@@ -65,7 +65,10 @@ def test_a_custom_rule_that_leaves_the_config_takes_its_label(plan, write):
 
 def test_the_workers_flags_still_override_its_config(plan, write):
     objects = [*FLEET, *worker("", "-label-sources", "cpu")]
-    assert plan("--worker-config", write("worker.conf", ""), objects=objects)["pods"][0]["name"] == "driver"
+    assert (
+        plan("--worker-config", write("worker.conf", "core: {labelSources: [all]}"), objects=objects)["pods"][0]["name"]
+        == "driver"
+    )
 
 
 def test_a_rendered_chart(plan, write):
@@ -128,3 +131,8 @@ def test_a_pod_that_requests_a_lost_resource_is_named(plan):
     assert [each["name"] for each in plan("--prune", objects=[with_resource, user, pod("other", "n2")])["pods"]] == [
         "user"
     ]
+
+
+def test_a_config_map_without_its_kind_is_not_taken_for_an_empty_rule(run, write):
+    chart = write("chart.yaml", config_map("conf", {"nfd-master.conf": "noPublish: true"}) | {"kind": None})
+    assert run("plan", "--from", write("dump.yaml", *FLEET), "-f", chart)[:2] == (2, "")

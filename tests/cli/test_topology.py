@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 
 from nfd.cli.main import KUBECTL_NFD, NFD
+from tests.inventory import samples
 
 POD = str(Path(__file__).parents[2] / "examples/pinned-pod.yaml")
 
@@ -136,3 +137,9 @@ def test_errors(run, objects, arguments, message):
     status, output, errors = run(objects, *arguments)
     assert (status, output) == (2, "")
     assert message in errors
+
+
+def test_zones_without_cpus_come_with_the_cause(run, write):
+    empty = samples.topology("n1", 0)
+    empty["zones"][0]["resources"][0]["allocatable"] = "0"
+    assert "cpuManagerPolicy is not static" in run("topology", "show", "--from", write("dump.yaml", empty))[1]

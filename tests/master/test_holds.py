@@ -334,3 +334,12 @@ def test_an_edit_is_checked_for_typos_when_the_missing_features_return(fake, fie
     fake.put_feature(owners=POD, gpu={"n": "2"})
     fake.wait(5)
     assert fake.labels() == expected
+
+
+def test_a_namespace_that_is_not_served_gets_one_warning(fake, caplog):
+    fake.put(NAMESPACES, {"metadata": {"name": "vendor"}})
+    fake.put_feature({"a": "1"}, namespace="vendor")
+    fake.start("restrictions: {nodeFeatureNamespaceSelector: {matchLabels: {nfd: 'yes'}}}")
+    fake.put_feature({"a": "2"}, namespace="vendor")
+    fake.wait()
+    assert (fake.labels(), caplog.text.count("does not select their namespace")) == ({}, 1)

@@ -129,8 +129,12 @@ def _with_worker_config(
     proposed = proposal.daemon(WORKER, running, cluster)
     if path:
         proposed = replace(proposed or running, config_source=path, config=yaml.read_file(path), error="")
-    if proposed is None:
+    if proposed is None or (
+        running.origin and (proposed.arguments, proposed.config) == (running.arguments, running.config)
+    ):
         return master
+    if path and not yaml.parse(proposed.config, path):
+        caveats.append(f"{path} is empty, so the worker's defaults are tried")
     if proposed.error:
         return replace(master, caveats=[*caveats, f"Changes of {proposed.workload} are left out: {proposed.error}"])
     if len(workers) > 1:

@@ -87,6 +87,8 @@ def _add(proposal: Proposal, manifest: Manifest, warn: Warn) -> bool:
     if not all(each.metadata.name for each in rules):
         raise InputError(manifest.path, "a NodeFeatureRule has no metadata.name, which decides what it replaces")
     proposal.rules |= {each.metadata.name: each for each in rules}
+    for each in (each for each in rules if not each.spec.rules):
+        warn(f"{manifest.path}: the NodeFeatureRule {quote(each.metadata.name)} has nothing under spec.rules")
     is_used = bool(rules)
     if any(tree.text_of("kind") == "NodeFeature" for tree in manifest.trees):
         proposal.features += resolve_all(map(cache_node_feature, manifest.objects(NodeFeature, warn)))

@@ -137,7 +137,10 @@ class Manifest:
 
 def is_kindless_object(tree: yaml.Mapping) -> bool:
     """Returns whether a document looks like an object that lacks its kind, unlike a kustomization or a config."""
-    return not tree.text_of("kind") and bool(tree.get("spec") or tree.get("metadata")) and not tree.get("resources")
+    group = tree.text_of("apiVersion").partition("/")[0]
+    is_nfds = not group or "nfd" in group
+    has_parts = bool(tree.get("spec") or tree.get("metadata")) and not tree.get("resources") and not tree.get("data")
+    return not tree.text_of("kind") and is_nfds and has_parts
 
 
 def api_version_warning(tree: yaml.Tree, version: str, expected: str = API_VERSION) -> str:

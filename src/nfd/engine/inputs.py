@@ -54,7 +54,7 @@ class NodeInputs:
 class Inputs:
     def __init__(self, settings: MasterSettings, lint: Lint = lambda *_: ()) -> None:
         self.settings = settings
-        self.features = NodeFeatureIndex(settings.namespace, self._is_selected)
+        self.features = NodeFeatureIndex(settings.namespace, self.is_selected)
         self.rules = RuleSet(settings, lint=lint)
         self.health = CacheHealth()
         self.resynced_at = 0.0
@@ -75,7 +75,7 @@ class Inputs:
     def is_kept_when_lost(self, cached: CachedNodeFeature) -> bool:
         """Returns whether the object's deletion may be an accident, because a pod owns it."""
         has_grace_period = self.settings.config.safety.grace_period > 0
-        return cached.is_pod_owned and has_grace_period and self._is_selected(cached.namespace)
+        return cached.is_pod_owned and has_grace_period and self.is_selected(cached.namespace)
 
     def expire_lost_features(self, node: str, now: float) -> tuple[bool, float | None]:
         """Forgets lost objects whose grace period is over. Returns whether any was, and the seconds until the next."""
@@ -92,13 +92,13 @@ class Inputs:
 
     def put_namespace(self, name: str, labels: Mapping[str, str] | None) -> set[str]:
         """Records a namespace's labels, or with None its deletion, and returns the affected nodes."""
-        was_selected = self._is_selected(name)
+        was_selected = self.is_selected(name)
         if labels is not None and self._selector is not None and self._selector.matches(labels):
             self._selected_namespaces.add(name)
         elif labels is not None or not self.features.nodes_in(name):
             # The deletion of a namespace can arrive before that of its objects, which must count as lost.
             self._selected_namespaces.discard(name)
-        return self.features.nodes_in(name) if self._is_selected(name) != was_selected else set()
+        return self.features.nodes_in(name) if self.is_selected(name) != was_selected else set()
 
-    def _is_selected(self, namespace: str) -> bool:
+    def is_selected(self, namespace: str) -> bool:
         return self._selector is None or namespace in self._selected_namespaces

@@ -50,6 +50,8 @@ def cause_in_text(content: bytes, line: int) -> str | None:
     lines = text.split("\n")
     if _HELM.search(text) or any(each.startswith("{{") for each in lines[max(0, line - 2) : line]):
         return 'this looks like a Helm template; render it first, with "helm template"'
+    if any(each.startswith("```") for each in lines[line - 1 : line]):
+        return "remove the ``` lines of Markdown"
     if re.search(r"^<{7} ", text, re.MULTILINE):
         return "the file has the markers of an unresolved merge conflict"
     for number in range(min(line, len(lines)), max(0, line - 10), -1):

@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple, Protocol
 
 from nfd.api.rules import NodeFeatureRule
+from nfd.daemon import log
 from nfd.engine.inputs import CacheHealth, Inputs
 from nfd.engine.revision import RuleId
 from nfd.engine.takeover import Takeover
@@ -52,6 +53,11 @@ class InputUpdater:
         self.pending_rule_edits = 0
         self._postponed: dict[str, _RuleEdit] = {}  # The edits that could not yet be checked for typos.
         self._missing_at_start: set[str] = set()
+        self._feature_namespaces: set[str] = set()
+        self._unserved = log.TransitionLogger(
+            "ignoring NodeFeatures, since nodeFeatureNamespaceSelector does not select their namespace",
+            "the namespace is now selected or gone",
+        )
         self._taken_over_at = 0.0
         self._has_failing_watch = self._has_synced = self._was_crd_missing = False
 
@@ -65,6 +71,7 @@ class InputUpdater:
         """Waits until the listed rules are active. It is called when every informer has synced."""
         await self._rule_edits.join()
         self._has_synced = True
+        self._report_unserved()
 
     async def take_over(self, rules: Informer[CachedRule]) -> Takeover:
         """Restores what the previous leader knew about rules and CRDs, from what it left on the Nodes."""
@@ -93,6 +100,9 @@ class InputUpdater:
     def on_node_feature(self, old: CachedNodeFeature | None, new: CachedNodeFeature | None) -> None:
         if new:
             self._listener.on_features_change(self._inputs.features.put(new), priority=True)
+            if new.namespace not in self._feature_namespaces:
+                self._feature_namespaces.add(new.namespace)
+                self._report_unserved()
         elif old and not old.node:
             self._inputs.features.forget(old.key)
         elif old:
@@ -121,6 +131,14 @@ class InputUpdater:
         assert namespace
         if nodes := self._inputs.put_namespace(namespace.key, new.metadata.labels if new else None):
             self._listener.on_features_change(nodes, priority=False)
+        if not new:
+            self._feature_namespaces.discard(namespace.key)
+        self._report_unserved()
+
+    def _report_unserved(self) -> None:
+        if self._has_synced:
+            unserved = (name for name in self._feature_namespaces if not self._inputs.is_selected(name))
+            self._unserved.replace({name: {"namespace": name} for name in unserved})
 
     def on_watch_health(self, *, is_failing: bool, is_crd_missing: bool) -> None:
         self._has_failing_watch = is_failing

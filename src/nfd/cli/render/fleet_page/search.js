@@ -13,6 +13,8 @@ const nodes = report.nodes.map((node) => ({
   flags: report.flagSets[node.flags],
   outliers: [], deviations: [], holds: [], changes: [],
 }));
+const inNaturalOrder = new Intl.Collator("en", { numeric: true }).compare;
+nodes.sort((a, b) => inNaturalOrder(a.name, b.name));
 const byName = new Map(nodes.map((node) => [node.name, node]));
 for (const each of report.outliers.flat()) byName.get(each.node).outliers.push(each);
 for (const each of report.baselines) if (each.status === "False") byName.get(each.node).deviations.push(each);
