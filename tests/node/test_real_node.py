@@ -5,9 +5,13 @@ The tests are one story, and each builds on the one before. lab/README.md says w
 
 import contextlib
 import json
+import subprocess
+import sys
 import threading
+from pathlib import Path
 
 import pytest
+import yaml
 
 from lab import image
 from lab.control_plane import wait_for
@@ -23,6 +27,9 @@ F = names.FEATURE_PREFIX
 NAMESPACE = "node-feature-discovery"
 NODE = f"{names.NODES}/{NODE_NAME}"
 PODS = "/api/v1/namespaces/default/pods"
+FEATURES = f"{names.in_namespace(names.NODE_FEATURES, NAMESPACE)}/{NODE_NAME}"
+NVME, NIC = "0000:41:00.0", "0000:81:00.0"
+BASELINE_TAINT = {"key": f"{F}off-baseline", "effect": "PreferNoSchedule"}
 RESOURCE = "example.com/numa-zones"
 PATIENCE = 600
 
@@ -197,15 +204,78 @@ def test_a_pod_runs_on_a_discovered_label_and_a_rules_resource(cluster):
     delete_pod(cluster, "choosy")
 
 
+def nfd(cluster, *arguments):
+    command = [Path(sys.executable).with_name("nfd"), *arguments, "--kubeconfig", cluster.kubeconfig()]
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    assert done.returncode in (0, 1), done.stderr
+    return done.stdout
+
+
+def features_of_the_node(cluster):
+    features = cluster.get(FEATURES)["spec"]["features"]
+    instances = {
+        name: [each["attributes"] for each in found["elements"]] for name, found in features["instances"].items()
+    }
+    return instances | {name: found["elements"] for name, found in features["attributes"].items()}
+
+
+def test_the_workers_pod_sees_the_hardware_in_depth(node, cluster):
+    features = features_of_the_node(cluster)
+    print(json.dumps({name: found for name, found in features.items() if name.startswith("hardware.")}, indent=1))
+
+    devices = {each["address"]: each for each in features["hardware.pci"]}
+    assert {"driver": "nvme", "numa_node": "0", "pcie_root": "pci0000:40"}.items() <= devices[NVME].items()
+    assert {"driver": "e1000e", "numa_node": "1", "pcie_root": "pci0000:80"}.items() <= devices[NIC].items()
+    assert devices[NIC]["interface"] == node.run(f"ls /sys/bus/pci/devices/{NIC}/net").strip()
+    assert (devices[NIC]["link_width"], devices[NIC]["link_speed"]) == ("1", "2.5")
+    assert [(each["address"], each["model"]) for each in features["hardware.nvme"]] == [(NVME, "QEMU NVMe Ctrl")]
+    assert (features["hardware.cpu"]["online"], features["hardware.memory"]["total_gib"]) == ("8", "4")
+    assert "Westmere" in features["hardware.cpu"]["name"] and "audit" not in features["hardware.boot"]
+    assert "a problem in discovery" not in cluster.kubectl("logs", "-n", NAMESPACE, "-l", "role=worker", "--tail=-1")
+
+
+def test_an_unbound_device_reaches_the_history_and_a_baseline(node, cluster):
+    def condition():
+        conditions = {each["type"]: each for each in cluster.get(NODE)["status"]["conditions"]}
+        assert conditions["Ready"]["reason"] == "KubeletReady"
+        return conditions.get(names.BASELINE_CONDITION, {})
+
+    def is_tainted():
+        return BASELINE_TAINT in marks(cluster)["taints"]
+
+    def events():
+        return [each["message"] for each in cluster.get("/api/v1/events?fieldSelector=reason=HardwareChanged")["items"]]
+
+    baseline = yaml.safe_load(nfd(cluster, "baseline", "capture", NODE_NAME))
+    baseline["spec"]["taint"] = BASELINE_TAINT
+    cluster.kubectl("apply", "-f", "-", stdin=json.dumps(baseline))
+    eventually("the baseline to be met", lambda: condition().get("status") == "True")
+
+    node.run(f"echo {NVME} >/sys/bus/pci/drivers/nvme/unbind")
+    eventually("the deviation", lambda: condition().get("status") == "False" and is_tainted())
+    eventually("the Event", events)
+    print(nfd(cluster, "history"), condition()["message"], *events(), sep="\n")
+    changes = json.loads(nfd(cluster, "history", NODE_NAME, "-o", "json"))["changes"]
+    assert (NVME, "driver", "nvme", "none") in [
+        (each["id"], each["element"], each["from"], each["to"]) for each in changes
+    ]
+    # The name comes from the image's pci.ids.
+    assert f"QEMU NVM Express Controller at {NVME}" in condition()["message"]
+
+    node.run(f"echo {NVME} >/sys/bus/pci/drivers/nvme/bind")
+    eventually("the recovery", lambda: condition().get("status") == "True" and not is_tainted())
+    cluster.kubectl("delete", "nodebaselines", "--all")
+    eventually("the condition to go", lambda: not condition())
+
+
 def test_no_label_vanishes_in_a_reinstall_or_a_restart(node, cluster):
     before = marks(cluster)
     assert before["labels"][f"{F}two-zones"] == "true"
-    features = f"{names.in_namespace(names.NODE_FEATURES, NAMESPACE)}/{NODE_NAME}"
     lease = f"/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases/{NODE_NAME}"
 
     with every_revision_of_the_labels(cluster) as revisions:
         cluster.kubectl("delete", "daemonset", "-n", NAMESPACE, "-l", "role=worker")
-        eventually("the NodeFeature to be collected", lambda: not cluster.get(features))
+        eventually("the NodeFeature to be collected", lambda: not cluster.get(FEATURES))
         eventually("the master to hold marks", lambda: held_marks(node))
 
         # The hardest moment for a restart: the Node's labels are all that is left of its features.
@@ -213,7 +283,7 @@ def test_no_label_vanishes_in_a_reinstall_or_a_restart(node, cluster):
         eventually("the new master to hold marks", lambda: held_marks(node))
 
         install(cluster)
-        eventually("the new NodeFeature", lambda: cluster.get(features))
+        eventually("the new NodeFeature", lambda: cluster.get(FEATURES))
         eventually("the hold to end", lambda: not held_marks(node))
 
         old_kubelet = node.run("cat /run/kubelet.pid")

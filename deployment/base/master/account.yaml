@@ -17,6 +17,8 @@ rules:
   - {apiGroups: [""], resources: [nodes], verbs: [watch]}
   - {apiGroups: [""], resources: [events], verbs: [create]}
   - {apiGroups: [nfd.k8s-sigs.io], resources: [nodefeaturerules/status], verbs: [patch]}
+  - {apiGroups: [pynfd.dev], resources: [nodebaselines], verbs: [get, list, watch]}
+  - {apiGroups: [pynfd.dev], resources: [nodebaselines/status], verbs: [patch]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

@@ -154,11 +154,17 @@ spec:
                     type:
                       type: string
                     status:
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
                       type: string
                     reason:
                       type: string
                     message:
                       type: string
+                    observedGeneration:
+                      type: integer
                     lastTransitionTime:
                       format: date-time
                       type: string

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import msgspec
 
-from nfd.api.meta import ObjectMeta, Schema
+from nfd.api.meta import Condition, ObjectMeta, Schema
 from nfd.api.names import BASELINE_API_VERSION
 from nfd.api.rules import MatchExpression, Taint
 from nfd.formats.selector import Selector
@@ -23,17 +23,9 @@ class NodeBaselineSpec(msgspec.Struct, rename="camel", omit_defaults=True):
     taint: Annotated[Taint | None, Schema("A taint for the Nodes that deviate, if taints are enabled.")] = None
 
 
-class BaselineCondition(msgspec.Struct, rename="camel"):
-    type: Annotated[str, Schema(required=True)] = ""
-    status: Annotated[str, Schema(required=True)] = ""
-    reason: str = ""
-    message: str = ""
-    last_transition_time: Annotated[str | None, Schema(format="date-time")] = None
-
-
 class NodeBaselineStatus(msgspec.Struct, rename="camel"):
     observed_generation: int = 0
-    conditions: Annotated[list[BaselineCondition], Schema("Ready is false while the baseline is invalid.")] = []
+    conditions: Annotated[list[Condition], Schema("Ready is false while the baseline is invalid.")] = []
     selected_nodes: Annotated[int, Schema("How many Nodes the selector matches.")] = 0
     deviating_nodes: Annotated[int, Schema("How many of them do not meet the baseline.")] = 0
     unknown_nodes: Annotated[int, Schema("For how many of them the features are not known.")] = 0

@@ -5,11 +5,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from nfd.api.node import Node
+from nfd.engine import baselines
 from nfd.engine.checkpoint import annotation_name, approved_keys, checkpoint
 from nfd.engine.desired import DesiredState, evaluate_rules
 from nfd.engine.holds import Hold, HoldReason, continuing_holds, derived_holds, narrowed, seconds_to_expiry
 from nfd.engine.inputs import NodeInputs
-from nfd.engine.outputs import OUTPUT_KINDS, KeyPatterns, OutputId, output_ids
+from nfd.engine.outputs import OUTPUT_KINDS, KeyPatterns, OutputId, output_ids, taint_key
 from nfd.engine.patch import NodePatch, compute_patch
 from nfd.engine.revision import ActiveRule
 from nfd.engine.steps import Steps
@@ -34,6 +35,7 @@ def decide(node: Node, inputs: NodeInputs, holds: Sequence[Hold], now: float) ->
     approved = approved_keys(annotations, settings.instance)
     holds = [_without(approved, hold) for hold in continuing_holds(holds, inputs, now)]
     desired = yield from evaluate_rules(inputs.features, inputs.active.rules, settings)
+    yield from apply_baselines(node, desired, inputs)
     objects = inputs.features.objects
     has_worker_labels = any(each.is_from_worker(settings.namespace) and not each.references for each in objects)
     patch = compute_patch(node, desired, settings, [*holds, *derived_holds(inputs, desired)], has_worker_labels)
@@ -43,6 +45,9 @@ def decide(node: Node, inputs: NodeInputs, holds: Sequence[Hold], now: float) ->
     guard = checkpoint(inputs, desired, holds)
     if not any(change.output in approved for change in withheld):
         guard[annotation_name(settings.instance, "approved")] = None  # An approval is used only once.
+    guard[baselines.annotation_name(settings.instance)] = baselines.record(
+        desired.baselines, _taints_after(node, patch)
+    )
     patch.annotate(node, guard)
     if not patch.changes and any(hold.reason == "conflict" for hold in holds):
         patch.patches.clear()  # The other master would undo a write of the annotations too.
@@ -50,11 +55,29 @@ def decide(node: Node, inputs: NodeInputs, holds: Sequence[Hold], now: float) ->
     held: dict[OutputId, HoldReason] = dict.fromkeys(_from_held_rules(desired), "broken_rule")
     if inputs.live_features is not None:
         live = yield from evaluate_rules(inputs.live_features, inputs.active.rules, settings)
+        live.add_baselines(desired.baselines, settings)
         only_with_lost = {kind: desired.outputs[kind].keys() - live.outputs[kind].keys() for kind in OUTPUT_KINDS}
         held |= dict.fromkeys(output_ids(only_with_lost), "feature_lost")
     held |= {change.output: hold.reason for hold, change in patch.held}
     needs_budget = frozenset(each.output for each in patch.changes if each.is_budgeted and each.output not in approved)
     return Decision(desired, patch, holds, held, needs_budget, seconds_to_expiry(holds, inputs, now))
+
+
+def apply_baselines(node: Node, desired: DesiredState, inputs: NodeInputs) -> Steps[None]:
+    """Adds the baselines' results and taints to the desired state."""
+    # A baseline may select by a label that this decision adds, and its taint must not come later than that label.
+    labels = node.metadata.labels | desired.outputs["label"] if inputs.baselines.by_name else {}
+    features = inputs.live_features or inputs.features, inputs.features
+    outcome = yield from baselines.evaluate_baselines(
+        inputs.baselines, labels, node.metadata.annotations, *features, inputs.settings
+    )
+    desired.add_baselines(outcome, inputs.settings)
+
+
+def _taints_after(node: Node, patch: NodePatch) -> Iterator[str]:
+    changed = {change.key: change.after for change in patch.changes if change.kind == "taint"}
+    taints = {taint_key(taint): taint.value for taint in node.spec.taints} | changed
+    return (key for key, value in taints.items() if value is not None)
 
 
 def _without(approved: KeyPatterns, hold: Hold) -> Hold:

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from nfd.engine.baselines import BaselineOutcome, UnmetBaseline
 from nfd.engine.config import MasterSettings
 from nfd.engine.limits import COSTLY_WORK, MAX_LABELS, WorkMeter
 from nfd.engine.outputs import OUTPUT_KINDS, OutputKind, Outputs, prefixed, taint_key
@@ -19,7 +20,7 @@ from nfd.rules.rule import RuleResult
 
 _LARGEST_CACHED_LABELS = 32 * 1024
 
-Origin = CachedNodeFeature | ActiveRule
+Origin = CachedNodeFeature | ActiveRule | UnmetBaseline
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,15 @@ class DesiredState:
     failures: list[tuple[ActiveRule, str]] = field(default_factory=list)
     over_limit: dict[str, str] = field(default_factory=dict)
     """The rule objects that failed as a whole because they cost too much, each with the cause."""
+    baselines: BaselineOutcome = field(default_factory=BaselineOutcome)
+
+    def add_baselines(self, outcome: BaselineOutcome, settings: MasterSettings) -> None:
+        """Adds the taints of the baselines that are not met. A baseline with an invalid taint is never evaluated."""
+        self.baselines = outcome
+        for origin, taints in outcome.taints.items():
+            self.candidates.append((origin, {"taint": taints}))
+            if not disabled_by("taint", settings):
+                self.outputs["taint"].update(taints)
 
     def origin_of(self, kind: OutputKind, key: str) -> Origin | None:
         return next((origin for origin, outputs in reversed(self.candidates) if key in outputs.get(kind, ())), None)

@@ -15,7 +15,9 @@ from nfd.engine.inputs import NodeInputs
 from nfd.engine.outputs import EVERY_KEY, Change, KeyPatterns
 from nfd.features.objects import ANY_FEATURE
 
-HoldReason = Literal["feature_lost", "start", "broken_rule", "stale_view", "crd_deleted", "budget", "conflict"]
+HoldReason = Literal[
+    "feature_lost", "start", "broken_rule", "stale_view", "crd_deleted", "baseline_unknown", "budget", "conflict"
+]
 HOLD_REASONS: tuple[HoldReason, ...] = get_args(HoldReason)
 
 _CONFLICT_SECONDS = 3600  # After that the master tries one write, to see whether the other master is gone.
@@ -26,6 +28,7 @@ WHY_HELD: dict[HoldReason, str] = {
     "broken_rule": "a rule is invalid, or its last edit looks like a typo",
     "stale_view": "the watch on NodeFeatures, rules or namespaces is failing",
     "crd_deleted": "the CRD of NodeFeatures or rules was deleted, and its objects may return within the grace period",
+    "baseline_unknown": "a NodeBaseline is invalid or cannot be read, or the features that it checks are missing",
     "budget": 'the change exceeds safety.removalBudget; undo its cause, or run "nfd holds approve"',
     "conflict": "another master undoes this master's writes; give one of them its own -instance",
 }
@@ -73,6 +76,13 @@ def derived_holds(inputs: NodeInputs, desired: DesiredState) -> Iterator[Hold]:
         yield Hold("feature_lost", keys)
     if inputs.health.is_stale:
         yield Hold("stale_view", EVERY_KEY)
+    yield from baseline_holds(desired)
+
+
+def baseline_holds(desired: DesiredState) -> Iterator[Hold]:
+    """Yields a hold for each taint that a baseline gave, while that baseline or its result is unknown."""
+    for name, key in desired.baselines.frozen.items():
+        yield Hold("baseline_unknown", KeyPatterns([("taint", key)]), name)
 
 
 def narrowed(holds: Iterable[Hold], withheld: Sequence[Change], inputs: NodeInputs, now: float) -> list[Hold]:

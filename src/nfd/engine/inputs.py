@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from nfd.api.node import Node
+from nfd.engine.baselines import ActiveBaselines
 from nfd.engine.config import MasterSettings
 from nfd.engine.ownership import unowned_labels
 from nfd.engine.ruleset import ActiveRules, Lint, RuleSet
@@ -42,6 +43,7 @@ class NodeInputs:
     active: ActiveRules
     health: CacheHealth
     resynced_at: float
+    baselines: ActiveBaselines
 
     @property
     def has_worker_object(self) -> bool:
@@ -56,6 +58,7 @@ class Inputs:
         self.settings = settings
         self.features = NodeFeatureIndex(settings.namespace, self.is_selected)
         self.rules = RuleSet(settings, lint=lint)
+        self.baselines = ActiveBaselines()
         self.health = CacheHealth()
         self.resynced_at = 0.0
         """The time of the last resync or change of rules."""
@@ -65,9 +68,10 @@ class Inputs:
     def of_node(self, node: Node) -> NodeInputs:
         name, index, active = node.metadata.name, self.features, self.rules.snapshot
         features, live = index.merged_with_lost(name), index.merged(name) if index.lost(name) else None
-        if active.reads_node_labels:
+        if active.reads_node_labels or self.baselines.reads_node_labels:
             features, live = self.with_labels_of(node, features), live and self.with_labels_of(node, live)
-        return NodeInputs(self.settings, index.objects_of(name), features, live, active, self.health, self.resynced_at)
+        objects = index.objects_of(name)
+        return NodeInputs(self.settings, objects, features, live, active, self.health, self.resynced_at, self.baselines)
 
     def with_labels_of(self, node: Node, features: MergedFeatures) -> MergedFeatures:
         return features.with_node_labels(unowned_labels(node.metadata, self.settings.instance))

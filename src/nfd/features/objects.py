@@ -2,6 +2,7 @@
 
 import functools
 import sys
+import zlib
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -10,7 +11,7 @@ import msgspec
 from nfd.api import shared
 from nfd.api.features import NodeFeature
 from nfd.api.meta import ObjectMeta
-from nfd.api.names import NODE_LABEL_FEATURE, NODE_NAME_LABEL
+from nfd.api.names import HISTORY_ANNOTATION, NODE_LABEL_FEATURE, NODE_NAME_LABEL
 from nfd.features.interning import InternedSet, InternedSets, SetKind, feature_of, intern
 from nfd.formats.errors import FormatError
 from nfd.rules.feature import Feature
@@ -57,6 +58,8 @@ class CachedNodeFeature:
     """The features that it leaves to shared objects, and whose content is not in `features`."""
     is_shared: bool = False
     """Whether it is a shared object. If its content does not match its name, it has no features."""
+    packed_history: bytes = b""
+    """The annotation with the history of the hardware, compressed, because few readers need it."""
 
     @property
     def key(self) -> str:
@@ -89,6 +92,7 @@ def decode_node_feature(raw: bytes | msgspec.Raw) -> CachedNodeFeature:
         intern("labels", found.spec.labels),
         _references(metadata.namespace, annotation) if annotation else (),
         is_shared,
+        zlib.compress(history.encode()) if (history := metadata.annotations.get(HISTORY_ANNOTATION)) else b"",
     )
 
 

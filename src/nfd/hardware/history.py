@@ -1,5 +1,6 @@
 """The last changes of a machine, which its worker keeps in an annotation of the NodeFeature as a JSON list."""
 
+import zlib
 from collections import defaultdict
 from collections.abc import Sequence
 from datetime import UTC, datetime
@@ -31,6 +32,14 @@ def decode(annotation: str | None) -> list[Entry]:
         return [msgspec.structs.replace(each, time=each.time.astimezone(UTC)) for each in entries]
     except (msgspec.DecodeError, RecursionError, OverflowError) as error:
         raise FormatError(printable(f"the history is damaged: {error}")) from None
+
+
+def unpack(packed: bytes) -> list[Entry]:
+    """Returns the entries of a cached NodeFeature. A damaged history has none, and the worker reports it."""
+    try:
+        return decode(zlib.decompress(packed).decode()) if packed else []
+    except FormatError:
+        return []
 
 
 def encode(entries: Sequence[Entry]) -> str:

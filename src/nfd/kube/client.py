@@ -20,6 +20,7 @@ from nfd.kube.transport import Headers, Response, Transport
 
 JSON = "application/json"
 MERGE_PATCH = "application/merge-patch+json"
+STRATEGIC_MERGE_PATCH = "application/strategic-merge-patch+json"
 APPLY_PATCH = "application/apply-patch+yaml"
 
 REQUEST_SECONDS = 70  # The API server gives up after 60.

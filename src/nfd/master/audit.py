@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from nfd.daemon import log
+from nfd.engine.baselines import UnmetBaseline
 from nfd.engine.decision import Decision
 from nfd.engine.desired import requested_labels
 from nfd.engine.inputs import Inputs
@@ -66,6 +67,8 @@ class AuditTrail:
         desired, settings = decision.desired, self._inputs.settings
         if change.after is not None:
             origin = desired.origin_of("taint", change.key)
+            if isinstance(origin, UnmetBaseline):
+                return f"the {origin.key} is not met"
             return f"{_describe(origin)} matches" if isinstance(origin, ActiveRule) else "it is desired"
         for each in (*desired.rejections, *decision.patch.rejections):
             if (each.kind, each.key) == change.output:
@@ -74,6 +77,9 @@ class AuditTrail:
             return setting
         if before.held_causes and change.output in before.held_causes:
             return before.held_causes[change.output]
+        for name, key in desired.baselines.recorded.items():
+            if change.output == ("taint", key):
+                return self._cause_in_baseline(name, decision)
         for source in reversed(before.objects) if change.kind == "label" else ():
             if change.key in requested_labels(source, settings):
                 return self._cause_in_object(source)
@@ -84,6 +90,12 @@ class AuditTrail:
         if change.kind == "taint" and change.key.rpartition(":")[0] in settings.config.startup_taints:
             return "it is a startup taint, and the worker has published"
         return "no NodeFeature or rule asks for it any more"
+
+    def _cause_in_baseline(self, name: str, decision: Decision) -> str:
+        if result := decision.desired.baselines.results.get(name):
+            return f"the NodeBaseline {name} {'was changed' if result.deviations else 'is met'}"
+        exists = name in self._inputs.baselines.by_name
+        return f"the NodeBaseline {name} {'no longer selects the Node' if exists else 'was deleted'}"
 
     def _cause_in_object(self, old: CachedNodeFeature) -> str:
         is_worker = old.is_from_worker(self._inputs.settings.namespace)

@@ -1,4 +1,4 @@
-"""What the master's informers keep of Nodes, rules, groups and namespaces."""
+"""What the master's informers keep of Nodes, rules, groups, baselines and namespaces."""
 
 import asyncio
 import itertools
@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 import msgspec
 
+from nfd.api.baseline import NodeBaselineSpec, NodeBaselineStatus
 from nfd.api.meta import ObjectMeta
 from nfd.api.names import NODES
 from nfd.api.node import Node
@@ -16,7 +17,7 @@ from nfd.daemon import log
 from nfd.engine.outputs import OutputId
 from nfd.engine.patch import Json, with_version
 from nfd.kube.backoff import backoff
-from nfd.kube.client import ApiError, Client
+from nfd.kube.client import MERGE_PATCH, ApiError, Client
 from nfd.kube.informer import Informer
 
 NODE_PAGE_SIZE = 250
@@ -85,10 +86,13 @@ class NodeCache(Informer[CachedNode]):
         packed = msgspec.msgpack.encode(key.rpartition(":")[0] if kind == "taint" else key)
         return sum(packed in node.content for node in self.items.values())
 
-    async def patch(self, node: CachedNode, subresource: str, patch: Json) -> CachedNode:
+    async def patch(
+        self, node: CachedNode, subresource: str, patch: Json, content_type: str = MERGE_PATCH
+    ) -> CachedNode:
         """Patches a Node unless it has changed since it was cached, and caches and returns the result."""
         path = f"{NODES}/{node.key}{subresource}"
-        patched = decode_node(await self._client.patch(path, with_version(patch, node.resource_version)))
+        body = with_version(patch, node.resource_version)
+        patched = decode_node(await self._client.request("PATCH", path, body, content_type=content_type))
         if node.key in self.items:  # The Node's deletion may have arrived before the reply.
             self.update(patched)
         return patched
@@ -116,6 +120,12 @@ class CachedRule(CachedObject):
     status: NodeFeatureRuleStatus | None = None
 
 
+class CachedBaseline(CachedObject):
+    metadata: _MetaWithGeneration
+    spec: NodeBaselineSpec = msgspec.field(default_factory=NodeBaselineSpec)
+    status: NodeBaselineStatus | None = None
+
+
 class CachedGroup(CachedObject):
     spec: NodeFeatureGroupSpec = msgspec.field(default_factory=NodeFeatureGroupSpec)
     status: NodeFeatureGroupStatus = msgspec.field(default_factory=NodeFeatureGroupStatus)
@@ -127,4 +137,5 @@ class CachedGroup(CachedObject):
 
 decode_namespace = msgspec.json.Decoder(CachedObject).decode
 decode_rule = msgspec.json.Decoder(CachedRule).decode
+decode_baseline = msgspec.json.Decoder(CachedBaseline).decode
 decode_group = msgspec.json.Decoder(CachedGroup).decode

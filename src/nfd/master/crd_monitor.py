@@ -5,16 +5,15 @@ The master may not read CRDs. But while one is being deleted, the discovery docu
 
 import asyncio
 import itertools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import msgspec
 
-from nfd.api.names import API_VERSION
+from nfd.api.names import NODE_FEATURE_RULES, NODE_FEATURES
 from nfd.daemon import log
 from nfd.kube.backoff import backoff
 from nfd.kube.client import ApiError, Client
 
-_RESOURCES = {"nodefeatures", "nodefeaturerules"}
 _DISCOVERY_LAG_SECONDS = 0.2  # The document and the deletions are the work of two controllers of the API server.
 _POLL_SECONDS = 1
 
@@ -32,8 +31,15 @@ class CrdMonitor:
     """Calls `on_change(True)` when a CRD is deleted, and `on_change(False)` a grace period after it is back."""
 
     def __init__(
-        self, client: Client, grace_left: Callable[[float, float], float], on_change: Callable[[bool], None]
+        self,
+        client: Client,
+        grace_left: Callable[[float, float], float],
+        on_change: Callable[[bool], None],
+        collections: Sequence[str] = (NODE_FEATURES, NODE_FEATURE_RULES),
     ) -> None:
+        """`collections` are the paths of resources of one API group."""
+        self._document = collections[0].rpartition("/")[0]
+        self._resources = {each.rpartition("/")[2] for each in collections}
         self._client, self._grace_left, self._on_change = client, grace_left, on_change
         self._checked_at = float("-inf")
         self._missing = asyncio.Event()
@@ -67,13 +73,13 @@ class CrdMonitor:
                 self._on_change(False)
 
     async def is_served(self) -> bool:
-        """Returns whether objects of both kinds can be created. It retries until the API server answers."""
+        """Returns whether objects of all the kinds can be created. It retries until the API server answers."""
         errors = log.TransitionLogger(
             "cannot read the API's discovery document, retrying", "read the discovery document"
         )
         for failures in itertools.count(1):
             try:
-                body = await self._client.get(f"/apis/{API_VERSION}")
+                body = await self._client.get(self._document)
                 resources = msgspec.json.decode(body or b"{}", type=_ResourceList).resources
                 break
             except (ApiError, msgspec.DecodeError) as error:
@@ -82,4 +88,4 @@ class CrdMonitor:
                 errors.start("discovery", err=error)
                 await asyncio.sleep(backoff(failures, 0.2, 5))
         errors.end("discovery")
-        return {each.name for each in resources if "create" in each.verbs} >= _RESOURCES
+        return {each.name for each in resources if "create" in each.verbs} >= self._resources

@@ -35,6 +35,7 @@ class _Event(NamedTuple):
     reason: str
     message: str
     time: str
+    name: str
 
 
 class EventRecorder:
@@ -48,8 +49,9 @@ class EventRecorder:
         self._not_empty = asyncio.Event()
         self._is_forbidden = False
 
-    def record(self, subject: Subject, reason: str, message: str, *, is_warning: bool = True) -> None:
-        event = _Event(subject, "Warning" if is_warning else "Normal", reason, message[:1000], timestamp())
+    def record(self, subject: Subject, reason: str, message: str, *, is_warning: bool = True, name: str = "") -> None:
+        """Queues an Event. One with a `name` is stored only once, whichever leader records it."""
+        event = _Event(subject, "Warning" if is_warning else "Normal", reason, message[:1000], timestamp(), name)
         if subject.kind != "Node":
             self._others.append(event)
         elif self._queued_for_nodes < _MAX_QUEUED and not self._is_forbidden:
@@ -92,7 +94,7 @@ class EventRecorder:
     async def _send(self, event: _Event) -> None:
         kind, name, uid, namespace, api_version = event.subject
         body = {
-            "metadata": {"generateName": "nfd-master-"},
+            "metadata": {"name": event.name} if event.name else {"generateName": "nfd-master-"},
             "involvedObject": {
                 "apiVersion": api_version,
                 "kind": kind,
@@ -109,4 +111,8 @@ class EventRecorder:
             "count": 1,
         }
         # Events about cluster-scoped objects belong in the namespace "default".
-        await self._client.request("POST", f"/api/v1/namespaces/{namespace or 'default'}/events", body)
+        try:
+            await self._client.request("POST", f"/api/v1/namespaces/{namespace or 'default'}/events", body)
+        except ApiError as error:
+            if not (event.name and error.status == 409):
+                raise

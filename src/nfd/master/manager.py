@@ -17,9 +17,12 @@ from nfd.kube.client import ApiError, Client
 from nfd.kube.informer import Informer
 from nfd.lint.objects import errors_in_rule
 from nfd.master import cache
+from nfd.master.baseline_reconciler import BaselineReconciler
+from nfd.master.baseline_updater import BaselineUpdater
 from nfd.master.cache import CachedGroup, CachedNode, CachedRule, NodeCache
 from nfd.master.events import EventRecorder
 from nfd.master.group_reconciler import GroupReconciler
+from nfd.master.hardware_reporter import HardwareReporter
 from nfd.master.input_updater import InputUpdater
 from nfd.master.metrics import Metrics
 from nfd.master.node_reconciler import NodeReconciler
@@ -66,7 +69,13 @@ class Manager:
 
         self._reporter = Reporter(metrics, self._events, self.inputs)
         shared = self.nodes, self.inputs, time_slicer, self._reporter
-        self.node_reconciler = NodeReconciler(*shared)
+        self._baseline_updater = BaselineUpdater(client, self.inputs, self._on_baselines_change, self._on_baseline)
+        # A Node has one condition for all baselines, which two instances would fight over.
+        self._checks_baselines = not settings.instance
+        self._baselines = BaselineReconciler(
+            client, self._baseline_updater.informer, self.inputs, metrics, self._events, self._is_settled
+        )
+        self.node_reconciler = NodeReconciler(*shared, HardwareReporter(self.nodes, self._baselines, self._events))
         self.group_reconciler = GroupReconciler(client, self.groups, *shared)
         outcomes = self._reporter.outcomes
         self._rule_status = RuleStatusReconciler(client, self.rules, self.inputs.rules, outcomes, self._is_settled)
@@ -78,11 +87,16 @@ class Manager:
 
     async def run_informers(self) -> None:
         """Keeps the caches and the inputs current until it is cancelled."""
-        await _run_all(self.input_updater.run, *(each.run for each in self._informers))
+        jobs = [self.input_updater.run, *(each.run for each in self._informers)]
+        if self._checks_baselines:
+            jobs.append(self._baseline_updater.run)
+        await _run_all(*jobs)
 
     async def wait_for_cache_sync(self) -> None:
         for informer in self._informers:
             await informer.synced.wait()
+        if self._checks_baselines:
+            await self._baseline_updater.first_attempt.wait()
         await self.input_updater.finish_sync()
 
     async def run_controllers(self) -> None:
@@ -92,7 +106,7 @@ class Manager:
         self._enqueue_all_requested.clear()
         log.info("reconciling Nodes", nodes=len(self.nodes.items), rules=len(self.inputs.rules.active))
         jobs = [lambda: self.node_reconciler.run(takeover), self.group_reconciler.run, self._enqueue_all_on_request]
-        jobs += [self._list_nodes_without_watch, self._resync_periodically]
+        jobs += [self._list_nodes_without_watch, self._resync_periodically, self._baselines.run]
         if not self._config.no_publish:
             jobs.append(self._events.run)
         if self._writes_status:
@@ -143,6 +157,15 @@ class Manager:
         self.input_updater.on_rule(old, new)
         if self.is_leading and self._writes_status and (rule := new or old):
             self._rule_status.controller.queue.add(rule.key)
+
+    def _on_baseline(self, name: str) -> None:
+        if self.is_leading:
+            self._baselines.controller.queue.add(name)
+
+    def _on_baselines_change(self) -> None:
+        self._enqueue_all()
+        if self.is_leading:
+            self._baselines.enqueue_all()
 
     def _on_group(self, old: CachedGroup | None, new: CachedGroup | None) -> None:
         if self.is_leading and (group := new or old):

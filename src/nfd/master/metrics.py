@@ -45,6 +45,12 @@ class Metrics(Collector):
         self.rules_failing = Gauge(
             "nfd_master_rules_failing", "Rules that are invalid, or fail on some Node.", registry=self.registry
         )
+        self.deviating_nodes = Gauge(
+            "nfd_master_baseline_deviating_nodes",
+            "Nodes that do not meet a NodeBaseline.",
+            ["baseline"],
+            registry=self.registry,
+        )
         self.queued = Gauge("nfd_master_nodes_queued", "Nodes that wait for an evaluation.", registry=self.registry)
         self.matched_nodes: Callable[[], Mapping[tuple[str, str], int]] = dict
         """Returns the Nodes that each rule matches, by object and rule. It is called for each scrape."""

@@ -16,6 +16,7 @@ from nfd.kube.client import ApiError
 from nfd.kube.controller import Controller, Result
 from nfd.master.cache import NodeCache
 from nfd.master.drift import ConflictDetector, DriftRateLimiter
+from nfd.master.hardware_reporter import HardwareReporter
 from nfd.master.reporter import NodeReport, Reporter
 from nfd.master.time_slicer import TimeSlicer
 
@@ -40,8 +41,11 @@ class NodeState:
 
 
 class NodeReconciler:
-    def __init__(self, nodes: NodeCache, inputs: Inputs, time_slicer: TimeSlicer, reporter: Reporter) -> None:
+    def __init__(
+        self, nodes: NodeCache, inputs: Inputs, time_slicer: TimeSlicer, reporter: Reporter, hardware: HardwareReporter
+    ) -> None:
         self._nodes, self._inputs, self._time_slicer, self._reporter = nodes, inputs, time_slicer, reporter
+        self._hardware = hardware
         self._config = inputs.settings.config
         self.controller = Controller("Node", self.reconcile, self._config.nfd_api_parallelism)
         self.budget = RemovalBudget(self._config.safety, nodes.count_with)
@@ -131,10 +135,11 @@ class NodeReconciler:
         state.dirty, state.last_synced_hash = inputs.health.is_stale, None
         decision = await self._decide(node, inputs, state, now)
         self._reporter.node_evaluated(decision, state.report)
+        self._hardware.node_evaluated(name, decision)
         desired_hash = hash((cached.uid, *(tuple(each.items()) for each in decision.desired.outputs.values())))
 
         refused = self.budget.request(name, decision.needs_budget)
-        if inputs.active is self._inputs.rules.snapshot:
+        if inputs.active is self._inputs.rules.snapshot and inputs.baselines.by_name is self._inputs.baselines.by_name:
             self._end_resync_of(name)
         if refused is None:
             return Result()  # The Node is queued again when the budget has answered.
@@ -160,7 +165,10 @@ class NodeReconciler:
         self._reporter.node_synced(cached, decision, inputs, state.report, was_written=needs_write)
         self.budget.end_grants(name)
         state.drift.record_sync(desired_hash, needs_write, now)
+        cached = await self._hardware.sync(cached, node, decision, inputs)
         state.last_synced_hash = hash(cached.content)
+        if decision.desired.baselines.results and any(each.kind == "label" for each in decision.patch.changes):
+            state.last_synced_hash = None  # A baseline may have selected the Node by a label that is now gone.
         return Result(decision.requeue_after)
 
     async def _decide(
@@ -186,4 +194,5 @@ class NodeReconciler:
 
     def _forget(self, name: str) -> None:
         self._reporter.node_removed(name, self._states.pop(name).report)
+        self._hardware.node_removed(name)
         self.budget.forget(name)

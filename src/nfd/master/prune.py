@@ -4,10 +4,11 @@ import asyncio
 
 from nfd.api.names import NODES
 from nfd.daemon import log
+from nfd.engine.condition import condition_patch
 from nfd.engine.config import MasterSettings
 from nfd.engine.patch import compute_prune_patch, with_version
 from nfd.formats.errors import UserError
-from nfd.kube.client import ApiError, Client
+from nfd.kube.client import STRATEGIC_MERGE_PATCH, ApiError, Client
 from nfd.master.cache import NODE_PAGE_SIZE, CachedNode, decode_node
 
 _ATTEMPTS = 10
@@ -38,6 +39,10 @@ async def _prune_node(client: Client, node: CachedNode, settings: MasterSettings
         try:
             for subresource, patch in compute_prune_patch(node.unpack(), settings).patches:
                 node = decode_node(await client.patch(path + subresource, with_version(patch, node.resource_version)))
+            if node.unpack().status.conditions and not settings.instance:
+                await client.request(
+                    "PATCH", f"{path}/status", condition_patch(None), content_type=STRATEGIC_MERGE_PATCH
+                )
             return
         except ApiError as error:
             if error.status not in (404, 409) or not attempts_left:

@@ -27,6 +27,14 @@ groups:
         annotations:
           summary: A NodeFeatureRule is broken, or fails on some nodes.
           description: The log of nfd-master names the rule. `nfd lint FILE` and `nfd explain NODE` show the cause.
+      - alert: NodeBaselineNotMet
+        # Drivers bind and links come up for a few minutes after a boot.
+        expr: max by (namespace, baseline) (nfd_master_baseline_deviating_nodes) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: The hardware of some nodes does not meet the NodeBaseline {{ $labels.baseline }}.
+          description: "`nfd baseline check` names the nodes and devices, and `nfd history NODE` shows what changed."
       - alert: NodeTopologyScansFailing
         expr: sum by (namespace, pod) (increase(nfd_topology_updater_scan_errors_total[5m])) > 0
         for: 10m

@@ -6,10 +6,12 @@ master:
   - {apiGroups: [nfd.k8s-sigs.io], resources: [nodefeaturegroups/status], verbs: [patch, update]}
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
   - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [nfd-master.nfd.kubernetes.io], verbs: [get, update]}
-  # Beyond NFD's: to correct drift on a Node at once, to record Events, and to write the status of rules.
+  # Beyond NFD's: to correct drift on a Node at once, to record Events, to write the status of rules, and for baselines.
   - {apiGroups: [""], resources: [nodes], verbs: [watch]}
   - {apiGroups: [""], resources: [events], verbs: [create]}
   - {apiGroups: [nfd.k8s-sigs.io], resources: [nodefeaturerules/status], verbs: [patch]}
+  - {apiGroups: [pynfd.dev], resources: [nodebaselines], verbs: [get, list, watch]}
+  - {apiGroups: [pynfd.dev], resources: [nodebaselines/status], verbs: [patch]}
 worker:
   # Changing an object's owners takes `delete` under OwnerReferencesPermissionEnforcement.
   - {apiGroups: [nfd.k8s-sigs.io], resources: [nodefeatures], verbs: [create, get, update, delete]}

@@ -84,7 +84,7 @@ def check(cluster: ClusterReader, master_options: MasterOptions, files: Sequence
     master = read_master(cluster, master_options)
     machines = read_machines(cluster, master, "")
     results: _Results = [
-        (machine.name, each.name, check_node(each, machine.features, master.has_worker_object(machine.name)))
+        (machine.name, each.name, check_node(each, machine.features, master.settings.namespace))
         for machine in machines
         for each in baselines
         if each.selects(machine.labels)
