@@ -132,3 +132,19 @@ def test_check_for_a_person(run, tmp_path):
         "Not checked against rockets, because the worker's NodeFeature is missing: n3",
         "Deviations on 1 of 2 nodes.",
     ]
+
+
+def test_plan_and_explain_know_a_baselines_taint(run, write, tmp_path):
+    key, config = f"{TAINT['key']}:NoSchedule", ("--master-config", write("master.conf", "enableTaints: true"))
+    fleet = [*server("n1", NARROW), *server("n2")]
+    proposed = write("b.yaml", baseline(taint=TAINT))
+    _, out, _ = run("plan", "-f", proposed, "--from", save(tmp_path / "d.json", fleet), "-ojson", *config)
+    assert [(each["node"], each["key"]) for each in json.loads(out)["changes"] if each["kind"] == "taint"] == [
+        ("n1", key)
+    ]
+
+    dump = "--from", save(tmp_path / "d.json", [*fleet, baseline(taint=TAINT)])
+    [mark] = json.loads(run("explain", "n1", "off-baseline", "-ojson", *dump, *config)[1])["marks"]
+    assert (mark["key"], mark["origin"]) == (key, "NodeBaseline rockets")
+    assert f"the {ROCKET} has link_width 8" in run("explain", "n1", *dump, *config)[1]
+    assert "the NodeBaseline rockets is met" in run("explain", "n2", "off-baseline", *dump, *config)[1]

@@ -24,7 +24,7 @@ def cluster(_control_plane):
     for daemon in _control_plane.daemons:
         print(daemon.log)
     _control_plane.stop_daemons()
-    for collection in (names.NODE_FEATURE_RULES, names.TOPOLOGIES, names.NODES):
+    for collection in (names.NODE_FEATURE_RULES, names.NODE_BASELINES, names.TOPOLOGIES, names.NODES):
         _control_plane.request("DELETE", collection)
     for collection in _NAMESPACED:
         used = {item["metadata"]["namespace"] for item in _control_plane.request("GET", collection)["items"]}

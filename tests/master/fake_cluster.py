@@ -22,6 +22,7 @@ from tests.engine.builders import TRACK, F, feature_object, node, rules, setting
 
 GROUPS = names.NODE_FEATURE_GROUPS
 DISCOVERY = f"/apis/{names.API_VERSION}"
+_WITH_STATUS = names.NODE_FEATURE_RULES, names.NODE_BASELINES
 
 
 class FakeCluster(Client):
@@ -157,9 +158,9 @@ class FakeCluster(Client):
         if method == "POST":
             self.events.append(body)
             return b"{}"
-        if path == DISCOVERY:
+        if path in (DISCOVERY, f"/apis/{names.BASELINE_API_VERSION}"):
             self._check(names.NODES)
-            served = {names.NODE_FEATURES, names.NODE_FEATURE_RULES} - self.deleted_crds.keys()
+            served = {names.NODE_FEATURES, names.NODE_FEATURE_RULES, names.NODE_BASELINES} - self.deleted_crds.keys()
             return msgspec.json.encode(
                 {"resources": [{"name": each.split("/")[-1], "verbs": ["create"]} for each in served]}
             )
@@ -179,9 +180,7 @@ class FakeCluster(Client):
             version = item["metadata"]["resourceVersion"]
             if body.get("metadata", {}).get("resourceVersion", version) != version:
                 raise ApiError(409, "the object has been modified")
-            (self.status_writes if collection == names.NODE_FEATURE_RULES else self.writes).append(
-                (self.loop.time(), path)
-            )
+            (self.status_writes if collection in _WITH_STATUS else self.writes).append((self.loop.time(), path))
             item = self.put(collection, merge_patch(item, msgspec.to_builtins(body)))
         return msgspec.json.encode(item)
 

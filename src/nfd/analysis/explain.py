@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
+from nfd.analysis.baselines import add_baseline_taints, with_applied_baselines
 from nfd.analysis.causes import NodeCauses
 from nfd.analysis.holds import LabelGuard
 from nfd.analysis.outcome import NodeOutcome, compile_rules, describe_origin, outcome_on
@@ -14,10 +15,11 @@ from nfd.api.node import Node
 from nfd.cluster.daemons import Daemon, daemon_from_file, find_workers
 from nfd.cluster.master_inputs import ClusterMaster, MasterOptions, applied_rules, read_master
 from nfd.cluster.reader import NODES, ClusterReader
+from nfd.engine.baselines import ActiveBaselines
 from nfd.engine.config import MasterSettings
 from nfd.engine.desired import DesiredState, Evaluator, Origin
 from nfd.engine.holds import WHY_HELD, HoldReason
-from nfd.engine.outputs import OUTPUT_KINDS, Change, OutputId, OutputKind
+from nfd.engine.outputs import OUTPUT_KINDS, Change, OutputId, OutputKind, taint_key
 from nfd.engine.patch import outputs_on
 from nfd.engine.revision import ActiveRule
 from nfd.features.objects import MergedFeatures
@@ -45,7 +47,7 @@ class KeyExplanation:
     pending: Change | None = None
     """The change that the master has yet to write."""
     causes: list[str] = field(default_factory=list)
-    """Why no NodeFeature asks for a missing label."""
+    """Why no NodeFeature asks for a missing label, or no baseline for a missing taint."""
 
     @property
     def origin(self) -> Origin | None:
@@ -96,7 +98,7 @@ def explain(
     worker_config: str | None,
 ) -> Explanation:
     node = cluster.require(NODES, name, Node)
-    master = proposal.applied_to(read_master(cluster, options, name), cluster)
+    master = proposal.applied_to(with_applied_baselines(read_master(cluster, options, name), cluster), cluster)
     applied, notes = applied_rules(cluster)
     active = compile_rules(after_change(applied, proposal.rules), master.settings)
     given = daemon_from_file(worker_config) if worker_config else None
@@ -130,7 +132,8 @@ def explain_node(
 ) -> Explanation:
     name = node.metadata.name
     rules, desired = _explain_rules(master.features_of(node), active, master.settings, causes)
-    keys = _explain_keys(rules, outcome_on(node, desired, master.settings))
+    add_baseline_taints(desired, node, master)
+    keys = _explain_keys(rules, outcome_on(node, desired, master.settings), master.baselines)
     guess = None
     if key is not None:
         asked, known = key.partition("=")[0], [each.key for each in keys]
@@ -178,7 +181,9 @@ def _explain_rules(
     return rules, evaluation.finish()
 
 
-def _explain_keys(rules: Sequence[RuleExplanation], outcome: NodeOutcome) -> list[KeyExplanation]:
+def _explain_keys(
+    rules: Sequence[RuleExplanation], outcome: NodeOutcome, baselines: ActiveBaselines
+) -> list[KeyExplanation]:
     keys: dict[tuple[OutputKind, str], KeyExplanation] = {}
 
     def entry(kind: OutputKind, key: str) -> KeyExplanation:
@@ -192,6 +197,10 @@ def _explain_keys(rules: Sequence[RuleExplanation], outcome: NodeOutcome) -> lis
         for kind, named in explained.rule.effective.named_keys.items():
             for key in named:
                 entry(kind, key).unmatched.append(explained)
+    for name, result in outcome.desired.baselines.results.items():
+        if not result.deviations and (taint := baselines.by_name[name].compiled.spec.taint):
+            state = f"cannot be checked, because {result.unknown}" if result.unknown else "is met"
+            entry("taint", taint_key(taint)).causes.append(f"the NodeBaseline {name} {state}")
     for kind, entries in outcome.outputs.items():
         for key, value in entries.items():
             entry(kind, key).status, entry(kind, key).value = "set", value

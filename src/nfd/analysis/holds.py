@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 import msgspec
 
+from nfd.analysis.baselines import with_applied_baselines
 from nfd.analysis.pods import AffectedPod, can_affect_pods, effects_on
 from nfd.api.names import FEATURE_PREFIX
 from nfd.api.node import Node
@@ -106,7 +107,8 @@ def find_holds(
     """Returns the held keys of the Nodes that match the selector, and notes on what could not be checked."""
     nodes, guard, notes = PackedNodes(cluster.objects(NODES, Node)), None, []
     try:
-        guard = LabelGuard(master or read_master(cluster, options), applied_rules(cluster)[0], nodes)
+        master = with_applied_baselines(master or read_master(cluster, options), cluster)
+        guard = LabelGuard(master, applied_rules(cluster)[0], nodes)
     except KindMissing as error:
         notes.append(f"Only the holds that the Nodes record are shown: {error}")
     found: dict[tuple[OutputId, HoldReason], HeldKey] = {}

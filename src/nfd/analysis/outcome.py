@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from nfd.api.node import Node
 from nfd.api.rules import NodeFeatureRule
+from nfd.engine.baselines import UnmetBaseline
 from nfd.engine.config import MasterSettings
 from nfd.engine.desired import DesiredState, Origin, Rejection
 from nfd.engine.outputs import OUTPUT_KINDS, Change, OutputKind, Outputs
@@ -51,6 +52,8 @@ def compile_rules(objects: Iterable[NodeFeatureRule], settings: MasterSettings) 
 def describe_origin(origin: Origin | None) -> str:
     if isinstance(origin, ActiveRule):
         return f'rule "{origin.name}"' + (origin.object_name and f" of {origin.object_name}")
+    if isinstance(origin, UnmetBaseline):
+        return origin.key
     return f"NodeFeature {origin.key.removeprefix('/')}" if origin else ""
 
 

@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
+from nfd.analysis.baselines import add_baseline_taints, with_applied_baselines
 from nfd.analysis.holds import LabelGuard, PackedNodes
 from nfd.analysis.outcome import NodeOutcome, compile_rules, describe_origin, outcome_on
 from nfd.analysis.pods import AffectedPod, can_affect_pods, effects_on
@@ -68,7 +69,7 @@ def make_plan(
 ) -> Plan:
     applied, notes = applied_rules(cluster)
     objects = after_change(applied, proposal.rules, deleted)
-    running = read_master(cluster, options)
+    running = with_applied_baselines(read_master(cluster, options), cluster)
     master = _with_worker_config(cluster, proposal.applied_to(running, cluster), proposal, worker_config)
     rules, rules_now = compile_rules(objects, master.settings), compile_rules(applied.values(), running.settings)
     plan = Plan(master.settings_origin, [*notes, *master.notes, *broken_rule_notes(rules, master.settings)])
@@ -183,6 +184,7 @@ def _add_changes(
 
 def _outcome(node: Node, master: ClusterMaster, rules: Sequence[ActiveRule]) -> NodeOutcome:
     desired = compute_desired(master.features_of(node), rules, master.settings)
+    add_baseline_taints(desired, node, master)
     return outcome_on(node, desired, master.settings)
 
 

@@ -3,7 +3,9 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
+from nfd.analysis.baselines import with_baselines
 from nfd.analysis.outcome import describe_origin
+from nfd.api.baseline import NodeBaseline
 from nfd.api.features import NodeFeature
 from nfd.api.files import Manifest, Warn, expand, is_kustomization
 from nfd.api.pod import ConfigMap, Pod
@@ -28,6 +30,7 @@ class Proposal:
     rules: dict[str, NodeFeatureRule] = field(default_factory=dict)
     """The rule objects by name. As with `kubectl apply`, a later one replaces an earlier one."""
     features: list[CachedNodeFeature] = field(default_factory=list)
+    baselines: list[NodeBaseline] = field(default_factory=list)
     workloads: list[tuple[str, Pod]] = field(default_factory=list)
     config_maps: dict[str, ConfigMap] = field(default_factory=dict)
     unused: list[str] = field(default_factory=list)
@@ -53,13 +56,14 @@ class Proposal:
         return found[0] if found else None
 
     def applied_to(self, master: ClusterMaster, cluster: ClusterReader) -> ClusterMaster:
-        """Returns the master with the proposed settings and NodeFeatures."""
+        """Returns the master with the proposed settings, NodeFeatures and baselines."""
         if daemon := self.daemon(MASTER, master.daemon, cluster):
             master = master.with_settings(cluster, daemon, daemon.master_settings(master.settings.namespace))
             if daemon.error:
                 master = replace(
                     master, caveats=[*master.caveats, f"Defaults replace settings of {daemon.workload}: {daemon.error}"]
                 )
+        master = with_baselines(master, self.baselines)
         return master.with_objects(self.features) if self.features else master
 
 
@@ -92,6 +96,9 @@ def _add(proposal: Proposal, manifest: Manifest, warn: Warn) -> bool:
     is_used = bool(rules)
     if any(tree.text_of("kind") == "NodeFeature" for tree in manifest.trees):
         proposal.features += resolve_all(map(cache_node_feature, manifest.objects(NodeFeature, warn)))
+        is_used = True
+    if any(tree.text_of("kind") == "NodeBaseline" for tree in manifest.trees):
+        proposal.baselines += manifest.objects(NodeBaseline, warn)
         is_used = True
     for tree in manifest.trees:
         if (kind := tree.text_of("kind")) == "ConfigMap":

@@ -3,7 +3,7 @@
 import functools
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import msgspec
 
@@ -15,6 +15,7 @@ from nfd.api.rules import NodeFeatureRule
 from nfd.api.shared import SHARED_LABEL
 from nfd.cluster.daemons import MASTER, Daemon, daemon_from_file, find_daemons
 from nfd.cluster.reader import NAMESPACES, NODE_FEATURES, RULES, ClusterReader, KindMissing
+from nfd.engine.baselines import ActiveBaselines
 from nfd.engine.config import MasterSettings, read_config
 from nfd.engine.inputs import Inputs
 from nfd.features.index import NodeFeatureIndex
@@ -43,6 +44,7 @@ class ClusterMaster:
     """The namespaces, if the settings select among them."""
     caveats: Sequence[str] = ()
     """Why the real master may decide otherwise."""
+    baselines: ActiveBaselines = field(default_factory=ActiveBaselines)
 
     @property
     def settings_origin(self) -> str:
@@ -51,6 +53,8 @@ class ClusterMaster:
     @functools.cached_property
     def inputs(self) -> Inputs:
         inputs = Inputs(self.settings)
+        if not self.settings.instance:
+            inputs.baselines = self.baselines
         for namespace in self.namespaces:
             inputs.put_namespace(namespace.name, namespace.labels)
         for each in self.objects:

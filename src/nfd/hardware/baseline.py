@@ -6,7 +6,7 @@ from typing import Literal
 
 from nfd.api.baseline import Expectation, NodeBaseline
 from nfd.api.rules import FeatureMatcherTerm
-from nfd.features.objects import MergedFeatures
+from nfd.features.objects import ANY_FEATURE, MergedFeatures
 from nfd.formats.errors import FormatError, printable, quote
 from nfd.formats.selector import Selector
 from nfd.formats.words import abridged
@@ -82,6 +82,8 @@ def check_node(baseline: CompiledBaseline, features: MergedFeatures, nfd_namespa
     worker = next((each for each in features.objects if each.is_from_worker(nfd_namespace)), None)
     if not worker:
         return BaselineResult(unknown="the worker's NodeFeature is missing")
+    if not features.unresolved.isdisjoint([*baseline.features, ANY_FEATURE]):
+        return BaselineResult(unknown="a shared object with the node's features is missing")
     published = {name.partition(".")[0] for name in features.sets}
     if missing := sorted({name.partition(".")[0] for name in baseline.features} - published):
         return BaselineResult(unknown=printable(f"no feature of the source {missing[0]} is published"))

@@ -12,6 +12,7 @@ from nfd.analysis.outcome import describe_origin, format_output
 from nfd.analysis.rule_trace import RuleExplanation
 from nfd.api.names import FEATURE_PREFIX
 from nfd.cli.output import console, show_footer, text
+from nfd.engine.baselines import UnmetBaseline
 from nfd.engine.outputs import NOUNS
 from nfd.features.objects import CachedNodeFeature
 from nfd.formats.errors import quote
@@ -49,7 +50,9 @@ def _show_all(out: Console, explanation: Explanation) -> None:
         if entry.status == "set" and isinstance(entry.origin, CachedNodeFeature) and _has_one_source(entry):
             requested.setdefault(describe_origin(entry.origin), []).append(entry)
         else:
-            cause = (describe_origin(entry.origin), entry.reason) if entry.candidates else tuple(entry.unmatched)
+            cause = (
+                (describe_origin(entry.origin), entry.reason) if entry.candidates else (*entry.unmatched, *entry.causes)
+            )
             is_plain = not entry.candidates or _has_one_source(entry, pending=True)
             alike[entry.status].setdefault(cause if is_plain else (entry.kind, entry.key), []).append(entry)
 
@@ -124,6 +127,9 @@ class _Trees:
                 remark = f"  asks for {value}, and is overridden"
             if isinstance(origin, CachedNodeFeature):
                 tree.add(_tick(True) + text(describe_origin(origin)) + text(remark, "dim"))
+            elif isinstance(origin, UnmetBaseline):
+                unmet = text(f"{describe_origin(origin)} is not met", "cyan") + text(remark, "dim")
+                tree.add(_tick(True) + unmet).add(text(origin.message))
             else:
                 tree.children.append(self.of_rule(self._by_rule[origin], remark))
         for cause in entry.causes:
