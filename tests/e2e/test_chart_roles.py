@@ -9,6 +9,7 @@ from lab.cluster import NAMESPACE
 from lab.control_plane import wait_for
 from lab.kubelet import Machine
 from nfd.api import names
+from tests.hardware.samples import baseline
 from tests.manifests import CHART, chart, container, of_kind, pod, workloads
 
 VALUES = {
@@ -98,9 +99,13 @@ def test_a_life_under_the_charts_roles(cluster, release, tmp_path_factory):
         cluster.kubectl("label", "node", "worker-0", f"{LABEL}-")
         eventually(NODE, has_label)
 
+        cluster.put(names.NODE_BASELINES, baseline(nodeSelector=None))
+        eventually(f"{names.NODE_BASELINES}/rockets", lambda stored: stored.get("status", {}).get("selectedNodes") == 1)
+        eventually(NODE, lambda node: names.BASELINE_CONDITION in json.dumps(node))
+
         served = master.get("/metrics") + updater.get("/metrics")
         in_alerts = set(re.findall(r"\bnfd_\w+", (CHART / "files/alerts.yaml").read_text()))
-        assert len(in_alerts) == 4
+        assert len(in_alerts) == 5
         assert in_alerts <= set(re.findall(r"^\w+", served, re.MULTILINE))
 
         for daemon in (master, worker, updater):

@@ -29,6 +29,12 @@ class Machine:
         except FormatError as error:
             raise FormatError(f"{name} of the node {quote(self.name)}: {error}") from None
 
+    @property
+    def features_with_labels(self) -> MergedFeatures:
+        """Returns the features as the master's rules and baselines see them, `node.label` included."""
+        unowned = {key: value for key, value in self.labels.items() if key not in self.owned_labels}
+        return self.features.with_node_labels(unowned)
+
     def attributes(self, name: str) -> Mapping[str, str]:
         return self.feature(name).attributes or {}
 

@@ -12,7 +12,6 @@ from nfd.cli.options import files_option, with_cluster, with_master
 from nfd.cli.output import console, output_option, print_json, text, warn
 from nfd.cluster.master_inputs import MasterOptions, read_master
 from nfd.cluster.reader import BASELINES, NODE_FEATURES, ClusterReader
-from nfd.features.objects import MergedFeatures
 from nfd.formats import yaml
 from nfd.formats.errors import InputError, UserError, quote
 from nfd.formats.names import is_dns_subdomain
@@ -85,7 +84,7 @@ def check(cluster: ClusterReader, master_options: MasterOptions, files: Sequence
     master = read_master(cluster, master_options)
     machines = read_machines(cluster, master, "")
     results: _Results = [
-        (machine.name, each.name, check_node(each, _features_of(machine), master.settings.namespace))
+        (machine.name, each.name, check_node(each, machine.features_with_labels, master.settings.namespace))
         for machine in machines
         for each in baselines
         if each.selects(machine.labels)
@@ -97,12 +96,6 @@ def check(cluster: ClusterReader, master_options: MasterOptions, files: Sequence
     else:
         _show(results)
     return 1 if any(result.deviations for *_, result in results) else 0
-
-
-def _features_of(machine: Machine) -> MergedFeatures:
-    """Returns the features as the master sees them, `node.label` included."""
-    labels = {key: value for key, value in machine.labels.items() if key not in machine.owned_labels}
-    return machine.features.with_node_labels(labels)
 
 
 def _read_baselines(cluster: ClusterReader, files: Sequence[str]) -> list[CompiledBaseline]:

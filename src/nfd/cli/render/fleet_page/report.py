@@ -108,7 +108,7 @@ class FleetReport:
                 continue
             baseline = CompiledBaseline(source)
             for machine in (each for each in self._machines if baseline.selects(each.labels)):
-                result = check_node(baseline, machine.features, self._master.has_worker_object(machine.name))
+                result = check_node(baseline, machine.features_with_labels, self._master.settings.namespace)
                 deviations = [f"{each.expectation}: {each.message}" for each in result.deviations]
                 messages = [result.unknown] if result.unknown else deviations
                 yield {"node": machine.name, "baseline": baseline.name, "status": result.status, "messages": messages}
