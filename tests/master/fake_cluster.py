@@ -65,6 +65,10 @@ class FakeCluster(Client):
         self.wait(2)
         return master
 
+    @property
+    def leader(self):
+        return self._masters[0]
+
     def fail_over(self):
         """Stops the oldest master, and makes the next one the leader."""
         self.stop(keep=len(self._masters) - 1)

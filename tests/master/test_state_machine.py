@@ -139,6 +139,7 @@ class Master(RuleBasedStateMachine):
             self.put_rules(name, [msgspec.to_builtins(rule) for rule in listed if not CompiledRule(rule).problems])
         self.run(fails=False)
         self.cluster.wait(4000)
+        self.delete_suspected_typos()
         self.forget_what_the_master_took_over()
         with contextlib.closing(FakeCluster()) as fresh:
             new = node()
@@ -151,6 +152,14 @@ class Master(RuleBasedStateMachine):
             fresh.start(self.config)
             assert flat(self.cluster.node()) == flat(fresh.node())
             assert self.cluster.node().metadata.annotations == fresh.node().metadata.annotations
+
+    def delete_suspected_typos(self):
+        """Ends the holds that only a person can end: a rule with an error gives nothing, and its keys were in use."""
+        suspects = [each for each in self.cluster.leader.inputs.rules.active if each.problem]
+        assert all("gives no output on any Node" in each.problem for each in suspects)
+        for name in {each.object_name for each in suspects}:
+            self.cluster.delete_rules(name)
+            self.cluster.wait()
 
     def forget_what_the_master_took_over(self):
         for output in self.foreign.keys() & self.owned():
