@@ -71,3 +71,11 @@ def test_long_values_cannot_fill_the_annotations():
 def test_a_damaged_annotation(annotation):
     with pytest.raises(FormatError, match="damaged"):
         history.decode(annotation)
+
+
+def test_changes_of_one_device_name_it_once():
+    entries = history_of({}, {"hardware.rdma": rdma(state="DOWN", rate="10")})
+    assert history.describe_entry(*entries) == (
+        "changed rate of the RDMA port wire_0/1 at 0000:2b:00.0 from 400 to 10, state from ACTIVE to DOWN"
+        " at 2030-01-02 03:12 UTC"
+    )

@@ -11,7 +11,7 @@ import msgspec
 from nfd.api.features import Features
 from nfd.formats.errors import FormatError, printable
 from nfd.hardware.changes import Change, compare
-from nfd.hardware.names import describe_change
+from nfd.hardware.names import describe_changes
 from nfd.rules.feature import lookup_in
 
 MAX_ENTRIES = 50
@@ -46,8 +46,9 @@ def encode(entries: Sequence[Entry]) -> str:
     return msgspec.json.encode(entries).decode()
 
 
-def describe_entry(entry: Entry) -> str:
-    return f"{describe_change(entry)} at {entry.time:%Y-%m-%d %H:%M} UTC"
+def describe_entry(entry: Entry, *same_device: Entry) -> str:
+    """Returns the words for an entry, and for those about the same device or feature at the same time."""
+    return f"{describe_changes([entry, *same_device])} at {entry.time:%Y-%m-%d %H:%M} UTC"
 
 
 def extend(entries: Sequence[Entry], old: Features, new: Features, now: datetime) -> list[Entry]:

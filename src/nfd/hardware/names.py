@@ -1,6 +1,7 @@
 """Names devices, processors and changes for people. Whatever compares them uses their ids instead."""
 
 import re
+from collections.abc import Sequence
 
 from nfd.formats.errors import printable
 from nfd.hardware import pci_ids
@@ -68,11 +69,22 @@ def changed_device(change: Change) -> str:
 
 def describe_change(change: Change) -> str:
     """Returns words that can follow a node's name, such as "lost the NVIDIA H100 at 0000:4b:00.0 (slot 4)"."""
-    old, new = ("nothing" if value is None else value or '""' for value in (change.old, change.new))
     device = changed_device(change)
     if change.element is not None:
         subject = f"{change.element} of the {device}" if change.id else f"{change.feature} {change.element}"
-        return printable(f"changed {subject} from {old} to {new}")
+        return printable(f"changed {subject} {_from_to(change)}")
     if change.new is None:
         return f"lost the {device}"
-    return f"gained the {device}" if change.old is None else printable(f"has the {device} in place of {old}")
+    return f"gained the {device}" if change.old is None else printable(f"has the {device} in place of {change.old}")
+
+
+def describe_changes(changes: Sequence[Change]) -> str:
+    """Returns the words for changes of one device or feature, which name it only once."""
+    first, *others = changes
+    more = (f"{each.element} {_from_to(each)}" if each.element else describe_change(each) for each in others)
+    return printable(", ".join([describe_change(first), *more]))
+
+
+def _from_to(change: Change) -> str:
+    old, new = ("nothing" if value is None else value or '""' for value in (change.old, change.new))
+    return f"from {old} to {new}"

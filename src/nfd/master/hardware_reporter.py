@@ -12,7 +12,6 @@ from nfd.engine.decision import Decision
 from nfd.engine.inputs import NodeInputs
 from nfd.hardware import history
 from nfd.hardware.history import Entry
-from nfd.hardware.names import describe_change
 from nfd.kube.client import STRATEGIC_MERGE_PATCH
 from nfd.master.baseline_reconciler import BaselineReconciler
 from nfd.master.cache import CachedNode, NodeCache
@@ -69,13 +68,14 @@ class HardwareReporter:
             new = [each for each in entries if each not in known]
         added = {change.key for change in decision.patch.changes if change.kind == "taint" and change.before is None}
         is_tainted = any(key in added for taints in decision.desired.baselines.taints.values() for key in taints)
-        for _, group in itertools.groupby(new, key=lambda each: (each.time, each.feature, each.id)):
+        for _, group in itertools.groupby(
+            new, key=lambda each: (each.time, each.feature, each.id, each.device.get("port"))
+        ):
             self._record_change(node, list(group), is_tainted)
 
     def _record_change(self, node: CachedNode, entries: Sequence[Entry], is_tainted: bool) -> None:
         """Records one Event for the entries, which are about one device or feature at one time."""
-        words = [*map(describe_change, entries[:-1]), history.describe_entry(entries[-1])]
-        message = f"{node.key} {'; '.join(words)}" + (", and is tainted" if is_tainted else "")
+        message = f"{node.key} {history.describe_entry(*entries)}" + (", and is tainted" if is_tainted else "")
         is_loss = any(each.element is None and each.new is None for each in entries)
         digest = hashlib.sha256((node.uid + history.encode(entries)).encode()).hexdigest()[:24]
         subject = node_subject(node.key, node.uid)
