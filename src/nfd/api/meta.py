@@ -1,6 +1,6 @@
 """The metadata of all objects, and the marker that describes a field to the CRD generator."""
 
-from datetime import UTC, datetime
+import time
 from typing import Annotated, Any
 
 import msgspec
@@ -49,7 +49,7 @@ class Condition(msgspec.Struct, rename="camel", omit_defaults=True):
 
 def timestamp() -> str:
     """Returns the current time in the format of the Kubernetes API."""
-    return datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
 
 
 class PartialObjectMetadata(msgspec.Struct):

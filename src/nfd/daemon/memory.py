@@ -1,23 +1,25 @@
 """Keeps a daemon's memory small and steady."""
 
+import asyncio
 import contextlib
 import ctypes
 import os
 from collections.abc import Iterator
 
-_M_MMAP_THRESHOLD = -3
-_LARGE_BLOCK_BYTES = 128 * 1024
+_TRIM_SECONDS = 5
 
 
-def fix_mmap_threshold() -> None:
-    """Makes glibc keep large blocks out of the heap, where they would fragment it without end.
+async def trim_heap_forever() -> None:
+    """Returns the free blocks inside glibc's heap to the system, which glibc itself does only at the heap's end.
 
-    asyncio allocates 256 KiB for each read from a TLS connection, and then shrinks that block to what it has read.
-    Left alone, glibc soon serves those from the heap. Small allocations that live long then split each such block, so
-    that the next read cannot reuse it.
+    asyncio allocates 256 KiB for each read from a TLS connection, and then shrinks that block to what it has read. If
+    the small remainder is reused by something that lives long, the free rest is too small for the next read. Under
+    churn such gaps add up to tens of megabytes. Serving the reads with mmap avoids that, but costs a tenth more CPU.
     """
-    with contextlib.suppress(AttributeError):  # Other C libraries have no mallopt, and do not need it.
-        ctypes.CDLL(None).mallopt(_M_MMAP_THRESHOLD, _LARGE_BLOCK_BYTES)
+    trim = getattr(ctypes.CDLL(None), "malloc_trim", None)  # Other C libraries have none.
+    while trim:
+        await asyncio.sleep(_TRIM_SECONDS)
+        trim(0)
 
 
 @contextlib.contextmanager

@@ -30,7 +30,7 @@ class Decision:
 
 
 def decide(node: Node, inputs: NodeInputs, holds: Sequence[Hold], now: float) -> Steps[Decision]:
-    """Computes the decision, one rule in each step."""
+    """Computes the decision, in small steps."""
     settings, annotations = inputs.settings, node.metadata.annotations
     approved = approved_keys(annotations, settings.instance)
     holds = [_without(approved, hold) for hold in continuing_holds(holds, inputs, now)]
@@ -52,7 +52,9 @@ def decide(node: Node, inputs: NodeInputs, holds: Sequence[Hold], now: float) ->
     if not patch.changes and any(hold.reason == "conflict" for hold in holds):
         patch.patches.clear()  # The other master would undo a write of the annotations too.
 
-    held: dict[OutputId, HoldReason] = dict.fromkeys(_from_held_rules(desired), "broken_rule")
+    held: dict[OutputId, HoldReason] = (
+        dict.fromkeys(_from_held_rules(desired), "broken_rule") if inputs.active.held else {}
+    )
     if inputs.live_features is not None:
         live = yield from evaluate_rules(inputs.live_features, inputs.active.rules, settings)
         live.add_baselines(desired.baselines, settings)

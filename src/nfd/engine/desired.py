@@ -1,6 +1,8 @@
 """Computes what a node's features and the rules ask for: its desired outputs, and its membership of groups."""
 
 import functools
+import itertools
+import operator
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -12,13 +14,14 @@ from nfd.engine.outputs import OUTPUT_KINDS, OutputKind, Outputs, prefixed, tain
 from nfd.engine.result_cache import RuleResultCache
 from nfd.engine.revision import ActiveRule
 from nfd.engine.steps import Steps, run_to_end
-from nfd.engine.validation import RejectionReason, disabled_by, resolve_and_validate
+from nfd.engine.validation import RejectionReason, disabled_by, known_valid, resolve_and_validate
 from nfd.features.interning import InternedSet
 from nfd.features.objects import ANY_FEATURE, CachedNodeFeature, MergedFeatures
 from nfd.rules.feature import Scope
 from nfd.rules.rule import RuleResult
 
 _LARGEST_CACHED_LABELS = 32 * 1024
+_RULES_IN_A_STEP, _WORK_OF_A_STEP = 20, 100  # Most results come from the cache, faster than a pause would be.
 
 Origin = CachedNodeFeature | ActiveRule | UnmetBaseline
 
@@ -102,7 +105,7 @@ class Evaluator:
             _drop_largest_sources(desired)
             merged = _merged(desired.candidates)
         for kind, entries in merged.items():
-            if not disabled_by(kind, self._settings):
+            if entries and not disabled_by(kind, self._settings):
                 self._validate(kind, entries)
         return desired
 
@@ -120,12 +123,14 @@ class Evaluator:
         return True
 
     def _validate(self, kind: OutputKind, entries: dict[str, str]) -> None:
-        valid, lookup, settings = self._desired.outputs[kind], self.scope.lookup, self._settings
-        for key, value in entries.items():
-            checked = resolve_and_validate(kind, key, value, lookup, settings)
+        """Makes `entries` the desired outputs of that kind, once the invalid ones are removed."""
+        self._desired.outputs[kind], known = entries, known_valid(kind, self._settings)
+        for key, value in [entry for entry in entries.items() if entry not in known]:
+            checked = resolve_and_validate(kind, key, value, self.scope.lookup, self._settings)
             if isinstance(checked, str):
-                valid[key] = checked
+                entries[key] = checked
             else:
+                del entries[key]
                 self._desired.rejections.append(Rejection(kind, key, *checked, self._desired.origin_of(kind, key)))
 
 
@@ -170,9 +175,12 @@ def evaluate_rules(
     features: MergedFeatures, rules: Iterable[ActiveRule], settings: MasterSettings
 ) -> Steps[DesiredState]:
     evaluator = Evaluator(features, settings)
-    for rule in rules:
-        evaluator.apply(rule)
-        yield rule.object_name
+    for name, of_object in itertools.groupby(rules, operator.attrgetter("object_name")):
+        for position, rule in enumerate(of_object, 1):
+            evaluator.apply(rule)
+            if rule.effective.results.uncached_work > _WORK_OF_A_STEP or position % _RULES_IN_A_STEP == 0:
+                yield name
+        yield name
     return evaluator.finish()
 
 

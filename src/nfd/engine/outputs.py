@@ -1,8 +1,7 @@
 """The four kinds of output. A taint is identified by `key:effect`, and the others by their key."""
 
 from collections.abc import Iterable, Iterator, Mapping, Set
-from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from nfd.api.names import FEATURE_PREFIX
 from nfd.api.rules import Taint
@@ -25,8 +24,7 @@ OutputKeys = Mapping[OutputKind, Set[str]]
 OutputId = tuple[OutputKind, str]
 
 
-@dataclass(frozen=True)
-class Change:
+class Change(NamedTuple):
     kind: OutputKind
     key: str
     before: str | None

@@ -59,5 +59,11 @@ def entry_of(kind: OutputKind, key: str, value: str) -> str:
 
 
 def text_of(kind: OutputKind, outputs: Mapping[str, str]) -> str:
-    entries = [entry_of(kind, key, value) for key, value in outputs.items()]
-    return ",".join(entries if kind == "taint" else sorted(entries))
+    if kind == "taint":
+        return ",".join(entry_of(kind, key, value) for key, value in outputs.items())
+    return _sorted_entries(tuple(outputs))
+
+
+@functools.lru_cache(maxsize=128)
+def _sorted_entries(keys: tuple[str, ...]) -> str:
+    return ",".join(sorted(entry_of("label", key, "") for key in keys))

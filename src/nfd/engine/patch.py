@@ -136,7 +136,7 @@ def _inherited_taints(
 def _changes(
     kind: OutputKind, actual: Mapping[str, str], target: Mapping[str, str], owned: Set[str], node: Node
 ) -> list[Change]:
-    gone, differing = owned - target.keys(), {key for key, _ in target.items() - actual.items()}
+    gone, differing = owned - target.keys(), {key for key, value in target.items() if actual.get(key) != value}
     if kind != "extendedResource":
         return [
             Change(kind, key, actual.get(key), target.get(key)) for key in sorted(differing | (gone & actual.keys()))

@@ -18,7 +18,7 @@ from nfd.rules.feature import Lookup
 MAX_ANNOTATION_BYTES = 1024
 TAINT_EFFECTS = ("NoSchedule", "PreferNoSchedule", "NoExecute")
 
-_LONGEST_CACHED = 400
+_LONGEST_CACHED, _MAX_CACHED = 400, 2048
 
 
 @dataclass(frozen=True)
@@ -82,8 +82,21 @@ def resolve_and_validate(
 
 def validate_output(kind: OutputKind, key: str, value: str, settings: MasterSettings) -> RejectionReason | None:
     """Returns why an output, given with its full key and resolved value, may not be set."""
-    check = _validate_cached if len(key) + len(value) <= _LONGEST_CACHED else _validate
-    return check(kind, key, value, settings)
+    known = known_valid(kind, settings)
+    if (key, value) in known:
+        return None
+    reason = _validate(kind, key, value, settings)
+    if not reason and len(key) + len(value) <= _LONGEST_CACHED:
+        if len(known) >= _MAX_CACHED:
+            known.clear()
+        known.add((key, value))
+    return reason
+
+
+@functools.lru_cache(maxsize=16)
+def known_valid(kind: OutputKind, settings: MasterSettings) -> set[tuple[str, str]]:
+    """Returns the cache of keys and values that have passed validation."""
+    return set()
 
 
 def _validate(kind: OutputKind, key: str, value: str, settings: MasterSettings) -> RejectionReason | None:
@@ -96,9 +109,6 @@ def _validate(kind: OutputKind, key: str, value: str, settings: MasterSettings) 
             return _key(key) or _reserved(key) or _resource(key, value)
         case "taint":
             return _taint(key, value)
-
-
-_validate_cached = functools.lru_cache(maxsize=8192)(_validate)
 
 
 def _key(key: str) -> RejectionReason | None:

@@ -7,7 +7,7 @@ many nodes have it, and is decoded only while rules are reading it.
 import hashlib
 import weakref
 import zlib
-from collections import OrderedDict
+from collections import OrderedDict, deque
 from typing import Any, Literal
 
 import msgspec
@@ -21,6 +21,7 @@ SetKind = Literal["flags", "attributes", "instances", "labels"]
 _COMPRESS_FROM = 1024
 _DECODED_BYTES = 2 * 2**20  # Counted as JSON. Decoded, they take about eight times that.
 _ENTRY_BYTES = 256
+_RECENT_DECODES = 256
 
 _DECODERS: dict[SetKind, msgspec.json.Decoder[Any]] = {
     "flags": msgspec.json.Decoder(FlagSet),
@@ -63,22 +64,36 @@ def intern(kind: SetKind, raw: msgspec.Raw) -> InternedSet:
     return interned
 
 
-class _DecodedCache:
-    """An LRU cache of decoded features."""
-
-    def __init__(self) -> None:
+class _Lru:
+    def __init__(self, max_bytes: int) -> None:
         self._features: OrderedDict[InternedSets, Feature] = OrderedDict()
-        self._bytes = 0
+        self._bytes, self._max_bytes = 0, max_bytes
 
-    def __call__(self, sets: InternedSets) -> Feature:
+    def get(self, sets: InternedSets) -> Feature | None:
         if feature := self._features.get(sets):
             self._features.move_to_end(sets)
-            return feature
-        feature = _merge(sets)
-        while self._features and self._bytes + _weight(sets) > _DECODED_BYTES:
+        return feature
+
+    def put(self, sets: InternedSets, feature: Feature) -> None:
+        while self._features and self._bytes + _weight(sets) > self._max_bytes:
             self._bytes -= _weight(self._features.popitem(last=False)[0])
         self._features[sets] = feature
         self._bytes += _weight(sets)
+
+
+class _DecodedCache:
+    """Caches decoded features. One that a single node has passes through the small cache, and displaces no other."""
+
+    def __init__(self) -> None:
+        self._small, self._large = _Lru(_DECODED_BYTES // 8), _Lru(_DECODED_BYTES)
+        self._recently_decoded: deque[int] = deque(maxlen=_RECENT_DECODES)  # Their hashes.
+
+    def __call__(self, sets: InternedSets) -> Feature:
+        if feature := self._large.get(sets) or self._small.get(sets):
+            return feature
+        feature = _merge(sets)
+        (self._large if hash(sets) in self._recently_decoded else self._small).put(sets, feature)
+        self._recently_decoded.append(hash(sets))
         return feature
 
 

@@ -1,6 +1,7 @@
 """What the master's informers keep of Nodes, rules, groups, baselines and namespaces."""
 
 import asyncio
+import functools
 import itertools
 import sys
 from collections.abc import Callable
@@ -10,7 +11,7 @@ import msgspec
 
 from nfd.api.baseline import NodeBaselineSpec, NodeBaselineStatus
 from nfd.api.meta import ObjectMeta
-from nfd.api.names import NODES
+from nfd.api.names import FEATURE_PREFIX, NODES, TRACKING_NAMESPACE
 from nfd.api.node import Node
 from nfd.api.rules import NodeFeatureGroupSpec, NodeFeatureGroupStatus, NodeFeatureRuleSpec, NodeFeatureRuleStatus
 from nfd.daemon import log
@@ -21,9 +22,11 @@ from nfd.kube.client import MERGE_PATCH, ApiError, Client
 from nfd.kube.informer import Informer
 
 NODE_PAGE_SIZE = 250
+_LARGEST_DEDUPLICATED = 32 * 1024
 
 _decode_node = msgspec.json.Decoder(Node).decode
 _unpack_node = msgspec.msgpack.Decoder(Node).decode
+_unpack_common = msgspec.msgpack.Decoder(tuple[dict[str, str], dict[str, str]]).decode
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,19 +34,41 @@ class CachedNode:
     key: str
     resource_version: str
     uid: str
-    content: bytes
-    """The fields that hold outputs, as MessagePack. That takes a fifth of the memory, and heartbeats leave it equal."""
+    content: tuple[bytes, bytes]
+    """The fields that hold outputs, as MessagePack, which heartbeats leave equal.
+
+    The second part has NFD's labels and tracking annotations. It is the larger one, and equal Nodes share it.
+    """
 
     def unpack(self) -> Node:
-        return _unpack_node(self.content)
+        node, (labels, annotations) = _unpack_node(self.content[0]), _unpack_common(self.content[1])
+        node.metadata.labels.update(labels)
+        node.metadata.annotations.update(annotations)
+        return node
 
 
 def decode_node(raw: bytes | msgspec.Raw) -> CachedNode:
     node = _decode_node(raw)
-    version, node.metadata.resource_version = node.metadata.resource_version, ""
-    # The encoder over-allocates its result, and a copy drops the excess.
-    content = bytes(memoryview(msgspec.msgpack.encode(node)))
-    return CachedNode(sys.intern(node.metadata.name), version, node.metadata.uid, content)
+    metadata = node.metadata
+    version, metadata.resource_version = metadata.resource_version, ""
+    common = _take(metadata.labels, FEATURE_PREFIX), _take(metadata.annotations, f"{TRACKING_NAMESPACE}/")
+    packed = _pack(common)
+    content = _pack(node), _deduplicate(packed) if len(packed) <= _LARGEST_DEDUPLICATED else packed
+    return CachedNode(sys.intern(metadata.name), version, metadata.uid, content)
+
+
+def _take(entries: dict[str, str], prefix: str) -> dict[str, str]:
+    return {key: entries.pop(key) for key in [key for key in entries if key.startswith(prefix)]}
+
+
+def _pack(value: object) -> bytes:
+    return bytes(memoryview(msgspec.msgpack.encode(value)))  # The encoder over-allocates, and a copy drops the excess.
+
+
+@functools.lru_cache(maxsize=512)
+def _deduplicate(packed: bytes) -> bytes:
+    """Returns an equal object that was seen recently, if there is one."""
+    return packed
 
 
 class NodeCache(Informer[CachedNode]):
@@ -84,7 +109,7 @@ class NodeCache(Informer[CachedNode]):
         """Returns how many Nodes have the key. Searching the packed bytes is fifty times faster than unpacking."""
         kind, key = output
         packed = msgspec.msgpack.encode(key.rpartition(":")[0] if kind == "taint" else key)
-        return sum(packed in node.content for node in self.items.values())
+        return sum(packed in node.content[1] or packed in node.content[0] for node in self.items.values())
 
     async def patch(
         self, node: CachedNode, subresource: str, patch: Json, content_type: str = MERGE_PATCH

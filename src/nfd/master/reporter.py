@@ -1,10 +1,11 @@
 """The reporter turns decisions into logs, Events and metrics. It only receives; nothing is decided on what it knows."""
 
-import contextlib
 from collections import Counter
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Generic, TypeVar
+
+from prometheus_client import Histogram
 
 from nfd.daemon import log
 from nfd.engine.decision import Decision
@@ -71,6 +72,7 @@ class Reporter:
     def __init__(self, metrics: Metrics, events: EventRecorder, inputs: Inputs) -> None:
         self._metrics, self._events, self._rules = metrics, events, inputs.rules
         self._audit, self.outcomes = AuditTrail(inputs, events), RuleOutcomes()
+        self._timers: dict[str, Histogram] = {}  # Looking a series up by its labels takes longer than observing.
         self._reported_rules: Sequence[ActiveRule] = ()
         metrics.matched_nodes = self._matched_nodes
         self._holds = ProblemCounter[HoldReason]("holding changes to Nodes", "no longer holding changes to Nodes")
@@ -94,13 +96,15 @@ class Reporter:
         self._invalid_logger.replace(lines)
 
     def rule_object_removed(self, name: str) -> None:
-        with contextlib.suppress(KeyError):
+        if self._timers.pop(name, None):
             self._metrics.rule_seconds.remove(name)
 
     def rules_timed(self, rule_seconds: Mapping[str, float]) -> None:
         for name, seconds in rule_seconds.items():
             if name in self._rules:  # Otherwise the series of a deleted object would come back.
-                self._metrics.rule_seconds.labels(name).observe(seconds)
+                if name not in self._timers:
+                    self._timers[name] = self._metrics.rule_seconds.labels(name)
+                self._timers[name].observe(seconds)
 
     def node_evaluated(self, decision: Decision, report: NodeReport) -> None:
         self._metrics.evaluations.inc()
