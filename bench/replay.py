@@ -86,7 +86,7 @@ class Replay(Client):
             master = self.master
             waiting = master.input_updater.pending_rule_edits + sum(queue.qsize() for queue in self._watches.values())
             waiting += len(master.node_reconciler.controller.queue) + len(master.group_reconciler.controller.queue)
-            return not master.is_leading or master.node_reconciler.is_resyncing or waiting > 0
+            return not master.is_leading or master.node_reconciler.has_undecided_nodes or waiting > 0
 
         calm = 0
         while calm < 10:  # An event needs a few turns of the loop to become queued work.

@@ -135,3 +135,43 @@ def test_switching_the_budget_off_ends_its_holds(fake):
 def test_a_bad_setting_is_named(text, name):
     with pytest.raises(InputError, match=name):
         settings_with(text)
+
+
+def test_a_tripped_budget_outlasts_a_reinstall(fake):
+    start(fake, 3)
+    fake.put_rules(GPU | {"taints": taints("a.io/t:NoExecute")})
+    fake.wait()
+    fake.stop()
+    for name in NAMES:
+        fake.delete_feature(name)
+    fake.start(config(3))
+    for name in NAMES:
+        fake.put_feature(name=name, node=name, gpu={"n": "1"})
+        assert fake.taints(name) == []
+
+
+def test_a_percentage_counts_only_the_same_kind_of_key(fake):
+    start(fake, "50%")
+    fake.put_rules(GPU | {"labels": {"gpu": "true", "a.io/gpu": "true"}})
+    fake.wait()
+    fake.put_rules(GPU | {"labels": {"gpu": "true", "a.io/gpu": "true"}, "taints": taints("a.io/gpu:NoExecute")})
+    fake.wait()
+    assert not any(fake.taints(name) for name in NAMES)
+    lose_gpu(fake, *NAMES)
+    assert sum("a.io/gpu" in fake.node(name).metadata.labels for name in NAMES) == 5
+
+
+def test_an_approval_outlasts_a_conflict_on_the_second_write(fake):
+    def conflict_once(path, patch):
+        if path.endswith("n1/status"):
+            fake.before_write = lambda path, patch: None
+            fake.edit_node({"metadata": {"labels": {"theirs": "1"}}})
+
+    start(fake, 0)
+    for rule in (GPU | {"extendedResources": {"gpus": "1"}}, GPU):
+        fake.put_rules(rule)
+        fake.wait()
+    fake.before_write = conflict_once
+    approve(fake, F + "gpus", "n1")
+    fake.wait()
+    assert fake.node().status.capacity == {}

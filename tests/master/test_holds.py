@@ -343,3 +343,15 @@ def test_a_namespace_that_is_not_served_gets_one_warning(fake, caplog):
     fake.put_feature({"a": "2"}, namespace="vendor")
     fake.wait()
     assert (fake.labels(), caplog.text.count("does not select their namespace")) == ({}, 1)
+
+
+def test_a_standby_forgets_that_a_crd_came_late(fake):
+    fake.put_feature({"a": "1"})
+    fake.deleted_crds[NODE_FEATURE_RULES] = "gone"
+    fake.start()
+    fake.start(is_standby=True)
+    fake.restore_crds()
+    fake.wait(2000)
+    fake.fail_over()
+    fake.put_feature()
+    assert fake.labels() == {}

@@ -4,7 +4,7 @@ import pytest
 
 from nfd.api.names import NODES
 from nfd.rules.rule import CompiledRule
-from tests.engine.builders import F, taints, when
+from tests.engine.builders import POD, F, taints, when
 
 HAS_GPU = when("acme.gpu", "n")
 GPU = {"labels": {"gpu": "true"}, **HAS_GPU}
@@ -100,3 +100,13 @@ def test_a_person_who_removes_a_label_and_its_tracking_now_and_then_is_always_co
         fake.put(NODES, {"metadata": {"name": "n1"}})
         assert fake.labels() == {"a": "1"}
         fake.wait(20)
+
+
+def test_two_masters_that_differ_only_in_their_guard_annotations_come_to_rest(fake):
+    fake.put_feature({"a": "1"})
+    fake.put_feature(namespace="vendor", owners=POD)
+    fake.start()
+    fake.start("safety: {gracePeriod: 0s}")
+    fake.wait(1800)
+    assert len(fake.writes) <= 12
+    assert "MasterConflict" in [each["reason"] for each in fake.events]

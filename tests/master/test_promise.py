@@ -160,4 +160,4 @@ class Accidents(RuleBasedStateMachine):
 
 
 TestAccidents = Accidents.TestCase
-TestAccidents.settings = settings(max_examples=200, stateful_step_count=25)
+TestAccidents.settings = settings(max_examples=200, stateful_step_count=25, report_multiple_bugs=False)

@@ -105,15 +105,15 @@ def test_a_problem_of_many_nodes_and_resyncs_is_reported_once(fake, logged):
     assert (master.metric("marks_held", reason="feature_lost"), master.metric("rules_failing")) == (0, 0)
     assert [line.split('"')[1] for line in logged()] == [
         "reconciling Nodes",
-        "rule is invalid",
+        "rule is invalid or looks like a typo",
         "rule evaluation failed",
         "dropping an invalid or denied key",
         "holding changes to Nodes",
-        "rule is no longer invalid",
+        "rule is valid again",
         "rule evaluation succeeds again",
         "no longer dropping a key",
         "no longer holding changes to Nodes",
-        "removing from Nodes",
+        "removing labels, annotations, resources or taints from Nodes",
     ]
     events = [(each["involvedObject"]["kind"], each["reason"]) for each in fake.events]
     on_rule = [("NodeFeatureRule", reason) for reason in ("RuleBroken", "RuleFailed", "MarkDropped")]

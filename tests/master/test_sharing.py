@@ -4,7 +4,7 @@ import msgspec
 import pytest
 
 from nfd.api.features import AttributeSet, Features
-from nfd.api.names import NODE_FEATURES
+from nfd.api.names import NODE_FEATURE_RULES, NODE_FEATURES
 from nfd.api.shared import REFERENCES_ANNOTATION, reference_annotations, shared_object
 from tests.engine.builders import POD, feature_object, taints, when
 from tests.master.fake_cluster import GROUPS
@@ -98,4 +98,15 @@ def test_labels_that_do_not_depend_on_an_unknown_feature_still_go(fake, running)
     refer(fake, shared("4"), {"a": "1"})
     fake.wait()
     refer(fake, shared("4"))
+    assert state(fake) == RIGHT
+
+
+def test_a_typo_is_held_while_the_feature_that_would_reveal_it_is_unknown(fake, running):
+    delete(fake, shared())
+    fake.restart(TAINTS)
+    listed = fake.objects[NODE_FEATURE_RULES]["r"]["spec"]["rules"]
+    fake.put_rules(listed[0], listed[1] | when("pci.devices", "vendor"), listed[2])
+    assert state(fake) == RIGHT
+    fake.put(NODE_FEATURES, shared())
+    fake.wait(10)
     assert state(fake) == RIGHT

@@ -28,8 +28,8 @@ class NodeOutcome:
 
 def outcome_on(node: Node, desired: DesiredState, settings: MasterSettings) -> NodeOutcome:
     objects = (origin for origin, _ in desired.candidates if isinstance(origin, CachedNodeFeature))
-    has_worker_labels = any(each.is_from_worker(settings.namespace) for each in objects)
-    patch = compute_patch(node, desired, settings, has_worker_labels=has_worker_labels)
+    worker_has_published = any(each.is_from_worker(settings.namespace) for each in objects)
+    patch = compute_patch(node, desired, settings, worker_has_published=worker_has_published)
     outputs = {kind: dict(desired.outputs[kind]) for kind in OUTPUT_KINDS}
     for each in patch.rejections:
         del outputs[each.kind][each.key]

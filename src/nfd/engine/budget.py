@@ -32,7 +32,7 @@ class RemovalBudget:
         return bool(self._held)
 
     def request(self, node: str, outputs: Set[OutputId]) -> Set[OutputId] | None:
-        """Returns the outputs that are refused, or None if the answer must wait for `settle`."""
+        """Returns the outputs that are refused, or None if the answer must wait for `decide_pending`."""
         self._requested.pop(node, None)
         if not (self._budget and outputs):
             return frozenset()
@@ -42,7 +42,7 @@ class RemovalBudget:
             return None
         return not_granted
 
-    def settle(self, now: float) -> list[str]:
+    def decide_pending(self, now: float) -> list[str]:
         """Decides all open requests, and returns the Nodes that made them."""
         requested, self._requested = self._requested, {}
         nodes_by_output: dict[OutputId, list[str]] = {}

@@ -46,7 +46,7 @@ def stored_sources(annotations: Mapping[str, str], instance: str) -> set[str]:
     return set(_listed(annotations, instance, "sources"))
 
 
-def checkpoint(inputs: NodeInputs, desired: DesiredState, holds: Sequence[Hold]) -> dict[str, str | None]:
+def guard_annotations(inputs: NodeInputs, desired: DesiredState, holds: Sequence[Hold]) -> dict[str, str | None]:
     """Returns the master's two guard annotations for a Node with these lasting holds. None means no annotation."""
     sources = ",".join(sorted(set(_sources(inputs, desired, holds))))
     keys: dict[tuple[HoldReason, str], set[OutputId]] = (
@@ -56,7 +56,7 @@ def checkpoint(inputs: NodeInputs, desired: DesiredState, holds: Sequence[Hold])
         if hold.since is None:
             keys.setdefault((hold.reason, hold.source), set()).update(hold.keys)
     lacks_features = inputs.health.is_crd_deleted or any(hold.reason in ("start", "feature_lost") for hold in holds)
-    for rule in inputs.active.held:
+    for rule in inputs.active.on_last_valid_revision:
         given = [outputs for origin, outputs in desired.candidates if origin is rule]
         if given or lacks_features:
             possible = set(rule.effective.possible_keys)

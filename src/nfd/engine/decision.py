@@ -6,11 +6,12 @@ from dataclasses import dataclass
 
 from nfd.api.node import Node
 from nfd.engine import baselines
-from nfd.engine.checkpoint import annotation_name, approved_keys, checkpoint
+from nfd.engine.checkpoint import annotation_name, approved_keys, guard_annotations
 from nfd.engine.desired import DesiredState, evaluate_rules
 from nfd.engine.holds import Hold, HoldReason, continuing_holds, derived_holds, narrowed, seconds_to_expiry
 from nfd.engine.inputs import NodeInputs
 from nfd.engine.outputs import OUTPUT_KINDS, KeyPatterns, OutputId, output_ids, taint_key
+from nfd.engine.ownership import namespace_of
 from nfd.engine.patch import NodePatch, compute_patch
 from nfd.engine.revision import ActiveRule
 from nfd.engine.steps import Steps
@@ -37,23 +38,26 @@ def decide(node: Node, inputs: NodeInputs, holds: Sequence[Hold], now: float) ->
     desired = yield from evaluate_rules(inputs.features, inputs.active.rules, settings)
     yield from apply_baselines(node, desired, inputs)
     objects = inputs.features.objects
-    has_worker_labels = any(each.is_from_worker(settings.namespace) and not each.references for each in objects)
-    patch = compute_patch(node, desired, settings, [*holds, *derived_holds(inputs, desired)], has_worker_labels)
+    worker_has_published = any(each.is_from_worker(settings.namespace) and not each.references for each in objects)
+    all_holds = [*holds, *derived_holds(inputs, desired)]
+    patch = compute_patch(node, desired, settings, all_holds, worker_has_published)
 
     withheld = [change for _, change in patch.held]
-    holds = narrowed(holds, withheld, inputs, now)
-    guard = checkpoint(inputs, desired, holds)
-    if not any(change.output in approved for change in withheld):
-        guard[annotation_name(settings.instance, "approved")] = None  # An approval is used only once.
+    holds = narrowed(holds, all_holds, withheld, inputs, now)
+    guard = guard_annotations(inputs, desired, holds)
     guard[baselines.annotation_name(settings.instance)] = baselines.record(
         desired.baselines, _taints_after(node, patch)
     )
     patch.annotate(node, guard)
-    if not patch.changes and any(hold.reason == "conflict" for hold in holds):
+    if not any(change.output in approved for change in withheld):
+        # An approval is used once. It goes with the last write, so that it still counts if that one fails.
+        patch.annotate(node, {annotation_name(settings.instance, "approved"): None}, in_last_write=True)
+    is_contested = bool(patch.patches) and not patch.changes and any(hold.reason == "conflict" for hold in holds)
+    if is_contested:
         patch.patches.clear()  # The other master would undo a write of the annotations too.
 
     held: dict[OutputId, HoldReason] = (
-        dict.fromkeys(_from_held_rules(desired), "broken_rule") if inputs.active.held else {}
+        dict.fromkeys(_from_held_rules(desired), "broken_rule") if inputs.active.on_last_valid_revision else {}
     )
     if inputs.live_features is not None:
         live = yield from evaluate_rules(inputs.live_features, inputs.active.rules, settings)
@@ -61,6 +65,8 @@ def decide(node: Node, inputs: NodeInputs, holds: Sequence[Hold], now: float) ->
         only_with_lost = {kind: desired.outputs[kind].keys() - live.outputs[kind].keys() for kind in OUTPUT_KINDS}
         held |= dict.fromkeys(output_ids(only_with_lost), "feature_lost")
     held |= {change.output: hold.reason for hold, change in patch.held}
+    if is_contested and "conflict" not in held.values():
+        held["annotation", f"{namespace_of(settings.instance)}/*"] = "conflict"
     needs_budget = frozenset(each.output for each in patch.changes if each.is_budgeted and each.output not in approved)
     return Decision(desired, patch, holds, held, needs_budget, seconds_to_expiry(holds, inputs, now))
 

@@ -24,13 +24,13 @@ _CONFLICT_SECONDS = 3600  # After that the master tries one write, to see whethe
 
 WHY_HELD: dict[HoldReason, str] = {
     "feature_lost": "a NodeFeature was deleted with its pod and may return, or a shared one is missing",
-    "start": "the master has just started, and the worker's NodeFeature is missing",
+    "start": "the worker's NodeFeature has been missing since this master took over",
     "broken_rule": "a rule is invalid, or its last edit looks like a typo",
     "stale_view": "the watch on NodeFeatures, rules or namespaces is failing",
     "crd_deleted": "the CRD of NodeFeatures or rules was deleted, and its objects may return within the grace period",
     "baseline_unknown": "a NodeBaseline is invalid or cannot be read, or the features that it checks are missing",
     "budget": 'the change exceeds safety.removalBudget; undo its cause, or run "nfd holds approve"',
-    "conflict": "another master undoes this master's writes; give one of them its own -instance",
+    "conflict": "another master or controller undoes this master's writes; each master needs its own -instance",
 }
 
 
@@ -42,7 +42,7 @@ class Hold:
     """The NodeFeature or the rule object that is unknown."""
     since: float | None = None
     """When it began, if it ends or narrows with time."""
-    narrows: bool = False
+    outlasts_grace_period: bool = False
     """Whether it outlasts the grace period, for those keys alone that no other source accounts for by then."""
 
     def covers(self, change: Change) -> bool:
@@ -85,15 +85,26 @@ def baseline_holds(desired: DesiredState) -> Iterator[Hold]:
         yield Hold("baseline_unknown", KeyPatterns([("taint", key)]), name)
 
 
-def narrowed(holds: Iterable[Hold], withheld: Sequence[Change], inputs: NodeInputs, now: float) -> list[Hold]:
+def narrowed(
+    lasting: Iterable[Hold], all_holds: Sequence[Hold], withheld: Sequence[Change], inputs: NodeInputs, now: float
+) -> list[Hold]:
     """Returns the lasting holds. Those that exist only for certain changes shrink to the changes that are still due."""
     result = []
-    for hold in holds:
-        is_settled = hold.narrows and hold.since is not None and inputs.grace_left(hold.since, now) <= 0
-        if hold.reason not in ("budget", "conflict") and not is_settled:
+    for hold in lasting:
+        grace_is_over = (
+            hold.outlasts_grace_period and hold.since is not None and inputs.grace_left(hold.since, now) <= 0
+        )
+        # A conflict without keys is about the master's own annotations.
+        if not (hold.reason == "budget" or (hold.reason == "conflict" and hold.keys.by_kind) or grace_is_over):
             result.append(hold)
-        elif keys := [change.output for change in withheld if hold.covers(change)]:
-            result.append(dataclasses.replace(hold, keys=KeyPatterns(keys), since=None if is_settled else hold.since))
+            continue
+        keys = {change.output for change in withheld if hold.covers(change)}
+        if hold.reason == "budget":  # While an input is unknown, a change that is not due now may not be undone.
+            unknown = [other.keys for other in all_holds if other.reason not in ("budget", "conflict")]
+            keys.update(output for output in hold.keys if any(output in each for each in unknown))
+        if keys:
+            since = None if grace_is_over else hold.since
+            result.append(dataclasses.replace(hold, keys=KeyPatterns(keys), since=since))
     return result
 
 
@@ -119,7 +130,9 @@ def _continues(hold: Hold, inputs: NodeInputs, now: float) -> bool:
         case "feature_lost":
             return has_time_left and all(each.key != hold.source for each in inputs.objects)
         case "broken_rule":
-            return hold.source in inputs.active.unknown_keys and (hold.since is None or hold.narrows or has_time_left)
+            return hold.source in inputs.active.unknown_keys and (
+                hold.since is None or hold.outlasts_grace_period or has_time_left
+            )
         case "budget":
             return bool(inputs.settings.config.safety.removal_budget)
     return has_time_left

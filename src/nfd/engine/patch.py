@@ -41,13 +41,14 @@ class NodePatch:
     corrects_ownership: bool = False
     """Whether a tracking annotation changes."""
 
-    def annotate(self, node: Node, annotations: Mapping[str, str | None]) -> None:
-        """Adds the annotations that differ from the Node's to the first write."""
+    def annotate(self, node: Node, annotations: Mapping[str, str | None], *, in_last_write: bool = False) -> None:
+        """Adds the annotations that differ from the Node's to the first write, or to the last."""
         differing = {key: text for key, text in annotations.items() if node.metadata.annotations.get(key) != text}
         if differing:
-            if not self.patches or self.patches[0][0]:
+            if not self.patches or (self.patches[0][0] and not in_last_write):
                 self.patches.insert(0, ("", {}))
-            self.patches[0][1].setdefault("metadata", {}).setdefault("annotations", {}).update(differing)
+            _, patch = self.patches[-1 if in_last_write else 0]
+            patch.setdefault("metadata", {}).setdefault("annotations", {}).update(differing)
 
 
 def outputs_on(node: Node) -> Outputs:
@@ -64,7 +65,7 @@ def compute_patch(
     desired: DesiredState,
     settings: MasterSettings,
     holds: Sequence[Hold] = (),
-    has_worker_labels: bool = False,
+    worker_has_published: bool = False,
 ) -> NodePatch:
     """Returns the patch. An output whose change a hold covers stays as it is, and so does its ownership."""
     result, actual, annotations = NodePatch(), outputs_on(node), node.metadata.annotations
@@ -89,7 +90,7 @@ def compute_patch(
                 else:
                     target[kind].pop(change.key, None)
     # A startup taint keeps pods away until the Node has its labels and taints, so it waits for a held taint too.
-    if has_worker_labels and not any(change.kind == "taint" and change.before is None for _, change in result.held):
+    if worker_has_published and not any(change.kind == "taint" and change.before is None for _, change in result.held):
         startup = {taint_key(taint) for taint in node.spec.taints if taint.key in settings.config.startup_taints}
         owned["taint"] = owned["taint"] | startup
     for kind, key in over_annotation_limit(target, owned, annotations, settings.instance):

@@ -26,17 +26,19 @@ class ActiveRules:
     def __init__(self, rules: Iterable[ActiveRule], settings: MasterSettings) -> None:
         self.rules = tuple(rules)
         self.reads_node_labels = any(NODE_LABEL_FEATURE in rule.effective.features_read for rule in self.rules)
-        self.held = tuple(rule for rule in self.rules if rule.is_held)
+        self.on_last_valid_revision = tuple(rule for rule in self.rules if rule.is_held)
         is_enabled = settings.config.safety.hold_broken_rules
-        self.unknown = tuple(rule for rule in self.rules if is_enabled and rule.problem and not rule.is_held)
+        self.without_valid_revision = tuple(
+            rule for rule in self.rules if is_enabled and rule.problem and not rule.is_held
+        )
         """The rules that have a problem and no known valid revision."""
 
     @functools.cached_property
     def unknown_keys(self) -> Mapping[str, KeyPatterns]:
         """Returns the keys that may depend on the unknown rules, by the name of their object."""
         keys = {}
-        for name in {rule.object_name for rule in self.unknown}:
-            unknown = [rule for rule in self.unknown if rule.object_name == name]
+        for name in {rule.object_name for rule in self.without_valid_revision}:
+            unknown = [rule for rule in self.without_valid_revision if rule.object_name == name]
             named = (output for rule in unknown for output in output_ids(rule.spec.named))
             dependent = dependent_keys(self.rules, {rule for rule in unknown if rule.was_ever_valid})
             keys[name] = KeyPatterns([*named, *dependent])

@@ -59,20 +59,20 @@ class Takeover:
         stored = (each for each in stored_holds(annotations, instance) if each.reason in ("broken_rule", "budget"))
         holds = [Hold(each.reason, KeyPatterns(output_ids(each.keys)), each.source) for each in stored]
         missing = stored_sources(annotations, instance) - {each.key for each in inputs.objects}
-        if inputs.has_worker_object and not (missing or inputs.active.unknown):
+        if inputs.has_worker_object and not (missing or inputs.active.without_valid_revision):
             return holds
         owned = list(output_ids(owned_keys(annotations, instance)))
         found = KeyPatterns([*owned, ("taint", "*")])
         holds += (Hold("feature_lost", found, key, now) for key in sorted(missing))
         if owned and not inputs.has_worker_object:
             holds.append(Hold("start", found, since=now))
-        for rule in inputs.active.unknown if owned else ():
+        for rule in inputs.active.without_valid_revision if owned else ():
             if rule.was_ever_valid and rule.spec.compiled.problems and rule.object_name not in self._held_objects:
                 # No leader has recorded what this rule gave, and the edit that broke it may have changed its keys.
-                narrows = rule.spec.has_unknown_keys or rule.object_name in self._edited
+                outlasts = rule.spec.has_unknown_keys or rule.object_name in self._edited
                 source = rule.spec.source
-                if narrows or source.labels_template or source.vars_template or source.vars:
-                    holds.append(Hold("broken_rule", found, rule.object_name, now, narrows))
+                if outlasts or source.labels_template or source.vars_template or source.vars:
+                    holds.append(Hold("broken_rule", found, rule.object_name, now, outlasts))
         return holds
 
     def _is_evidence(self, output: OutputId) -> bool:

@@ -22,7 +22,7 @@ class NodeFeatureIndex:
         self._live: dict[str, dict[str, CachedNodeFeature]] = {}
         self._lost: dict[str, dict[str, LostNodeFeature]] = {}
         self._node_of: dict[str, str] = {}
-        self._shared = SharedFeatures()
+        self.shared = SharedFeatures()
 
     def put(self, new: CachedNodeFeature) -> set[str]:
         """Adds or replaces an object, and returns the affected nodes. An object may move to another node."""
@@ -30,13 +30,13 @@ class NodeFeatureIndex:
         affected, is_new = {new.node, self._node_of.get(key, "")} - {""}, key not in self._live.get(new.node, ())
         self.forget(key, successor=new if new.node else None)
         if new.is_shared:
-            affected.update(self._node_of[referrer] for referrer in self._shared.put(new))
+            affected.update(self._node_of[referrer] for referrer in self.shared.put(new))
         elif new.node:
             for lost in self.lost(new.node) if is_new else ():
                 lost.successors.add(key)
             self._live.setdefault(new.node, {})[key] = new
             self._node_of[key] = new.node
-            self._shared.add_referrer(new, key)
+            self.shared.add_referrer(new, key)
         return affected
 
     def __contains__(self, key: str) -> bool:
@@ -51,10 +51,10 @@ class NodeFeatureIndex:
         self._lost.setdefault(old.node, {})[old.key] = LostNodeFeature(old, now)
 
     def forget(self, key: str, successor: CachedNodeFeature | None = None) -> None:
-        self._shared.remove(key)
+        self.shared.remove(key)
         if node := self._node_of.pop(key, None):
             (old,) = (each for each in self.objects_of(node) if each.key == key)
-            self._shared.remove_referrer(old, successor)
+            self.shared.remove_referrer(old, successor)
             _discard(self._live, node, key)
             _discard(self._lost, node, key)
 
@@ -79,7 +79,7 @@ class NodeFeatureIndex:
         if not lost:
             return live
         # Whether their namespaces are still selected does not matter, since those may have been deleted too.
-        contents = in_merge_order((self._shared.resolve(each.content) for each in lost.values()), self._nfd_namespace)
+        contents = in_merge_order((self.shared.resolve(each.content) for each in lost.values()), self._nfd_namespace)
         contents.sort(key=lambda content: sum(content.key in each.successors for each in lost.values()))
         remainders = []
         for content in contents:
@@ -90,7 +90,7 @@ class NodeFeatureIndex:
         return merge([*remainders, *live.objects])
 
     def _selected(self, objects: Iterable[CachedNodeFeature]) -> list[CachedNodeFeature]:
-        selected = [self._shared.resolve(each) for each in objects if self._is_selected(each.namespace)]
+        selected = [self.shared.resolve(each) for each in objects if self._is_selected(each.namespace)]
         return in_merge_order(selected, self._nfd_namespace) if len(selected) > 1 else selected
 
 

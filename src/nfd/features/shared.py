@@ -21,6 +21,11 @@ class SharedFeatures:
         self._stored: set[str] = set()
         self._referrers: dict[str, set[str]] = {}
 
+    @property
+    def is_complete(self) -> bool:
+        """Returns whether the content behind every reference is known."""
+        return self._referrers.keys() <= self._content.keys()
+
     def put(self, shared: CachedNodeFeature) -> set[str]:
         """Records a shared object, and returns the keys of the objects that were waiting for it."""
         self._stored.add(shared.key)

@@ -83,7 +83,7 @@ class Informer(Generic[T]):
         while True:
             began, status, retry_after = loop.time(), None, 0.0
             try:
-                if not self._version or (self.is_watching and await self._has_gone_back()):
+                if not self._version or (self.is_watching and await self._resource_version_regressed()):
                     await self.relist()
                     began = loop.time()
                 await self._watch()
@@ -109,6 +109,9 @@ class Informer(Generic[T]):
                     listed[item.key] = item
                     if index % 10 == 9:
                         await asyncio.sleep(0)
+            for key in before.keys() - self.items.keys():  # These were deleted while the list was being read.
+                if listed.get(key) == before[key]:
+                    del listed[key]
             self.replace(listed | self._written_since(before, version), version)
 
     def replace(self, listed: dict[str, T], version: str) -> None:
@@ -120,10 +123,10 @@ class Informer(Generic[T]):
             self._on_change(old[key], None)
         self.synced.set()
 
-    def update(self, item: T, *, is_newer: bool = False) -> None:
+    def update(self, item: T, *, force: bool = False) -> None:
         """Stores an object, such as the reply to a write, unless the cache has a later version of it."""
         old = self.items.get(item.key)
-        if old is None or _is_later(item.resource_version, old.resource_version) or (is_newer and item != old):
+        if old is None or _is_later(item.resource_version, old.resource_version) or (force and item != old):
             self.items[item.key] = item
             self._on_change(old, item)
 
@@ -150,7 +153,7 @@ class Informer(Generic[T]):
         elif (old := self.items.get(item.key)) and not _is_later(old.resource_version, item.resource_version):
             self.delete(item.key)
 
-    async def _has_gone_back(self) -> bool:
+    async def _resource_version_regressed(self) -> bool:
         """Returns whether etcd was restored from a snapshot. A watch from a future version would just stay silent."""
         page = await anext(self._client.pages(self._path, 1, only_metadata=True))
         return _is_later(self._version, page.metadata.resource_version)

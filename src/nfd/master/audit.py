@@ -53,7 +53,11 @@ class AuditTrail:
                 message = f"{verb} because {cause}: {', '.join(outputs[first : first + _KEYS_IN_A_MESSAGE])}"
                 self._events.record(node_subject(node.key, node.uid), reason, message, is_warning=False)
             if self._is_new(verb, cause):
-                what = "removing from Nodes" if verb == "Removed" else "adding a taint to Nodes"
+                what = (
+                    "removing labels, annotations, resources or taints from Nodes"
+                    if verb == "Removed"
+                    else "adding a taint to Nodes"
+                )
                 log.info(what, cause=cause, firstNode=node.key, keys=outputs[:_KEYS_IN_A_MESSAGE])
 
     def _is_new(self, verb: str, cause: str) -> bool:

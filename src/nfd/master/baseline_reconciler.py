@@ -17,7 +17,7 @@ from nfd.master.events import EventRecorder, Subject
 from nfd.master.metrics import Metrics
 from nfd.master.status_writer import StatusWriter
 
-_SETTLE_SECONDS = 1.0
+_BATCH_SECONDS = 1.0
 _MAX_NAMES = 20
 _MAX_MESSAGE = 500
 
@@ -30,10 +30,10 @@ class BaselineReconciler:
         inputs: Inputs,
         metrics: Metrics,
         events: EventRecorder,
-        is_settled: Callable[[], bool],
+        all_nodes_decided: Callable[[], bool],
     ) -> None:
-        """`is_settled` returns whether every Node has been decided with the current baselines."""
-        self._objects, self._inputs, self._events, self._is_settled = objects, inputs, events, is_settled
+        """`all_nodes_decided` returns whether every Node has been decided with the current baselines."""
+        self._objects, self._inputs, self._events, self._all_nodes_decided = objects, inputs, events, all_nodes_decided
         self._gauge = metrics.deviating_nodes
         self._writer = StatusWriter(client, NODE_BASELINES, objects, decode_baseline)
         self.controller = Controller("NodeBaseline", self.reconcile)
@@ -62,7 +62,7 @@ class BaselineReconciler:
             if name in results:
                 statuses[node] = results[name].status
             if statuses.get(node) != old:
-                self.controller.queue.add_after(name, _SETTLE_SECONDS)
+                self.controller.queue.add_after(name, _BATCH_SECONDS)
             if not statuses:
                 del self._statuses[name]
 
@@ -76,8 +76,8 @@ class BaselineReconciler:
             return Result()
         if not baselines.is_current:
             return Result()  # It is queued again when the watch works.
-        if not self._is_settled():
-            return Result(requeue_after=_SETTLE_SECONDS)
+        if not self._all_nodes_decided():
+            return Result(requeue_after=_BATCH_SECONDS)
         problem = baselines.by_name[name].problem
         self._report_problem(stored, problem)
         status = desired_status(stored, problem, self._statuses.get(name, {}), timestamp())

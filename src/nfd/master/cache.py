@@ -16,7 +16,7 @@ from nfd.api.node import Node
 from nfd.api.rules import NodeFeatureGroupSpec, NodeFeatureGroupStatus, NodeFeatureRuleSpec, NodeFeatureRuleStatus
 from nfd.daemon import log
 from nfd.engine.outputs import OutputId
-from nfd.engine.patch import Json, with_version
+from nfd.engine.patch import Json, outputs_on, with_version
 from nfd.kube.backoff import backoff
 from nfd.kube.client import MERGE_PATCH, ApiError, Client
 from nfd.kube.informer import Informer
@@ -87,9 +87,9 @@ class NodeCache(Informer[CachedNode]):
         cached = self.items.get(name)
         body = await self._client.get(f"{NODES}/{name}")
         is_unchanged = self.items.get(name) is cached  # Then the reply is newer, even if its version has gone back.
-        if body:
-            self.update(decode_node(body), is_newer=is_unchanged)
-        elif is_unchanged:
+        if body and (name in self.items or is_unchanged):  # The Node's deletion may have arrived before the reply.
+            self.update(decode_node(body), force=is_unchanged)
+        elif not body and is_unchanged:
             self.delete(name)
 
     async def refresh_all(self) -> None:
@@ -106,10 +106,13 @@ class NodeCache(Informer[CachedNode]):
                 await asyncio.sleep(backoff(failures, 0.2, 15))
 
     def count_with(self, output: OutputId) -> int:
-        """Returns how many Nodes have the key. Searching the packed bytes is fifty times faster than unpacking."""
+        """Returns how many Nodes have the key. Only the smaller part of a Node is ever unpacked for that."""
         kind, key = output
-        packed = msgspec.msgpack.encode(key.rpartition(":")[0] if kind == "taint" else key)
-        return sum(packed in node.content[1] or packed in node.content[0] for node in self.items.values())
+        packed, nodes = msgspec.msgpack.encode(key.rpartition(":")[0] if kind == "taint" else key), self.items.values()
+        if kind == "label" and key.startswith(FEATURE_PREFIX):
+            return sum(packed in node.content[1] for node in nodes)
+        candidates = (_unpack_node(node.content[0]) for node in nodes if packed in node.content[0])
+        return sum(key in outputs_on(node)[kind] for node in candidates)
 
     async def patch(
         self, node: CachedNode, subresource: str, patch: Json, content_type: str = MERGE_PATCH

@@ -75,7 +75,7 @@ class CrdMonitor:
     async def is_served(self) -> bool:
         """Returns whether objects of all the kinds can be created. It retries until the API server answers."""
         errors = log.TransitionLogger(
-            "cannot read the API's discovery document, retrying", "read the discovery document"
+            "cannot read the API's discovery document, retrying", "API discovery succeeds again"
         )
         for failures in itertools.count(1):
             try:

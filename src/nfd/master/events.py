@@ -67,6 +67,7 @@ class EventRecorder:
         errors = log.TransitionLogger(
             "cannot record Events; logs and metrics have the same information", "recording Events again"
         )
+        self._is_forbidden = False  # An earlier term as leader may have ended during the pause.
         while await self._not_empty.wait():
             if not (event := self._next()):
                 self._not_empty.clear()

@@ -12,7 +12,7 @@ from nfd.engine.revision import RuleId
 from nfd.engine.takeover import Takeover
 from nfd.engine.typos import UNCHECKED, Fleet
 from nfd.features.objects import CachedNodeFeature, MergedFeatures
-from nfd.kube.client import Client
+from nfd.kube.client import ApiError, Client
 from nfd.kube.controller import Controller, Result
 from nfd.kube.informer import Informer
 from nfd.master.cache import CachedObject, CachedRule, NodeCache
@@ -20,6 +20,7 @@ from nfd.master.crd_monitor import CrdMonitor
 from nfd.master.time_slicer import TimeSlicer
 
 _RECHECK_SECONDS = 2
+_LIST_RETRY_SECONDS = 15  # A CRD may come back that long after the last list that found it missing.
 
 
 class Listener(Protocol):
@@ -59,7 +60,9 @@ class InputUpdater:
             "the namespace is now selected or gone",
         )
         self._taken_over_at = 0.0
-        self._has_failing_watch = self._has_synced = self._was_crd_missing = False
+        self._has_failing_watch = self._has_synced = False
+        self._crd_missing_at: float | None = None  # When a list last found a CRD missing, before the caches synced.
+        self._since_before_relist: float | None = None
 
     async def run(self) -> None:
         async with asyncio.TaskGroup() as tasks:
@@ -71,7 +74,7 @@ class InputUpdater:
         """Waits until the listed rules are active. It is called when every informer has synced."""
         await self._rule_edits.join()
         self._has_synced = True
-        self._report_unserved()
+        self._warn_of_unselected_namespaces()
 
     async def take_over(self, rules: Informer[CachedRule]) -> Takeover:
         """Restores what the previous leader knew about rules and CRDs, from what it left on the Nodes."""
@@ -82,11 +85,10 @@ class InputUpdater:
             if count % 100 == 99:
                 await asyncio.sleep(0)
         # On a first installation the CRD may come after the master, and then there is nothing to hold.
-        if self._grace_period > 0 and takeover.has_outputs and not self._was_crd_missing:
-            self._was_crd_missing = not await self._crds.is_served()
-        if takeover.is_crd_deleted or (self._was_crd_missing and takeover.has_outputs):
-            self._report_missing_crd()
-        self._was_crd_missing = False
+        if self._grace_period > 0 and (
+            takeover.is_crd_deleted or (takeover.has_outputs and await self._lacked_a_crd())
+        ):
+            self._crds.report_missing()
         self._missing_at_start = {key for key in takeover.expected_features if key not in self._inputs.features}
         self._taken_over_at, takeover.expected_features = _now(), set()
         gave_output = takeover.rules_that_gave_output()
@@ -102,7 +104,7 @@ class InputUpdater:
             self._listener.on_features_change(self._inputs.features.put(new), priority=True)
             if new.namespace not in self._feature_namespaces:
                 self._feature_namespaces.add(new.namespace)
-                self._report_unserved()
+                self._warn_of_unselected_namespaces()
         elif old and not old.node:
             self._inputs.features.forget(old.key)
         elif old:
@@ -133,27 +135,40 @@ class InputUpdater:
             self._listener.on_features_change(nodes, priority=False)
         if not new:
             self._feature_namespaces.discard(namespace.key)
-        self._report_unserved()
+        self._warn_of_unselected_namespaces()
 
-    def _report_unserved(self) -> None:
+    def _warn_of_unselected_namespaces(self) -> None:
         if self._has_synced:
             unserved = (name for name in self._feature_namespaces if not self._inputs.is_selected(name))
             self._unserved.replace({name: {"namespace": name} for name in unserved})
 
-    def on_watch_health(self, *, is_failing: bool, is_crd_missing: bool) -> None:
+    def on_watch_health(self, error: ApiError | None, *, is_failing: bool, is_crd_missing: bool) -> None:
+        if error and error.status != 410:
+            self._since_before_relist = None
+        elif error and not self._inputs.health.is_stale:  # An expired watch is routine, and restarts no grace period.
+            self._since_before_relist = self._inputs.health.current_since
         self._has_failing_watch = is_failing
         self._update_staleness()
         if is_crd_missing and self._has_synced:
             self._report_missing_crd()
         elif is_crd_missing:
-            self._was_crd_missing = True
+            self._crd_missing_at = _now()
+
+    async def _lacked_a_crd(self) -> bool:
+        """Returns whether a CRD is missing, or was within the last grace period."""
+        was_missing = (
+            self._crd_missing_at is not None
+            and _now() < self._crd_missing_at + self._grace_period + _LIST_RETRY_SECONDS
+        )
+        return was_missing or not await self._crds.is_served()
 
     def _update_staleness(self) -> None:
         """Ends staleness once the watches work again and the rule edits that they delivered are active."""
         health = self._inputs.health
         is_stale = self._has_failing_watch or (health.is_stale and self.pending_rule_edits > 0)
         if is_stale != health.is_stale:
-            self._inputs.health = dataclasses.replace(health, current_since=None if is_stale else _now())
+            since = _now() if self._since_before_relist is None else self._since_before_relist
+            self._inputs.health = dataclasses.replace(health, current_since=None if is_stale else since)
             self._listener.on_health_change(health)
 
     def _report_missing_crd(self) -> None:
@@ -222,7 +237,8 @@ class InputUpdater:
             key for key in self._missing_at_start if is_waiting and key not in self._inputs.features
         }
         health = self._inputs.health
-        return self._has_synced and not (self._missing_at_start or health.is_stale or health.is_crd_deleted)
+        has_all_objects = self._has_synced and self._inputs.features.shared.is_complete
+        return has_all_objects and not (self._missing_at_start or health.is_stale or health.is_crd_deleted)
 
     async def _check_postponed_edits(self) -> None:
         while True:

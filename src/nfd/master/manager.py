@@ -22,7 +22,7 @@ from nfd.master.baseline_updater import BaselineUpdater
 from nfd.master.cache import CachedGroup, CachedNode, CachedRule, NodeCache
 from nfd.master.events import EventRecorder
 from nfd.master.group_reconciler import GroupReconciler
-from nfd.master.hardware_reporter import HardwareReporter
+from nfd.master.hardware_syncer import HardwareSyncer
 from nfd.master.input_updater import InputUpdater
 from nfd.master.metrics import Metrics
 from nfd.master.node_reconciler import NodeReconciler
@@ -73,12 +73,14 @@ class Manager:
         # A Node has one condition for all baselines, which two instances would fight over.
         self._checks_baselines = not settings.instance
         self._baselines = BaselineReconciler(
-            client, self._baseline_updater.informer, self.inputs, metrics, self._events, self._is_settled
+            client, self._baseline_updater.informer, self.inputs, metrics, self._events, self._all_nodes_decided
         )
-        self.node_reconciler = NodeReconciler(*shared, HardwareReporter(self.nodes, self._baselines, self._events))
+        self.node_reconciler = NodeReconciler(*shared, HardwareSyncer(self.nodes, self._baselines, self._events))
         self.group_reconciler = GroupReconciler(client, self.groups, *shared)
         outcomes = self._reporter.outcomes
-        self._rule_status = RuleStatusReconciler(client, self.rules, self.inputs.rules, outcomes, self._is_settled)
+        self._rule_status = RuleStatusReconciler(
+            client, self.rules, self.inputs.rules, outcomes, self._all_nodes_decided
+        )
         self._writes_status = not (settings.instance or self._config.no_publish)
         if self._writes_status:
             outcomes.on_change = self._rule_status.enqueue_all
@@ -112,7 +114,7 @@ class Manager:
         if self._writes_status:
             jobs.append(self._rule_status.run)
         self.is_leading = True
-        self.node_reconciler.begin_resync()
+        self.node_reconciler.await_all_decisions()
         self._reporter.rules_changed(self.inputs.rules.active)
         try:
             await _run_all(*jobs)
@@ -139,7 +141,7 @@ class Manager:
         if health.is_crd_deleted != before.is_crd_deleted:
             self._enqueue_all()
         elif self.is_leading and not health.is_stale:
-            self.node_reconciler.enqueue_dirty()
+            self.node_reconciler.enqueue_decided_while_stale()
 
     def _on_node(self, old: CachedNode | None, new: CachedNode | None) -> None:
         if old and new and old.content == new.content:
@@ -186,14 +188,15 @@ class Manager:
                 if error.status != 410:  # An expired watch is routine.
                     self._watch_errors.start(kind, of=kind, err=error)
             self.input_updater.on_watch_health(
+                error if kind in _INPUT_KINDS else None,
                 is_failing=bool(self._failing_watches & _INPUT_KINDS),
                 is_crd_missing=error is not None and error.status == 404 and kind in _CUSTOM_INPUT_KINDS,
             )
 
         return handle
 
-    def _is_settled(self) -> bool:
-        return not (self.input_updater.pending_rule_edits or self.node_reconciler.is_resyncing)
+    def _all_nodes_decided(self) -> bool:
+        return not (self.input_updater.pending_rule_edits or self.node_reconciler.has_undecided_nodes)
 
     def _resync(self) -> None:
         self.inputs.resynced_at = asyncio.get_running_loop().time()
@@ -201,7 +204,7 @@ class Manager:
 
     def _enqueue_all(self) -> None:
         if self.is_leading:
-            self.node_reconciler.begin_resync()
+            self.node_reconciler.await_all_decisions()
         self._enqueue_all_requested.set()
 
     async def _resync_periodically(self) -> None:

@@ -79,7 +79,7 @@ class Reporter:
         self._rejections = ProblemCounter[Hashable]("dropping an invalid or denied key", "no longer dropping a key")
         self._failures = ProblemCounter[RuleId]("rule evaluation failed", "rule evaluation succeeds again")
         self._group_failures: dict[str, log.TransitionLogger] = {}
-        self._invalid_logger = log.TransitionLogger("rule is invalid", "rule is no longer invalid")
+        self._invalid_logger = log.TransitionLogger("rule is invalid or looks like a typo", "rule is valid again")
         self._invalid: dict[RuleId, str] = {}
         metrics.rules_failing.set_function(lambda: len(self._invalid.keys() | self._failures.counts.keys()))
 

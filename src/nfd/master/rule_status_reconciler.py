@@ -15,7 +15,7 @@ from nfd.master.cache import CachedRule, decode_rule
 from nfd.master.rule_outcomes import RuleCounts, RuleOutcomes
 from nfd.master.status_writer import StatusWriter
 
-_SETTLE_SECONDS = 1.0
+_BATCH_SECONDS = 1.0
 _MAX_MESSAGE = 500
 _MAX_LISTED_RULES = 500  # The status must fit into etcd beside the spec.
 
@@ -27,10 +27,15 @@ class RuleStatusReconciler:
         objects: Informer[CachedRule],
         rules: RuleSet,
         outcomes: RuleOutcomes,
-        is_settled: Callable[[], bool],
+        all_nodes_decided: Callable[[], bool],
     ) -> None:
-        """`is_settled` returns whether every Node has been decided with the current rules."""
-        self._objects, self._rules, self._outcomes, self._is_settled = objects, rules, outcomes, is_settled
+        """`all_nodes_decided` returns whether every Node has been decided with the current rules."""
+        self._objects, self._rules, self._outcomes, self._all_nodes_decided = (
+            objects,
+            rules,
+            outcomes,
+            all_nodes_decided,
+        )
         self._writer = StatusWriter(client, NODE_FEATURE_RULES, objects, decode_rule)
         self.controller = Controller("NodeFeatureRule", self.reconcile)
         self._is_queued = False
@@ -45,15 +50,15 @@ class RuleStatusReconciler:
         if not self._is_queued:
             for name in self._objects.items:
                 self._is_queued = True
-                self.controller.queue.add_after(name, _SETTLE_SECONDS)
+                self.controller.queue.add_after(name, _BATCH_SECONDS)
 
     async def reconcile(self, name: str) -> Result:
         self._is_queued = False
         if not (stored := self._objects.items.get(name)):
             self._writer.forget(name)
             return Result()
-        if not self._is_settled():
-            return Result(requeue_after=_SETTLE_SECONDS)
+        if not self._all_nodes_decided():
+            return Result(requeue_after=_BATCH_SECONDS)
         status = desired_status(stored, self._rules.of_object(name), self._outcomes.counts(), timestamp())
         return Result() if status == stored.status else await self._writer.write(name, status)
 

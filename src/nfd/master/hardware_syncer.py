@@ -22,7 +22,7 @@ from nfd.master.events import EventRecorder, node_subject
 _CATCH_UP = timedelta(minutes=30)
 
 
-class HardwareReporter:
+class HardwareSyncer:
     def __init__(self, nodes: NodeCache, baselines: BaselineReconciler, events: EventRecorder) -> None:
         self._nodes, self._baselines, self._events = nodes, baselines, events
         self._reported_history: dict[str, bytes] = {}
