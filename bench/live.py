@@ -1,13 +1,15 @@
 """The master, nfd-gc and the fleet-wide commands on a real API server.
 
-`python -m bench.live [NODES]...` grows one fleet through those sizes, 200 and 2000 by default, and prints the figures
-of each. 2,000 nodes need about 8 GB for the API server.
+`python -m bench.live [--shared] [--master COMMAND]... [NODES]...` grows one fleet through those sizes, and prints the
+figures of each. COMMAND may be any nfd-master, NFD's included. 2,000 nodes, or 10,000 with --shared, need 9 GB.
 """
 
+import argparse
 import itertools
 import json
 import os
 import re
+import shlex
 import statistics
 import subprocess
 import sys
@@ -65,23 +67,31 @@ def probing(cluster: Cluster, master: Daemon, figures: dict[str, Any]) -> Iterat
     )
 
 
-def measure_master(cluster: Cluster, nodes: int) -> dict[str, Any]:
+def wait_until_labelled(cluster: Cluster, label: str, nodes: int) -> None:
+    """Watches the Nodes, because the masters' metrics differ and a list would load the API server."""
+    seen = set()
+    for event in cluster.watch(f"{names.NODES}?watch=true&resourceVersion=0&labelSelector={label}"):
+        seen.add(event["object"]["metadata"]["name"])
+        if len(seen) >= nodes:
+            return
+    raise SystemExit(f"the watch ended when {len(seen)} of {nodes} Nodes had the label {label}")
+
+
+def measure_master(cluster: Cluster, nodes: int, command: str) -> dict[str, Any]:
     figures: dict[str, Any] = {}
-    master = cluster.start("nfd-master", "-config=", "-enable-leader-election").wait_until_healthy()
-    pid = master.process.pid
+    program, *flags = shlex.split(command)
+    master = cluster.start(program, *flags, "-config=/dev/null", "-enable-leader-election").wait_until_healthy()
+    pid, server = master.process.pid, cluster.pid("kube-apiserver")
 
-    def updates() -> float:
-        return master.metric("nfd_master_node_updates_total")
-
-    def phase(name: str, change: Callable[[], object], updated_nodes: int) -> None:
-        cpu, began, goal = (
-            cpu_seconds(pid) if figures else 0,
-            time.monotonic(),
-            (updates() if figures else 0) + updated_nodes,
-        )
+    def phase(name: str, change: Callable[[], object], label: str, expected: int) -> None:
+        cpu, server_cpu, began = cpu_seconds(pid) if figures else 0, cpu_seconds(server), time.monotonic()
         change()
-        wait_for(lambda: updates() >= goal, PATIENCE, name, every=0.25)
-        figures[name] = {"seconds": round(time.monotonic() - began, 1), "cpu_seconds": round(cpu_seconds(pid) - cpu, 1)}
+        wait_until_labelled(cluster, label, expected)
+        figures[name] = {
+            "seconds": round(time.monotonic() - began, 1),
+            "cpu_seconds": round(cpu_seconds(pid) - cpu, 1),
+            "apiserver_cpu_seconds": round(cpu_seconds(server) - server_cpu, 1),
+        }
 
     def new_rule(name: str, terms: list[model.Json]) -> None:
         rule = {"name": name, "labels": {name: "true"}, "matchFeatures": terms}
@@ -100,16 +110,16 @@ def measure_master(cluster: Cluster, nodes: int) -> dict[str, Any]:
 
     def rule_for_all_and_one_change() -> None:
         new_rule("everywhere", [])
-        figures["one_change_during_a_pass"] = {
-            "ms": one_change(nodes - 1),
-            "queued": master.metric("nfd_master_nodes_queued"),
-        }
+        times = [one_change(nodes - back) for back in range(1, 10)]
+        figures["one_change_during_a_pass"] = {"median_ms": statistics.median(times), "worst_ms": max(times)}
 
     probed: dict[str, Any] = {}
     with probing(cluster, master, probed):
-        phase("cold_start", lambda: None, nodes)
-        phase("rule_for_a_tenth", lambda: new_rule("tenth", model.of_kind(9)), nodes // 10)
-        phase("rule_for_all", rule_for_all_and_one_change, nodes)
+        phase("cold_start", lambda: None, model.LAST_LABEL, nodes)
+        phase(
+            "rule_for_a_tenth", lambda: new_rule("tenth", model.of_kind(9)), f"{names.FEATURE_PREFIX}tenth", nodes // 10
+        )
+        phase("rule_for_all", rule_for_all_and_one_change, f"{names.FEATURE_PREFIX}everywhere", nodes)
     figures["one_change_median_ms"] = statistics.median(map(one_change, range(9)))
     figures["metric_series"] = len(re.findall(r"(?m)^nfd_", master.get("/metrics") or ""))
     figures["peak_rss_mb"] = memory_mb(pid)
@@ -122,7 +132,7 @@ def measure_master(cluster: Cluster, nodes: int) -> dict[str, Any]:
 
 
 def measure_gc(cluster: Cluster) -> float:
-    create(cluster, FEATURES, [model.node_feature(99999)])
+    create(cluster, FEATURES, [model.node_feature(999_999)])
     collector = cluster.start("nfd-gc")
     wait_for(lambda: collector.metric("nfd_gc_objects_deleted_total"), PATIENCE, "a sweep", every=0.5)
     peak = memory_mb(collector.process.pid)
@@ -143,19 +153,34 @@ def measure_command(cluster: Cluster, *arguments: str) -> dict[str, float]:
     return {"cpu_seconds": round(ended[2].ru_utime + ended[2].ru_stime, 1), "peak_rss_mb": peak}
 
 
-def main(sizes: list[int]) -> None:
-    with tempfile.TemporaryDirectory() as folder, Cluster(Path(folder)) as cluster:
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("sizes", nargs="*", type=int, default=[200, 2000], metavar="NODES")
+    parser.add_argument("--shared", action="store_true", help="store the large features once")
+    parser.add_argument("--master", action="append", metavar="COMMAND", help="an absolute path, with any flags")
+    options = parser.parse_args()
+    shared: dict[str, model.Json] = {}
+    with tempfile.TemporaryDirectory() as directory, Cluster(Path(directory)) as cluster:
         create(cluster, names.NODE_FEATURE_RULES, model.rule_objects())
-        for before, nodes in itertools.pairwise([0, *sorted(sizes)]):
+        for before, nodes in itertools.pairwise([0, *sorted(options.sizes)]):
             print(f"creating {nodes} nodes", file=sys.stderr)
-            create(cluster, FEATURES, map(model.node_feature, range(before, nodes)))
-            cluster.request("DELETE", names.NODES)
-            create(cluster, names.NODES, map(model.node, range(nodes)))
-            figures = {"nodes": nodes, "master": measure_master(cluster, nodes), "gc_peak_rss_mb": measure_gc(cluster)}
+            known, objects = len(shared), map(model.node_feature, range(before, nodes))
+            create(cluster, FEATURES, (model.share(each, shared) if options.shared else each for each in objects))
+            create(cluster, FEATURES, list(shared.values())[known:])
+            figures: dict[str, Any] = {"nodes": nodes}
+            for command in options.master or ["nfd-master"]:
+                cluster.request("DELETE", names.NODES)
+                create(cluster, names.NODES, map(model.node, range(nodes)))
+                figures[command] = measure_master(cluster, nodes, command)
+                print(json.dumps(figures[command]), file=sys.stderr)
+            figures["gc_peak_rss_mb"] = measure_gc(cluster)
             figures["plan"] = measure_command(cluster, "plan")
             figures["outliers"] = measure_command(cluster, "fleet", "outliers")
+            figures["control_plane_peak_rss_mb"] = sum(
+                memory_mb(cluster.pid(each)) for each in ("kube-apiserver", "etcd")
+            )
             print(json.dumps(figures), flush=True)
 
 
 if __name__ == "__main__":
-    main([int(size) for size in sys.argv[1:]] or [200, 2000])
+    main()
