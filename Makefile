@@ -2,10 +2,13 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-node lint bench install tools pins clean
+.PHONY: demo playground test test-node lint bench install tools pins clean
 
-demo: tools ## Label this machine's Node in a throw-away control plane
+demo: tools ## Play the quick start on a throw-away control plane
 	@$(BIN)/python -m lab.demo
+
+playground: tools ## A shell on that control plane, with five made-up nodes
+	@$(BIN)/python -m lab.playground
 
 test: tools ## All tests but those on the QEMU node
 	$(BIN)/pytest -q -n 2 --dist loadfile

@@ -2,17 +2,13 @@
 apiVersion: nfd.k8s-sigs.io/v1alpha1
 kind: NodeFeatureGroup
 metadata:
-  name: confidential
+  name: rdma
   namespace: node-feature-discovery
 spec:
   featureGroupRules:
-    - name: can run confidential virtual machines
-      matchAny:
-        - matchFeatures:
-            - feature: cpu.security
-              matchExpressions:
-                tdx.enabled: {op: IsTrue}
-        - matchFeatures:
-            - feature: cpu.security
-              matchExpressions:
-                sev.snp.enabled: {op: IsTrue}
+    - name: has the RDMA modules loaded
+      matchFeatures:
+        - feature: kernel.loadedmodule
+          matchExpressions:
+            ib_uverbs: {op: Exists}
+            rdma_ucm: {op: Exists}

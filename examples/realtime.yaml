@@ -1,4 +1,4 @@
-# Keeps nodes with a real-time kernel for the pods that ask for one. The taint needs a master with enableTaints.
+# Nodes with a real-time kernel of version 5.15 or later.
 apiVersion: nfd.k8s-sigs.io/v1alpha1
 kind: NodeFeatureRule
 metadata:
@@ -8,8 +8,6 @@ spec:
     - name: real-time kernel
       labels:
         example.com/realtime: "true"
-      taints:
-        - {key: example.com/realtime, value: "true", effect: NoSchedule}
       matchFeatures:
         - feature: kernel.config
           matchExpressions:

@@ -142,6 +142,9 @@ class ControlPlane:
         )
         wait_for(self._ready, 180, f"kube-apiserver (log in {self.folder})")
 
+    def start_scheduler(self) -> None:
+        self._spawn("kube-scheduler", f"--kubeconfig={self.kubeconfig()}", "--leader-elect=false", "--secure-port=0")
+
     def kill_apiserver(self) -> None:
         self._kill("kube-apiserver")
 

@@ -1,4 +1,4 @@
-"""What the README and the manual show is what the commands print."""
+"""The manual agrees with the code. tests/e2e/test_manual.py replays the transcripts that need a cluster."""
 
 import json
 import re
@@ -8,15 +8,14 @@ from pathlib import Path
 
 import pytest
 
+from docs import generate
+from nfd.master.metrics import Metrics
+
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 GUIDE = (ROOT / "docs/rules.md").read_text()
 RULES = re.findall(r"```yaml\n(.*?)```\s+```text\n(.*?)```", GUIDE, re.DOTALL)
-SESSIONS = [
-    each
-    for page in (ROOT / "README.md", ROOT / "docs/commands.md")
-    for each in re.findall(r"```console\n\$ nfd (.*?)\n(.*?)```", page.read_text(), re.DOTALL)
-]
+SESSIONS = re.findall(r"```console\n\$ nfd (.*?)\n(.*?)```", (ROOT / "docs/commands.md").read_text(), re.DOTALL)
 HEAD = "apiVersion: nfd.k8s-sigs.io/v1alpha1\nkind: NodeFeatureRule\nmetadata: {name: r}\nspec:\n  rules:\n"
 
 
@@ -27,11 +26,11 @@ def in_the_checkout(monkeypatch):
 
 def test_no_example_is_overlooked():
     assert len(RULES) == GUIDE.count("```yaml")
-    assert len(SESSIONS) == 6
+    assert len(SESSIONS) == 3
 
 
 @pytest.mark.parametrize(("source", "shown"), RULES, ids=range(len(RULES)))
-def test_the_guides_rules_are_sound_and_give_what_is_shown(source, shown, run, write):
+def test_the_guides_rules_are_valid_and_give_what_is_shown(source, shown, run, write):
     rules = write("rules.yaml", source if source.startswith("apiVersion") else HEAD + textwrap.indent(source, "    "))
     assert run("lint", rules)[0] == 0
     config = write("master.conf", "enableTaints: true")
@@ -48,10 +47,10 @@ def test_commands_print_what_is_shown(command, shown, run):
     assert run(*shlex.split(command))[1:] == (shown, "")
 
 
-def test_the_example_rules_are_sound(run):
-    others = {"features.yaml", "mistakes.yaml", "pinned-pod.yaml", "production-values.yaml"}
-    status, out, _ = run("lint", *(each for each in ROOT.glob("examples/*.yaml") if each.name not in others))
-    assert (status, out) == (0, "No findings in 13 rules.\n")
+def test_the_example_rules_are_valid(run):
+    others = ("features.yaml", "gitops-health.yaml", "mistakes.yaml", "new-node.yaml", "-pod.yaml", "-values.yaml")
+    status, out, _ = run("lint", *(each for each in ROOT.glob("examples/*.yaml") if not each.name.endswith(others)))
+    assert (status, out) == (0, "No findings in 19 rules.\n")
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -63,3 +62,29 @@ def test_links_lead_somewhere(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings], path
+
+
+def test_the_readme_lists_every_page():
+    assert {f"docs/{page.name}" for page in PAGES[1:]} <= set(re.findall(r"docs/\w+\.md", PAGES[0].read_text()))
+
+
+def test_the_reference_is_current():
+    assert generate.PAGE.read_text() == generate.reference(), "run: python -m docs.generate"
+
+
+def test_the_reference_describes_only_config_keys_that_exist():
+    for _, config, meanings in generate.DAEMONS:
+        assert set(meanings) == set(dict(generate.config_keys(config, meanings)) if config else ())
+
+
+def test_the_reference_has_every_metric_of_the_master():
+    names = {each.name + ("_total" if each.type == "counter" else "") for each in Metrics().registry.collect()}
+    served = {name for name in names if name.startswith("nfd_")} - {"nfd_master_build_info"}
+    assert served == set(re.findall(r"`(nfd_master_\w+)", generate.PAGE.read_text()))
+
+
+def test_troubleshooting_covers_every_alert():
+    alerts = re.findall(
+        r"alert: (\w+)", (ROOT / "deployment/helm/node-feature-discovery/files/alerts.yaml").read_text()
+    )
+    assert alerts == re.findall(r"^\| `(\w+)`", (ROOT / "docs/troubleshooting.md").read_text(), re.MULTILINE)

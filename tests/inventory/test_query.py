@@ -49,7 +49,7 @@ def test_answers(sql, rows, query):
 
 
 def test_the_manuals_questions_run(run):
-    questions = re.findall(r"```sql\n(.*?)```", GUIDE, re.DOTALL)
+    questions = re.search(r"```sql\n(.*?)```", GUIDE, re.DOTALL)[1].split("\n\n")
     assert len(questions) == 10
     for sql in questions:
         status, _, err = run("fleet", "query", "--from", Path(__file__).parents[2] / "examples/fleet.yaml", "--", sql)

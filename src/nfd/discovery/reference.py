@@ -10,7 +10,7 @@ from nfd.discovery.processor.identity import FLAGS
 _INTRODUCTION = """# Features
 
 Everything that the built-in sources can report, and the labels that they make of it. Rules match features
-([rules.md](rules.md)); [discovery.md](discovery.md) has the settings, and the labels of the `custom` source.
+([rules.md](rules.md)); [discovery.md](discovery.md) describes the sources, and the labels of `custom`.
 
 | Kind | Holds | Example |
 |---|---|---|
@@ -27,29 +27,32 @@ Every value is text. An element that cannot be read is left out. Labels are show
 def reference() -> str:
     blocks = [_INTRODUCTION]
     for source, features in SOURCES.items():
+        elements = [row for feature in features for row in _element_rows(feature)]
         blocks.append(f"## {source}")
-        for feature in features:
-            blocks += _describe(feature)
+        if elements:
+            blocks.append(_table(("Feature", "Element", "Value", "Meaning"), elements))
+        if labels := [row for feature in features for row in _label_rows(feature)]:
+            blocks.append(_table(("Label", "Feature", "Set"), labels))
+    flags = ((architecture, _code(sorted(names))) for architecture, names in FLAGS.items())
+    blocks += ["## CPU flags", _table(("Architecture", "Flags"), flags)]
     return "\n\n".join(blocks) + "\n"
 
 
-def _describe(feature: Feature) -> Iterator[str]:
-    yield f"### `{feature.name}` ({feature.kind})\n\n{feature.about}"
+def _element_rows(feature: Feature) -> Iterator[tuple[str, str, str, str]]:
+    about, elements = feature.about, list(feature.elements)
     if (feature.name, feature.kind) == ("cpu.cpuid", "flag"):
-        yield _table(("Architecture", "Flags"), ((name, _code(sorted(flags))) for name, flags in FLAGS.items()))
+        about, elements = f"{about} [The flags](#cpu-flags) are listed below.", []
     elif feature.unlisted:
-        yield _element_table([*(each for each in feature.elements if each.about), feature.unlisted])
-        if examples := [each.name for each in feature.elements if not each.about]:
-            yield f"Examples: {_code(examples)}."
-    else:
-        yield _element_table(feature.elements)
-    if feature.label_docs:
-        yield _table(("Label", "Set"), ((f"`{name}`", about) for name, about in feature.label_docs.items()))
+        if examples := [each.name for each in elements if not each.about]:
+            about += f" Examples are {_code(examples)}."
+        elements = [*(each for each in elements if each.about), feature.unlisted]
+    yield f"**`{feature.name}`** ({feature.kind})", "", "", about
+    for each in elements:
+        yield "", f"`{each.name}`", _values(each), each.about
 
 
-def _element_table(elements: Iterable[ElementDefinition]) -> str:
-    rows = ((f"`{each.name}`", _values(each), each.about) for each in elements)
-    return _table(("Element", "Value", "Meaning"), rows)
+def _label_rows(feature: Feature) -> list[tuple[str, str, str]]:
+    return [(f"`{name}`", f"`{feature.name}`", about) for name, about in feature.label_docs.items()]
 
 
 def _values(element: ElementDefinition) -> str:

@@ -31,7 +31,7 @@ _FLAGS = [
     flags.flag("config", str, "Config file.", default=f"{names.CONFIG_DIRECTORY}/nfd-master.conf", metavar="FILE"),
     flags.flag("options", str, "Config text that overrides the file.", default="", metavar="YAML"),
     flags.flag("kubeconfig", str, "Without it, the pod's service account is used.", default="", metavar="FILE"),
-    flags.flag("port", values.port, "Port of /healthz and /metrics.", default="8080", metavar="N"),
+    flags.flag("port", values.port, "Port of /healthz, /readyz and /metrics.", default="8080", metavar="N"),
     flags.flag("instance", str, "Prefix of the tracking annotations, for parallel installations.", default=""),
     flags.flag("prune", values.boolean, "Remove all that this instance set on Nodes, then exit."),
     flags.flag("enable-leader-election", values.boolean, "Write only while holding the Lease."),

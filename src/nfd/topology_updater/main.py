@@ -27,7 +27,6 @@ from nfd.topology_updater.publish import Printer, Publisher
 from nfd.topology_updater.scanner import Scanner
 from nfd.topology_updater.triggers import scan_forever, scan_once
 
-_METRICS = "nfd_topology_updater"
 _STATE_DIR = "var/lib/kubelet"
 _SOCKET = f"{_STATE_DIR}/pod-resources/kubelet.sock"
 
@@ -104,8 +103,10 @@ def main(
     kubelet = PodResourcesClient(files.locate(_SOCKET) if podresources_socket is None else podresources_socket)
     kubelet_config = KubeletConfig(kubelet_config_uri, os.environ.get("NODE_ADDRESS", ""), api_auth_token_file)
     rest_config = None if no_publish else load_in_cluster_or_file(kubeconfig)
-    registry = serve.new_registry(_METRICS)
-    errors = Counter(f"{_METRICS}_scan_errors", "Scans that failed to read an input or to write.", registry=registry)
+    registry = serve.new_registry("nfd_topology_updater")
+    errors = Counter(
+        "nfd_topology_updater_scan_errors_total", "Scans that failed to read an input or to write.", registry=registry
+    )
     ready = asyncio.Event()
 
     async def work() -> None:

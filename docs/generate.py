@@ -1,0 +1,158 @@
+"""Generates docs/reference.md from the daemons' flags, config types and metrics: `python -m docs.generate`."""
+
+import ast
+import json
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+
+import click
+import msgspec
+
+import nfd
+from nfd.discovery.worker_config import WorkerConfig
+from nfd.engine.config import MasterConfig
+from nfd.gc.main import main as gc
+from nfd.master.main import main as master
+from nfd.topology_updater.config import UpdaterConfig
+from nfd.topology_updater.main import main as updater
+from nfd.worker.main import main as worker
+
+PAGE = Path(__file__).with_name("reference.md")
+
+_INTRODUCTION = """# Flags, config keys and metrics
+
+<!-- Generated from the code: python -m docs.generate -->
+
+[daemons.md](daemons.md) explains the syntax. Every daemon also takes `-help`, `-version` and the
+[logging flags](daemons.md#logs). A flag overrides the config key that corresponds to it."""
+
+_KLOG = "The [logging flags](daemons.md#logs), as keys."
+MASTER_KEYS = {
+    "denyLabelNs": "Label namespaces to deny. `*.a.io` is a suffix, and `*` is all.",
+    "extraLabelNs": "Exact label namespaces to allow although they are denied or reserved.",
+    "labelWhiteList": "An RE2 pattern that must be found in a label's name, after the `/`.",
+    "enableTaints": "Lets rules and baselines set taints. The worker must tolerate them.",
+    "startupTaints": "The keys of [taints that new Nodes register with](master.md#new-nodes).",
+    "noPublish": "Evaluates, but writes no Node and no Event.",
+    "resyncPeriod": "The time between resyncs of all Nodes. It is at least `1s`, and 0 means never.",
+    "nfdApiParallelism": "The maximum number of concurrent Node updates.",
+    "informerPageSize": "The NodeFeatures in each page of a list, which is in memory whole. 0 means one page.",
+    "leaderElection.leaseDuration": "How long a standby waits for a silent leader.",
+    "leaderElection.renewDeadline": "How long a leader tries to renew its Lease before it stops writing.",
+    "leaderElection.retryPeriod": "The time between attempts to acquire or renew the Lease.",
+    "restrictions.disableLabels": "Sets no labels.",
+    "restrictions.disableAnnotations": "Sets no annotations.",
+    "restrictions.disableExtendedResources": "Sets no extended resources.",
+    "restrictions.denyNodeFeatureLabels": "Takes `spec.labels` only from the worker's own NodeFeature.",
+    "restrictions.allowOverwrite": "If false, a key that somebody else has set is neither changed nor owned.",
+    "restrictions.nodeFeatureNamespaceSelector": "A label selector on namespaces. NodeFeatures elsewhere are ignored, "
+    "even in the master's own namespace, with one warning for each namespace.",
+    "safety.gracePeriod": "How long labels [outlast the loss of their source](faults.md).",
+    "safety.holdBrokenRules": "Keeps the last valid revision of [a rule](faults.md#a-rule-is-broken-or-has-a-typo).",
+    "safety.removalBudget": "[The removal budget](faults.md#the-removal-budget), in Nodes or as a percentage.",
+    "safety.removalWindow": "The time over which that budget counts.",
+    "klog": _KLOG,
+}
+WORKER_KEYS = {
+    "core.sleepInterval": "The time between passes. It is at least `1s`, and `0s` means no periodic pass.",
+    "core.featureSources": "Read from left to right: `all` adds every source but `fake`, `name` adds one, and `-name` "
+    "removes one.",
+    "core.labelSources": "The sources that give labels, in the same form.",
+    "core.sources": "The deprecated name of `labelSources`.",
+    "core.labelWhiteList": "An RE2 pattern that must be found in a label's name, after the `/`.",
+    "core.noPublish": "Discovers, and uses no cluster.",
+    "core.noPublishFeatures": "Features to leave out of the object, such as `pci.device` or `kernel.*`. Labels and "
+    "custom rules still see them.",
+    "core.ownerRefs": "The object's owners, of `node`, `pod` and `ds`. Kubernetes deletes it once all are gone.",
+    "core.noOwnerRefs": "The deprecated form of `ownerRefs: []`.",
+    "core.shareFeatures": "Stores large features [once for all nodes](sharing.md).",
+    "core.podInterfaces.maxDelay": "How long a change of only pods' interfaces may wait. `0s` publishes each.",
+    "core.podInterfaces.patterns": "The names of pods' network interfaces, as globs.",
+    "core.klog": _KLOG,
+    "sources.cpu.cpuid.attributeBlacklist": "The CPU flags that get no label.",
+    "sources.cpu.cpuid.attributeWhitelist": "If it is not empty, the only CPU flags that get a label.",
+    "sources.hardware.bootParameters": "The kernel parameters that are published, and kept in a snapshot.",
+    "sources.kernel.kconfigFile": "A kernel config to try before `/proc/config.gz` and the usual places in `/usr/src`, "
+    "`/usr/lib`, `/lib/modules` and `/boot`. A warning says if it is missing, or if no config is found at all.",
+    "sources.kernel.configOpts": "The kernel options that get a label.",
+    "sources.pci.deviceClassWhitelist": "Devices whose class starts with one of these get a label.",
+    "sources.pci.deviceLabelFields": "The parts of that label, of `class`, `vendor`, `device`, `subsystem_vendor` and "
+    "`subsystem_device`, always in this order. The default is `class` and `vendor`.",
+    "sources.usb.deviceClassWhitelist": "Devices whose class starts with one of these get a label.",
+    "sources.usb.deviceLabelFields": "The parts of that label, of `class`, `vendor`, `device` and `serial`. The "
+    "default is the first three.",
+    "sources.fake": "What the source `fake` reports for tests: `labels`, `flagFeatures`, `attributeFeatures` and "
+    "`instanceFeatures`.",
+    "sources.custom": "[Rules that run on the node](discovery.md#custom-rules).",
+}
+UPDATER_KEYS = {
+    "excludeList": "For each node's name, or `*`, the resources to [leave out](topology.md#config-file).",
+    "podExclude": "The pods to leave out, each with a `namespacePattern` and a `namePattern`.",
+}
+DAEMONS = [
+    (master, MasterConfig(), MASTER_KEYS),
+    (worker, WorkerConfig(), WORKER_KEYS),
+    (updater, UpdaterConfig(), UPDATER_KEYS),
+    (gc, None, {}),
+]
+_DURATION_KEYS = ("Period", "Duration", "Deadline", "Window", "Interval", "Delay")
+_METRIC_TYPES = {"Counter": "counter", "Gauge": "gauge", "GaugeMetricFamily": "gauge", "Histogram": "histogram"}
+
+
+def reference() -> str:
+    blocks = [_INTRODUCTION]
+    for command, config, meanings in DAEMONS:
+        blocks += [f"## {command.name}", _table(("Flag", "Meaning"), _flags(command))]
+        if config:
+            rows = [(f"`{key}`", _default(key, value), meanings[key]) for key, value in config_keys(config, meanings)]
+            blocks.append(_table(("Config key", "Default", "Meaning"), rows))
+    build_info = "Each daemon also has the gauge `nfd_<daemon>_build_info{version}`, whose value is its start time."
+    blocks += ["## Metrics", build_info, _table(("Metric", "Type", "Meaning"), sorted(metrics()))]
+    return "\n\n".join(blocks) + "\n"
+
+
+def _flags(command: click.Command) -> Iterator[tuple[str, str]]:
+    for option in command.params:
+        record = option.get_help_record(click.Context(command))
+        if record and option.name not in ("v", "version"):
+            meaning, _, default = record[1].partition(" [default: ")
+            meaning = meaning.replace("*", r"\*")
+            yield f"`{record[0]}`", meaning + (f" The default is `{default.removesuffix(']')}`." if default else "")
+
+
+def config_keys(config: msgspec.Struct, described: Iterable[str], prefix: str = "") -> Iterator[tuple[str, object]]:
+    """Yields each key with its default. A section that is described as a whole counts as one key."""
+    for attribute, name in zip(config.__struct_fields__, config.__struct_encode_fields__, strict=True):
+        value = getattr(config, attribute)
+        if isinstance(value, msgspec.Struct) and prefix + name not in described:
+            yield from config_keys(value, described, f"{prefix}{name}.")
+        else:
+            yield prefix + name, value
+
+
+def _default(key: str, value: object) -> str:
+    if isinstance(value, msgspec.Struct) or not (value or value is False):
+        return ""
+    return f"`{value:g}s`" if key.endswith(_DURATION_KEYS) else f"`{json.dumps(value)}`"
+
+
+def metrics() -> Iterator[tuple[str, str, str]]:
+    """Yields the metrics that the source declares. A running daemon would omit those that have no series yet."""
+    for path in Path(nfd.__file__).parent.rglob("*.py"):
+        for call in ast.walk(ast.parse(path.read_text())):
+            match call:
+                case ast.Call(ast.Attribute(attr="_counter"), [ast.Constant(name), ast.Constant(meaning)]):
+                    yield f"`nfd_master_{name}_total`", "counter", meaning
+                case ast.Call(ast.Name(kind), [ast.Constant(name), ast.Constant(meaning), *_]) if kind in _METRIC_TYPES:
+                    labels = [each.value for part in ast.walk(call) if isinstance(part, ast.List) for each in part.elts]
+                    series = f"{name}{{{','.join(labels)}}}" if labels else name
+                    yield f"`{series}`", _METRIC_TYPES[kind], meaning
+
+
+def _table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    lines = [f"| {' | '.join(cells)} |" for cells in (headings, *rows)]
+    return "\n".join([lines[0], "|---" * len(headings) + "|", *lines[1:]])
+
+
+if __name__ == "__main__":
+    PAGE.write_text(reference())

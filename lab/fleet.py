@@ -1,0 +1,99 @@
+"""A made-up fleet of five machines, as the files of sysfs and procfs that nfd-worker reads."""
+
+import gzip
+from dataclasses import dataclass, field
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class PciDevice:
+    class_code: str
+    vendor: str
+    device: str
+    driver: str
+    virtual_functions: int = 0
+
+
+H100 = PciDevice("0302", "10de", "2330", "nvidia")
+L4 = PciDevice("0302", "10de", "27b8", "nvidia")
+CONNECTX = PciDevice("0200", "15b3", "1021", "mlx5_core", virtual_functions=16)
+E810 = PciDevice("0200", "8086", "1593", "ice", virtual_functions=64)
+I350 = PciDevice("0200", "8086", "1521", "igb")
+
+
+@dataclass(frozen=True)
+class Machine:
+    product: str
+    pool: str
+    devices: list[PciDevice]
+    modules: tuple[str, ...] = ()
+    kernel: str = "6.8.0-45-generic"
+    kernel_config: str = "CONFIG_NO_HZ=y"
+    more_files: dict[str, str] = field(default_factory=dict)
+
+    def write(self, root: Path) -> None:
+        """Writes the machine's files under `root`, for `nfd-worker -host-root`."""
+        for name, content in self._files().items():
+            (root / name).parent.mkdir(parents=True, exist_ok=True)
+            (root / name).write_text(f"{content}\n")
+        (root / "proc/config.gz").write_bytes(gzip.compress(f"{self.kernel_config}\n".encode()))
+        for index, device in enumerate(self.devices):
+            _write_pci_device(root, f"0000:{index + 1}b:00.0", device)
+
+    def _files(self) -> dict[str, str]:
+        modules = sorted({*self.modules, *(each.driver for each in self.devices)})
+        return {
+            "etc/os-release": 'ID=ubuntu\nVERSION_ID="24.04"\nPRETTY_NAME="Ubuntu 24.04.1 LTS"',
+            f"lib/modules/{self.kernel}/modules.builtin": "kernel/fs/ext4/ext4.ko",
+            "proc/cmdline": "ro iommu=pt",
+            "proc/modules": "\n".join(f"{name} 1 0 - Live 0x0" for name in modules),
+            "proc/sys/kernel/osrelease": self.kernel,
+            "sys/bus/node/devices/node0/cpulist": "0-15",
+            "sys/devices/system/node/node0/meminfo": "Node 0 MemTotal: 67108864 kB",
+            "sys/devices/virtual/dmi/id/product_name": self.product,
+            "sys/devices/virtual/dmi/id/sys_vendor": "Acme",
+            **self.more_files,
+        }
+
+
+def _write_pci_device(root: Path, address: str, device: PciDevice) -> None:
+    directory = root / "sys/devices/pci0000:00" / address
+    directory.mkdir(parents=True)
+    files = {
+        "class": f"0x{device.class_code}00",
+        "vendor": f"0x{device.vendor}",
+        "device": f"0x{device.device}",
+        "subsystem_vendor": f"0x{device.vendor}",
+        "subsystem_device": "0x0001",
+        "sriov_totalvfs": device.virtual_functions,
+        "current_link_width": 16,
+        "max_link_width": 16,
+        "numa_node": 0,
+    }
+    for name, content in files.items():
+        (directory / name).write_text(f"{content}\n")
+    (directory / "driver").symlink_to(f"../../../bus/pci/drivers/{device.driver}")
+    (root / "sys/bus/pci/devices").mkdir(parents=True, exist_ok=True)
+    (root / "sys/bus/pci/devices" / address).symlink_to(f"../../../devices/pci0000:00/{address}")
+
+
+def _gpu_server(gpus: int) -> Machine:
+    return Machine("G4", "h100", [CONNECTX, *[H100] * gpus], modules=("ib_uverbs", "rdma_ucm"))
+
+
+_CORAL = {"bDeviceClass": "ff", "idVendor": "18d1", "idProduct": "9302"}
+
+MACHINES = {
+    "cpu-1": Machine("C1", "general", [I350]),
+    "edge-1": Machine(
+        "E1",
+        "edge",
+        [E810, L4],
+        kernel="6.8.1-1009-realtime",
+        kernel_config="CONFIG_PREEMPT_RT=y",
+        more_files={f"sys/bus/usb/devices/1-1/{name}": value for name, value in _CORAL.items()},
+    ),
+    "gpu-1": _gpu_server(4),
+    "gpu-2": _gpu_server(4),
+    "gpu-3": _gpu_server(3),
+}

@@ -1,0 +1,97 @@
+"""`make playground`: a shell on a throw-away control plane, with a scheduler and pynfd on the made-up fleet."""
+
+import contextlib
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+from lab import programs
+from lab.cluster import BIN, NAMESPACE, Cluster
+from lab.control_plane import wait_for
+from lab.fleet import MACHINES, Machine
+from nfd.api import names
+
+ROOT = Path(__file__).resolve().parents[1]
+_CHART = "deployment/helm/node-feature-discovery"
+_VALUES = "examples/cookbook-values.yaml"
+
+
+@contextlib.contextmanager
+def playground() -> Iterator[Cluster]:
+    """Yields the cluster once every machine has its labels, and removes everything afterwards."""
+    with tempfile.TemporaryDirectory() as directory, Cluster(Path(directory)) as cluster:
+        (cluster.folder / "examples").symlink_to(ROOT / "examples")  # Transcripts are replayed in this directory.
+        cluster.start_scheduler()
+        _start_master(cluster)
+        for name, machine in MACHINES.items():
+            _add_node(cluster, name, machine)
+        try:
+            wait_for(lambda: all(_is_labelled(cluster, name) for name in MACHINES), 120, "the Nodes' labels")
+        except TimeoutError as error:
+            sys.exit("\n".join([str(error), *(daemon.log for daemon in cluster.daemons)]))
+        yield cluster
+
+
+def environment(cluster: Cluster) -> dict[str, str]:
+    """Returns the variables with which nfd, kubectl and helm are on PATH, and use this cluster."""
+    inherited = {key: value for key, value in os.environ.items() if not key.startswith("HELM_KUBE")}
+    return inherited | {
+        "PATH": os.pathsep.join([str(BIN), str(programs.directory()), os.environ["PATH"]]),
+        "KUBECONFIG": str(cluster.kubeconfig()),
+        "KUBECACHEDIR": str(cluster.folder / "cache"),
+        "KUBERNETES_NAMESPACE": NAMESPACE,
+    }
+
+
+def exit_on_signals() -> None:
+    """Turns the signals that end a program into an exit, so that the control plane is stopped too."""
+    for each in (signal.SIGHUP, signal.SIGINT, signal.SIGTERM):
+        signal.signal(each, lambda number, _: sys.exit(128 + number))
+
+
+def _start_master(cluster: Cluster) -> None:
+    """Installs the chart. No kubelet runs its pods, so the master is a process with its Deployment's settings."""
+    cluster.kubeconfig().chmod(0o600)  # helm warns of a kubeconfig that others can read.
+    install = [programs.program("helm"), "install", "nfd", _CHART, "-n", NAMESPACE, "-f", _VALUES, "--skip-crds"]
+    subprocess.run(install, cwd=ROOT, env=environment(cluster), check=True, stdout=subprocess.DEVNULL)
+    name = "nfd-node-feature-discovery-master"
+    deployment = cluster.get(f"/apis/apps/v1/namespaces/{NAMESPACE}/deployments/{name}")
+    [container] = deployment["spec"]["template"]["spec"]["containers"]
+    arguments = [each for each in container["args"] if not each.startswith("-port")]
+    config = cluster.get(f"{names.NAMESPACES}/{NAMESPACE}/configmaps/{name}-conf")["data"]["nfd-master.conf"]
+    cluster.start("nfd-master", "-config=", f"-options={config}", *arguments)
+
+
+def _add_node(cluster: Cluster, name: str, machine: Machine) -> None:
+    resources = {"cpu": "16", "memory": "64Gi", "pods": "110"}
+    status = {"capacity": resources, "allocatable": resources, "conditions": [{"type": "Ready", "status": "True"}]}
+    labels = {"kubernetes.io/hostname": name, "pool": machine.pool}
+    cluster.request("POST", names.NODES, {"metadata": {"name": name, "labels": labels}, "status": status})
+    root = cluster.folder / "hosts" / name
+    machine.write(root)
+    arguments = ["-config=", f"-host-root={root}", "-owner-refs=node"]
+    cluster.start("nfd-worker", *arguments, env={"NODE_NAME": name})
+
+
+def _is_labelled(cluster: Cluster, name: str) -> bool:
+    return any(
+        key.startswith(names.FEATURE_PREFIX) for key in cluster.get(f"{names.NODES}/{name}")["metadata"]["labels"]
+    )
+
+
+def main() -> None:
+    exit_on_signals()
+    print("Starting etcd, kube-apiserver, kube-scheduler and pynfd on this machine.", flush=True)
+    with playground() as cluster:
+        print(f"nfd and kubectl in this shell use the made-up Nodes {', '.join(MACHINES)}.")
+        print("Follow docs/quickstart.md or docs/cookbook.md. `exit` stops and removes the cluster.", flush=True)
+        # A startup file could set KUBECONFIG to a real cluster.
+        subprocess.run(["bash", "--norc"], env=environment(cluster) | {"PS1": "(playground) $ "}, check=False)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,61 @@
+"""The transcripts of the README, the quick start and the cookbook are replayed in one playground."""
+
+import re
+import subprocess
+
+import pytest
+
+from lab.playground import ROOT, environment, playground
+from lab.transcript import Command, steps
+from nfd.api import names
+from tests.e2e.rig import eventually
+
+README = (ROOT / "README.md").read_text()
+RECIPES = (ROOT / "docs/cookbook.md").read_text().split("\n## ")[1:]
+STORIES = {"README": README, "quick start": (ROOT / "docs/quickstart.md").read_text()}
+STORIES |= {recipe.partition("\n")[0]: recipe for recipe in RECIPES}
+
+
+@pytest.fixture(scope="module")
+def fleet():
+    with playground() as cluster:
+        yield cluster
+
+
+@pytest.mark.parametrize("title", STORIES)
+def test_the_commands_print_what_is_shown(title, fleet):
+    story = list(steps(STORIES[title]))
+    assert any(isinstance(step, Command) for step in story)
+    try:
+        for step in story:
+            step.play(fleet.folder, environment(fleet))
+    finally:
+        fleet.request("DELETE", names.NODE_FEATURE_RULES)
+        fleet.request("DELETE", names.NODE_BASELINES)
+        eventually(lambda: outputs_of_rules(fleet), set())
+
+
+def outputs_of_rules(cluster):
+    nodes = cluster.get(names.NODES)["items"]
+    keys = {key for node in nodes for key in node["metadata"].get("labels", {})}
+    keys |= {taint["key"] for node in nodes for taint in node["spec"].get("taints", [])}
+    return {key for key in keys if key.startswith("example.com/")} - {"example.com/canary"}
+
+
+def dry_run(page, cluster):
+    """Returns the kinds of workload that the page's `helm install` would create. No kubelet is there to wait for."""
+    [line] = re.findall(r"^helm install .*", page.replace("\\\n", ""), re.MULTILINE)
+    command = ["bash", "-c", line.replace("--wait", "") + " --dry-run=server"]
+    variables = environment(cluster) | {"IMAGE": "registry.example.com/pynfd"}
+    done = subprocess.run(command, cwd=ROOT, env=variables, capture_output=True, text=True, check=False)
+    assert done.returncode == 0, done.stderr
+    assert "registry.example.com/pynfd:v0.1.0" in done.stdout
+    return sorted(re.findall(r"^kind: (Deployment|DaemonSet|Job)$", done.stdout, re.MULTILINE))
+
+
+def test_the_install_line_is_accepted(fleet):
+    assert dry_run(README, fleet) == ["DaemonSet", "Deployment", "Deployment", "Job"]
+
+
+def test_the_trial_installs_only_a_worker_and_no_uninstall_hook(fleet):
+    assert dry_run((ROOT / "docs/switching.md").read_text(), fleet) == ["DaemonSet"]
