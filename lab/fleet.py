@@ -3,6 +3,7 @@
 import gzip
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,26 @@ class Machine:
     kernel: str = "6.8.0-45-generic"
     kernel_config: str = "CONFIG_NO_HZ=y"
     more_files: dict[str, str] = field(default_factory=dict)
+    free_cpus: tuple[int, int] = (8, 8)
+    """The CPUs that each NUMA zone has left."""
+
+    def topology(self, name: str) -> dict[str, Any]:
+        """Returns the NodeResourceTopology that an updater would publish if the machine had a kubelet."""
+        memory = {"name": "memory", "capacity": "32Gi", "allocatable": "32Gi", "available": "32Gi"}
+        cpu = {"name": "cpu", "capacity": "8", "allocatable": "8"}
+        return {
+            "apiVersion": "topology.node.k8s.io/v1alpha2",
+            "kind": "NodeResourceTopology",
+            "metadata": {"name": name},
+            "attributes": [
+                {"name": "topologyManagerPolicy", "value": "single-numa-node"},
+                {"name": "topologyManagerScope", "value": "container"},
+            ],
+            "zones": [
+                {"name": f"node-{index}", "type": "Node", "resources": [cpu | {"available": str(free)}, memory]}
+                for index, free in enumerate(self.free_cpus)
+            ],
+        }
 
     def write(self, root: Path) -> None:
         """Writes the machine's files under `root`, for `nfd-worker -host-root`."""
@@ -48,8 +69,10 @@ class Machine:
             "proc/cmdline": "ro iommu=pt",
             "proc/modules": "\n".join(f"{name} 1 0 - Live 0x0" for name in modules),
             "proc/sys/kernel/osrelease": self.kernel,
-            "sys/bus/node/devices/node0/cpulist": "0-15",
-            "sys/devices/system/node/node0/meminfo": "Node 0 MemTotal: 67108864 kB",
+            "sys/bus/node/devices/node0/cpulist": "0-7",
+            "sys/bus/node/devices/node1/cpulist": "8-15",
+            "sys/devices/system/node/node0/meminfo": "Node 0 MemTotal: 33554432 kB",
+            "sys/devices/system/node/node1/meminfo": "Node 1 MemTotal: 33554432 kB",
             "sys/devices/virtual/dmi/id/product_name": self.product,
             "sys/devices/virtual/dmi/id/sys_vendor": "Acme",
             **self.more_files,
@@ -77,23 +100,25 @@ def _write_pci_device(root: Path, address: str, device: PciDevice) -> None:
     (root / "sys/bus/pci/devices" / address).symlink_to(f"../../../devices/pci0000:00/{address}")
 
 
-def _gpu_server(gpus: int) -> Machine:
-    return Machine("G4", "h100", [CONNECTX, *[H100] * gpus], modules=("ib_uverbs", "rdma_ucm"))
+def unplug_last_device(root: Path) -> None:
+    max((root / "sys/bus/pci/devices").iterdir()).unlink()
 
 
+_GPU_SERVER = Machine("G4", "h100", [CONNECTX, *[H100] * 4], modules=("ib_uverbs", "rdma_ucm"))
 _CORAL = {"bDeviceClass": "ff", "idVendor": "18d1", "idProduct": "9302"}
 
 MACHINES = {
-    "cpu-1": Machine("C1", "general", [I350]),
+    "cpu-1": Machine("C1", "general", [I350], free_cpus=(1, 1)),
     "edge-1": Machine(
         "E1",
         "edge",
         [E810, L4],
         kernel="6.8.1-1009-realtime",
         kernel_config="CONFIG_PREEMPT_RT=y",
+        free_cpus=(1, 6),
         more_files={f"sys/bus/usb/devices/1-1/{name}": value for name, value in _CORAL.items()},
     ),
-    "gpu-1": _gpu_server(4),
-    "gpu-2": _gpu_server(4),
-    "gpu-3": _gpu_server(3),
+    "gpu-1": _GPU_SERVER,
+    "gpu-2": _GPU_SERVER,
+    "gpu-3": _GPU_SERVER,
 }

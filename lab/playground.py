@@ -12,7 +12,7 @@ from pathlib import Path
 from lab import programs
 from lab.cluster import BIN, NAMESPACE, Cluster
 from lab.control_plane import wait_for
-from lab.fleet import MACHINES, Machine
+from lab.fleet import MACHINES, Machine, unplug_last_device
 from nfd.api import names
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -22,15 +22,18 @@ _VALUES = "examples/cookbook-values.yaml"
 
 @contextlib.contextmanager
 def playground() -> Iterator[Cluster]:
-    """Yields the cluster once every machine has its labels, and removes everything afterwards."""
+    """Yields the cluster once every machine has its labels and gpu-3 has lost a GPU, and removes it afterwards."""
     with tempfile.TemporaryDirectory() as directory, Cluster(Path(directory)) as cluster:
         (cluster.folder / "examples").symlink_to(ROOT / "examples")  # Transcripts are replayed in this directory.
         cluster.start_scheduler()
         _start_master(cluster)
+        cluster.start("nfd-gc")
         for name, machine in MACHINES.items():
             _add_node(cluster, name, machine)
         try:
             wait_for(lambda: all(_is_labelled(cluster, name) for name in MACHINES), 120, "the Nodes' labels")
+            unplug_last_device(cluster.folder / "hosts/gpu-3")
+            wait_for(lambda: _has_history(cluster, "gpu-3"), 60, "the loss of a GPU")
         except TimeoutError as error:
             sys.exit("\n".join([str(error), *(daemon.log for daemon in cluster.daemons)]))
         yield cluster
@@ -71,9 +74,10 @@ def _add_node(cluster: Cluster, name: str, machine: Machine) -> None:
     status = {"capacity": resources, "allocatable": resources, "conditions": [{"type": "Ready", "status": "True"}]}
     labels = {"kubernetes.io/hostname": name, "pool": machine.pool}
     cluster.request("POST", names.NODES, {"metadata": {"name": name, "labels": labels}, "status": status})
+    cluster.request("POST", names.TOPOLOGIES, machine.topology(name))
     root = cluster.folder / "hosts" / name
     machine.write(root)
-    arguments = ["-config=", f"-host-root={root}", "-owner-refs=node"]
+    arguments = ["-config=", f"-host-root={root}", "-owner-refs=node", "-options={core: {sleepInterval: 2s}}"]
     cluster.start("nfd-worker", *arguments, env={"NODE_NAME": name})
 
 
@@ -81,6 +85,11 @@ def _is_labelled(cluster: Cluster, name: str) -> bool:
     return any(
         key.startswith(names.FEATURE_PREFIX) for key in cluster.get(f"{names.NODES}/{name}")["metadata"]["labels"]
     )
+
+
+def _has_history(cluster: Cluster, name: str) -> bool:
+    metadata = cluster.get(f"{names.in_namespace(names.NODE_FEATURES, NAMESPACE)}/{name}")["metadata"]
+    return names.HISTORY_ANNOTATION in metadata.get("annotations", {})
 
 
 def main() -> None:
