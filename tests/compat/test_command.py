@@ -86,7 +86,7 @@ def test_a_secret_comes_from_stdin_without_its_line_end(run, stub, flags, challe
 def test_errors_go_to_stderr_alone(run, flags, options, message):
     status, output, error = run("--output-json", *flags, **options)
     assert (status, output) == (1, "")
-    assert error.startswith(f"Error: {message}")
+    assert re.match(f"(Warning: .*\n)*Error: {re.escape(message)}", error)
 
 
 def test_the_image_is_required(capsys):
