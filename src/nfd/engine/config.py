@@ -80,7 +80,7 @@ class MasterConfig(msgspec.Struct, rename="camel"):
     no_publish: bool = False
     resync_period: Duration = 3600
     nfd_api_parallelism: int = 10
-    informer_page_size: int = 50  # A page is in memory whole, and 50 NodeFeatures are 10 MB.
+    informer_page_size: int = 30  # A page is in memory whole, and 30 NodeFeatures are 6 MB.
     leader_election: LeaderElection = msgspec.field(default_factory=LeaderElection)
     restrictions: Restrictions = msgspec.field(default_factory=Restrictions)
     safety: Safety = msgspec.field(default_factory=Safety)

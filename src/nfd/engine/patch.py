@@ -137,6 +137,8 @@ def _inherited_taints(
 def _changes(
     kind: OutputKind, actual: Mapping[str, str], target: Mapping[str, str], owned: Set[str], node: Node
 ) -> list[Change]:
+    if not (target or owned):
+        return []
     gone, differing = owned - target.keys(), {key for key, value in target.items() if actual.get(key) != value}
     if kind != "extendedResource":
         return [

@@ -18,6 +18,8 @@ class RuleResultCache:
         terms = [term for _, term in rule.all_terms()]
         self.features = tuple({term.feature for term in terms})
         backreferences = [term for term in terms if term.feature == RULE_MATCHED]
+        self._reads_matched = bool(backreferences)
+        self._only_feature = self.features[0] if len(self.features) == 1 else None
         self.reads_every_reference = any(term.name_test for term in backreferences)
         self.references = tuple({name for term in backreferences for name, _ in term.tests or ()})
         """The elements of `rule.matched` that the rule names."""
@@ -27,23 +29,22 @@ class RuleResultCache:
         self._characters = 0
         self._share = min(1, _RULES_WITH_A_FULL_CACHE / rules_in_object)
 
-    def run(self, features: MergedFeatures, scope: Scope) -> RuleResult:
-        """Does what `CompiledRule.run` does, for a scope that was made of these features."""
-        result = self.evaluate(features, scope)
-        if result.error is None and (result.matched or scope.matched is None):
-            scope.record(result.labels, result.vars)
-        return result
+    def run(self, features: MergedFeatures, scope: Scope, *, record: bool = True) -> RuleResult:
+        """Does what `CompiledRule.run` does, for a scope that was made of these features.
 
-    def evaluate(self, features: MergedFeatures, scope: Scope) -> RuleResult:
-        """Returns the result without adding it to `rule.matched`."""
-        key: Hashable = tuple(map(features.sets.get, self.features))
-        if RULE_MATCHED in self.features and (matched := scope.matched) is not None:
+        Without `record`, the result is not added to `rule.matched`.
+        """
+        sets, matched = features.sets, scope.matched
+        key: Hashable = sets.get(self._only_feature) if self._only_feature else tuple(map(sets.get, self.features))
+        if self._reads_matched and matched is not None:
             key = key, tuple(matched.items() if self.reads_every_reference else map(matched.get, self.references))
         self.uncached_work = 0
         if (result := self._results.get(key)) is None:
             result = self.rule.evaluate(scope.lookup)
             self.uncached_work = result.work
             self._store(key, result)
+        if record and (result.matched or (matched is None and result.error is None)):
+            scope.record(result.labels, result.vars)
         return result
 
     def _store(self, key: Hashable, result: RuleResult) -> None:

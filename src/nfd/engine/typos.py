@@ -65,7 +65,7 @@ class TypoFinder:
         return UNCHECKED if new.can_fail and not self._fleet.is_complete else None
 
     def _evaluate(self, revision: Revision, features: MergedFeatures, scope: Scope) -> RuleResult:
-        result = revision.results.evaluate(features, scope)
+        result = revision.results.run(features, scope, record=False)
         if revision.results.uncached_work > _ORDINARY_WORK:
             self._work_left -= result.work
         return result

@@ -50,7 +50,8 @@ class Scope:
 
     def lookup(self, name: str) -> Feature | None:
         if name == RULE_MATCHED and self.matched is not None:
-            return (self._published or Feature())._replace(attributes=self.matched)
+            flags, _, instances = self._published or Feature()
+            return Feature(flags, self.matched, instances)
         return self._features(name)
 
     def record(self, labels: Mapping[str, str], vars: Mapping[str, str]) -> None:

@@ -1,5 +1,6 @@
 """Compiles and evaluates one rule of a NodeFeatureRule, a group, a compatibility spec or the worker's config."""
 
+import dataclasses
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
@@ -10,6 +11,7 @@ from nfd.rules.budget import MAX_TESTS, RuleBudget
 from nfd.rules.feature import Lookup, Scope, TemplateData
 from nfd.rules.term import CompiledTerm
 
+_NEGLIGIBLE_WORK = 20  # Recording less would take longer than the evaluation.
 _BYTES_OF_A_PAIR = 150  # What Python needs for an entry of a dict, besides its text.
 
 
@@ -115,7 +117,8 @@ class CompiledRule:
             result = self._evaluate(lookup, budget)
         except FormatError as error:
             result = RuleResult(False, error=printable(str(error)))
-        return RuleResult(result.matched, result.labels, result.vars, result.error, budget.work())
+        work = budget.work()
+        return dataclasses.replace(result, work=work) if work > _NEGLIGIBLE_WORK else result
 
     def _evaluate(self, lookup: Lookup, budget: RuleBudget) -> RuleResult:
         printed: dict[str, dict[str, str]] = {"labelsTemplate": {}, "varsTemplate": {}}
