@@ -151,8 +151,9 @@ def test_what_needs_a_person_ends_the_worker(start, env, message):
 
 
 def test_refused_writes_end_only_a_single_shot(cluster, start):
-    assert start("-oneshot", role=ROLE[1:]).process.wait(60) == 1
-    worker = start(role=ROLE[1:]).wait_until_healthy()
+    read_only = [grant(names.GROUP, "nodefeatures", "get"), *ROLE[1:]]
+    assert start("-oneshot", role=read_only).process.wait(60) == 1
+    worker = start(role=read_only).wait_until_healthy()
     wait_for(lambda: "cannot publish" in worker.log, 60, "the refusal")
     cluster.account("worker", ROLE)
     wait_for(lambda: "able to publish the NodeFeature again" in worker.log, 60, "the recovery")

@@ -6,7 +6,7 @@ import ctypes
 import os
 from collections.abc import Iterator
 
-_TRIM_SECONDS = 5
+_TRIM_SECONDS = 2
 
 
 async def trim_heap_forever() -> None:

@@ -14,7 +14,7 @@ from prometheus_client import CollectorRegistry, Gauge, disable_created_metrics,
 
 from nfd import VERSION
 from nfd.daemon import log
-from nfd.daemon.memory import trim_heap_forever, without_system_certificates
+from nfd.daemon.memory import without_system_certificates
 from nfd.formats.errors import UserError
 
 with without_system_certificates():  # That saves 2 MB in each daemon.
@@ -66,7 +66,7 @@ def run(
         silent = logging.Logger("http", logging.CRITICAL)
         http = web.Server(respond, access_log=None, logger=silent, keepalive_timeout=_IDLE_SECONDS)
         server = await loop.create_server(http, sock=listener) if listener else None
-        task, trimming = asyncio.ensure_future(work()), asyncio.create_task(trim_heap_forever())
+        task = asyncio.ensure_future(work())
         for number in (signal.SIGTERM, signal.SIGINT):
             loop.add_signal_handler(number, task.cancel)
         try:
@@ -74,7 +74,6 @@ def run(
         except asyncio.CancelledError:
             log.info("stopped by a signal")
         finally:
-            trimming.cancel()
             if server:
                 server.close()
 

@@ -5,6 +5,7 @@ from typing import Any
 
 from nfd import VERSION
 from nfd.daemon import flags, log, serve, values
+from nfd.daemon.memory import trim_heap_forever
 from nfd.formats.duration import parse_duration
 from nfd.formats.errors import FormatError
 from nfd.gc.collector import COLLECTIONS, Collector
@@ -36,7 +37,8 @@ def main(gc_interval: float, list_size: int, kinds: list[str], port: int, kubeco
     log.info("starting nfd-gc", version=VERSION)
 
     async def collect() -> None:
-        async with client:
+        async with client, asyncio.TaskGroup() as tasks:
+            tasks.create_task(trim_heap_forever())
             await Collector(client, registry, gc_interval, list_size, kinds).run(ready)
 
     serve.run(collect, serve.listen(port), registry, ready)

@@ -10,6 +10,7 @@ from nfd import VERSION
 from nfd.api.names import LEASE_NAME
 from nfd.daemon import klog, log, serve
 from nfd.daemon.config import read_layers
+from nfd.daemon.memory import trim_heap_forever
 from nfd.engine.config import MasterSettings
 from nfd.engine.flags import master_command, settings_from
 from nfd.formats.errors import UserError
@@ -69,6 +70,7 @@ async def _run(client: Client, manager: Manager, election: LeaderElector | None,
 
     async with client, asyncio.TaskGroup() as tasks:
         tasks.create_task(manager.run_informers())
+        tasks.create_task(trim_heap_forever())
         await manager.wait_for_cache_sync()
         ready.set()
         await (election.run(lead) if election else manager.run_controllers())

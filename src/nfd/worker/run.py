@@ -49,7 +49,7 @@ async def run_forever(
             publisher = await schedule.retry_forever(
                 "look up the owners", lambda: destination.publisher(core), _is_fatal
             )
-            runner.seed(await schedule.retry_forever("publish the NodeFeature", publisher.read_stored))
+            runner.seed(await schedule.retry_forever("read the stored NodeFeature", publisher.read_stored))
 
         async def publish(spec: NodeFeatureSpec, now: float) -> float | None:
             due = await publisher.publish(spec, now) if publisher else None
