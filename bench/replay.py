@@ -115,7 +115,7 @@ class Replay(Client):
         return item | {"metadata": item["metadata"] | {"resourceVersion": str(next(self._versions))}}
 
     def _page(self, path: str, params: Any) -> bytes:
-        count, make = self._collections[path]
+        count, make = self._collections.get(path, (0, model.node))
         first = int(params.get("continue", 0))
         end = min(count, first + params["limit"])
         items = [self._stamped(make(index)) for index in range(first, end)]

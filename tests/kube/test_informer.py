@@ -25,10 +25,10 @@ def informer():
     return made
 
 
-def test_a_new_list_replaces_the_cache_and_reports_only_differences(informer):
-    informer.replace({name: record(name, version) for name, version in (("a", 1), ("b", 2), ("c", 3))}, "3")
+async def test_a_new_list_replaces_the_cache_and_reports_only_differences(informer):
+    await informer.replace({name: record(name, version) for name, version in (("a", 1), ("b", 2), ("c", 3))}, "3")
     informer.changes.clear()
-    informer.replace({name: record(name, version) for name, version in (("a", 1), ("b", 5), ("d", 6))}, "6")
+    await informer.replace({name: record(name, version) for name, version in (("a", 1), ("b", 5), ("d", 6))}, "6")
     assert informer.changes == [("2", "5"), (None, "6"), ("3", None)]
 
 

@@ -18,6 +18,7 @@ IDLE_SECONDS = 90.0  # Bookmarks come each minute. A watch that is silent for lo
 _CATCH_UP_SECONDS = 1.0  # Missed events, or the error that the version has expired, come only after the watch's 200.
 _FIRST_RETRY, _LONGEST_RETRY = 0.2, 15.0
 _LONGEST_RETRY_WHEN_FORBIDDEN = 120.0
+_CHANGES_WITHOUT_PAUSE = 500
 
 
 class Cached(Protocol):
@@ -112,15 +113,15 @@ class Informer(Generic[T]):
             for key in before.keys() - self.items.keys():  # These were deleted while the list was being read.
                 if listed.get(key) == before[key]:
                     del listed[key]
-            self.replace(listed | self._written_since(before, version), version)
+            await self.replace(listed | self._written_since(before, version), version)
 
-    def replace(self, listed: dict[str, T], version: str) -> None:
+    async def replace(self, listed: dict[str, T], version: str) -> None:
         old, self.items, self._version = self.items, listed, version
-        for key, item in listed.items():
-            if old.get(key) != item:
-                self._on_change(old.get(key), item)
-        for key in old.keys() - listed.keys():
-            self._on_change(old[key], None)
+        for count, key in enumerate([*listed, *(key for key in old if key not in listed)], 1):
+            if old.get(key) != self.items.get(key):
+                self._on_change(old.get(key), self.items.get(key))
+            if count % _CHANGES_WITHOUT_PAUSE == 0:
+                await asyncio.sleep(0)
         self.synced.set()
 
     def update(self, item: T, *, force: bool = False) -> None:

@@ -217,7 +217,7 @@ class Manager:
         while await self._enqueue_all_requested.wait():
             self._enqueue_all_requested.clear()
             await self.nodes.refresh_all()
-            self.node_reconciler.enqueue_all()
+            await self.node_reconciler.enqueue_all()
 
     async def _list_nodes_without_watch(self) -> None:
         """Lists Nodes when needed. Without the watch only a list shows a group's deleted member, or an approval."""

@@ -68,7 +68,7 @@ class NodeReconciler:
             if count % 100 == 99:
                 await asyncio.sleep(0)
         self.await_all_decisions()
-        self.enqueue_all()
+        await self.enqueue_all()
         try:
             await self.controller.run()
         finally:
@@ -88,11 +88,13 @@ class NodeReconciler:
         self._undecided = set(self._nodes.items)
         self.budget.forget_old(asyncio.get_running_loop().time())
 
-    def enqueue_all(self) -> None:
+    async def enqueue_all(self) -> None:
         """Queues every Node. The cache of Nodes must be current."""
-        for name in self._nodes.items:
+        for count, name in enumerate(list(self._nodes.items), 1):
             self._states[name].inputs_changed = True
             self.controller.queue.add(name)
+            if count % 1000 == 0:
+                await asyncio.sleep(0)
 
     def enqueue_decided_while_stale(self) -> None:
         """Queues the Nodes that were last decided on stale caches."""
