@@ -6,6 +6,7 @@ A list counts only when it is complete, and then replaces the whole cache.
 import asyncio
 import contextlib
 import random
+import time
 from collections.abc import Callable
 from typing import Generic, Protocol, TypeVar
 
@@ -18,7 +19,7 @@ IDLE_SECONDS = 90.0  # Bookmarks come each minute. A watch that is silent for lo
 _CATCH_UP_SECONDS = 1.0  # Missed events, or the error that the version has expired, come only after the watch's 200.
 _FIRST_RETRY, _LONGEST_RETRY = 0.2, 15.0
 _LONGEST_RETRY_WHEN_FORBIDDEN = 120.0
-_CHANGES_WITHOUT_PAUSE = 500
+_SECONDS_WITHOUT_PAUSE = 0.01
 
 
 class Cached(Protocol):
@@ -117,11 +118,13 @@ class Informer(Generic[T]):
 
     async def replace(self, listed: dict[str, T], version: str) -> None:
         old, self.items, self._version = self.items, listed, version
-        for count, key in enumerate([*listed, *(key for key in old if key not in listed)], 1):
+        paused_at = time.perf_counter()
+        for key in [*listed, *(key for key in old if key not in listed)]:
             if old.get(key) != self.items.get(key):
                 self._on_change(old.get(key), self.items.get(key))
-            if count % _CHANGES_WITHOUT_PAUSE == 0:
+            if time.perf_counter() - paused_at > _SECONDS_WITHOUT_PAUSE:
                 await asyncio.sleep(0)
+                paused_at = time.perf_counter()
         self.synced.set()
 
     def update(self, item: T, *, force: bool = False) -> None:

@@ -49,7 +49,7 @@ def main(**given: Any) -> None:
 def tune_garbage_collector() -> None:
     """Makes garbage collection rare. The caches have no cycles, so scanning them would only block the event loop."""
     gc.freeze()
-    gc.set_threshold(10_000, 5, 1000)  # A full collection comes after 50 million more objects, not as the caches fill.
+    gc.set_threshold(5000, 2, 5000)  # A full collection comes after some 100 million objects, not as the caches fill.
 
 
 async def _prune(client: Client, settings: MasterSettings) -> None:
