@@ -62,9 +62,9 @@ class NodeReconciler:
     async def run(self, takeover: Takeover) -> None:
         """Reconciles Nodes until it is cancelled. The cache of Nodes must be current at the start."""
         now = asyncio.get_running_loop().time()
-        for count, (name, cached) in enumerate(list(self._nodes.items.items())):
+        for count, cached in enumerate(list(self._nodes.items.values())):
             node = cached.unpack()
-            self._set_holds(name, takeover.holds_for(node, self._inputs.of_node(node), now))
+            self._set_holds(cached.key, takeover.holds_for(node, self._inputs.of_node(node), now))
             if count % 100 == 99:
                 await asyncio.sleep(0)
         self.await_all_decisions()
