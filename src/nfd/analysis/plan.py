@@ -150,12 +150,12 @@ def _with_worker_config(
 
 def _add_budget_holds(plan: Plan, budgeted: dict[OutputId, list[str]], nodes: Iterable[Node], budget: str) -> None:
     """Adds a hold for each key that would exceed a budget of which nothing is spent yet, or has tripped it already."""
-    holders: Counter[OutputId] = Counter()
+    nodes_with: Counter[OutputId] = Counter()
     for outputs in map(outputs_on, nodes) if budget.endswith("%") else ():
-        holders.update((kind, key) for kind, key in budgeted if key in outputs[kind])
+        nodes_with.update((kind, key) for kind, key in budgeted if key in outputs[kind])
     for output, names in budgeted.items() if budget else ():
         if (output, "budget") in plan.holds or len(names) > allowance(
-            budget, functools.partial(holders.__getitem__, output)
+            budget, functools.partial(nodes_with.__getitem__, output)
         ):
             plan.holds.setdefault((output, "budget"), []).extend(names)
 

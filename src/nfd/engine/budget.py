@@ -8,19 +8,20 @@ from nfd.engine.config import Safety
 from nfd.engine.outputs import OutputId
 
 
-def allowance(budget: str, holders: Callable[[], int]) -> int:
-    """Returns a budget as a number of Nodes. `holders` counts the Nodes that have the key."""
-    return max(1, math.floor(holders() * int(budget[:-1]) / 100)) if budget.endswith("%") else int(budget)
+def allowance(budget: str, count_nodes: Callable[[], int]) -> int:
+    """Returns a budget as a number of Nodes. `count_nodes` counts the Nodes that have the key."""
+    return max(1, math.floor(count_nodes() * int(budget[:-1]) / 100)) if budget.endswith("%") else int(budget)
 
 
 class RemovalBudget:
     """Collects the Nodes' requests, and grants or refuses all requests for one key together.
 
-    A key that is refused has tripped the budget. It is refused for every Node, as long as any Node holds it.
+    A key that is refused has tripped the budget. It is refused for every Node, as long as any Node has a hold on it.
     """
 
-    def __init__(self, safety: Safety, count_holders: Callable[[OutputId], int]) -> None:
-        self._budget, self._window, self._count_holders = safety.removal_budget, safety.removal_window, count_holders
+    def __init__(self, safety: Safety, count_nodes_with: Callable[[OutputId], int]) -> None:
+        self._budget, self._window = safety.removal_budget, safety.removal_window
+        self._count_nodes_with = count_nodes_with
         self._spent: dict[OutputId, dict[str, float]] = {}  # When each Node was granted the change.
         self._requested: dict[str, Set[OutputId]] = {}
         self._granted: dict[str, set[OutputId]] = {}
@@ -89,7 +90,7 @@ class RemovalBudget:
     def _fits(self, output: OutputId, nodes: list[str], now: float) -> bool:
         spent = {node for node, time in self._spent.get(output, {}).items() if time > now - self._window}
 
-        def holders_before_the_window() -> int:
-            return self._count_holders(output) + (-len(spent) if output[0] == "taint" else len(spent))
+        def count_before_the_window() -> int:
+            return self._count_nodes_with(output) + (-len(spent) if output[0] == "taint" else len(spent))
 
-        return len(spent.union(nodes)) <= allowance(self._budget, holders_before_the_window)
+        return len(spent.union(nodes)) <= allowance(self._budget, count_before_the_window)

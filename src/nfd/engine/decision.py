@@ -96,5 +96,5 @@ def _without(approved: KeyPatterns, hold: Hold) -> Hold:
 
 def _from_held_rules(desired: DesiredState) -> Iterator[OutputId]:
     for origin, outputs in desired.candidates:
-        if isinstance(origin, ActiveRule) and origin.is_held:
+        if isinstance(origin, ActiveRule) and origin.uses_last_valid:
             yield from ((kind, key) for kind, key in output_ids(outputs) if key in desired.outputs[kind])

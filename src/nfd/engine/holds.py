@@ -124,9 +124,9 @@ def _continues(hold: Hold, inputs: NodeInputs, now: float) -> bool:
     has_time_left = _seconds_left(hold, inputs, now) > 0
     match hold.reason:
         case "start":
-            # NFD holds the outputs of a Node without any NodeFeature until a rule changes or the first resync.
-            nfd_would_hold = not inputs.objects and inputs.resynced_at <= (hold.since or 0)
-            return nfd_would_hold or (has_time_left and not inputs.has_worker_object)
+            # Upstream NFD keeps the outputs of a Node without any NodeFeature until a rule changes or the first resync.
+            upstream_would_hold = not inputs.objects and inputs.resynced_at <= (hold.since or 0)
+            return upstream_would_hold or (has_time_left and not inputs.has_worker_object)
         case "feature_lost":
             return has_time_left and all(each.key != hold.source for each in inputs.objects)
         case "broken_rule":

@@ -93,5 +93,5 @@ class ActiveRule:
         return self.object_name, self.name, self.occurrence
 
     @property
-    def is_held(self) -> bool:
+    def uses_last_valid(self) -> bool:
         return self.effective is not self.spec

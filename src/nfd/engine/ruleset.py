@@ -26,10 +26,10 @@ class ActiveRules:
     def __init__(self, rules: Iterable[ActiveRule], settings: MasterSettings) -> None:
         self.rules = tuple(rules)
         self.reads_node_labels = any(NODE_LABEL_FEATURE in rule.effective.features_read for rule in self.rules)
-        self.on_last_valid_revision = tuple(rule for rule in self.rules if rule.is_held)
+        self.on_last_valid_revision = tuple(rule for rule in self.rules if rule.uses_last_valid)
         is_enabled = settings.config.safety.hold_broken_rules
         self.without_valid_revision = tuple(
-            rule for rule in self.rules if is_enabled and rule.problem and not rule.is_held
+            rule for rule in self.rules if is_enabled and rule.problem and not rule.uses_last_valid
         )
         """The rules that have a problem and no known valid revision."""
 
@@ -89,7 +89,7 @@ class RuleSet:
             spec = old.spec if old and is_unchanged else self._compile(source, len(sources), too_large)
             problem = next(map(str, spec.compiled.problems), None)
             was_valid = old.was_ever_valid if old else not (is_created or previous)
-            last_valid = old.effective if old and (old.is_held or not old.problem) else None
+            last_valid = old.effective if old and (old.uses_last_valid or not old.problem) else None
             if can_hold and not problem:
                 if (old and old.problem and was_valid) or (name, source.name, occurrence) in gave_output:
                     problem = yield from typos.find(spec, None, earlier)

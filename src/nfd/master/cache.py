@@ -72,7 +72,7 @@ def _deduplicate(packed: bytes) -> bytes:
 
 
 class NodeCache(Informer[CachedNode]):
-    """The informer for Nodes. NFD's role forbids the watch, so it can also be refreshed by reads and lists."""
+    """The informer for Nodes. Upstream NFD's role forbids the watch, so reads and lists can also refresh it."""
 
     def __init__(
         self,

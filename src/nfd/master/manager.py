@@ -114,7 +114,7 @@ class Manager:
         if self._writes_status:
             jobs.append(self._rule_status.run)
         self.is_leading = True
-        self.node_reconciler.await_all_decisions()
+        self.node_reconciler.mark_all_undecided()
         self._reporter.rules_changed(self.inputs.rules.active)
         try:
             await _run_all(*jobs)
@@ -204,7 +204,7 @@ class Manager:
 
     def _enqueue_all(self) -> None:
         if self.is_leading:
-            self.node_reconciler.await_all_decisions()
+            self.node_reconciler.mark_all_undecided()
         self._enqueue_all_requested.set()
 
     async def _resync_periodically(self) -> None:

@@ -67,7 +67,7 @@ class NodeReconciler:
             self._set_holds(cached.key, takeover.holds_for(node, self._inputs.of_node(node), now))
             if count % 100 == 99:
                 await asyncio.sleep(0)
-        self.await_all_decisions()
+        self.mark_all_undecided()
         await self.enqueue_all()
         try:
             await self.controller.run()
@@ -83,7 +83,7 @@ class NodeReconciler:
         state.needs_live_read |= not self._nodes.is_watching
         self.controller.queue.add(name, priority=priority)
 
-    def await_all_decisions(self) -> None:
+    def mark_all_undecided(self) -> None:
         """Makes the removal budget wait until every Node has been decided, so that it sees a change as a whole."""
         self._undecided = set(self._nodes.items)
         self.budget.forget_old(asyncio.get_running_loop().time())

@@ -1,4 +1,7 @@
-"""The reporter turns decisions into logs, Events and metrics. It only receives; nothing is decided on what it knows."""
+"""The reporter turns decisions into logs, Events, metrics and the counts for the status of rules.
+
+No decision about a Node depends on it.
+"""
 
 from collections import Counter
 from collections.abc import Hashable, Mapping, Sequence
@@ -89,7 +92,9 @@ class Reporter:
         for rule in rules:
             if problem := rule.problem:
                 self._invalid[rule.identity] = problem
-                effect = "its last valid revision stays active" if rule.is_held else "no valid revision is known"
+                effect = (
+                    "its last valid revision stays active" if rule.uses_last_valid else "no valid revision is known"
+                )
                 lines[rule.identity, problem] = {**_rule_fields(rule), "err": problem, "effect": effect}
                 if before.get(rule.identity) != problem:
                     self._warn_of_rule(rule, "RuleBroken", f"{problem}; {effect}")
@@ -193,7 +198,7 @@ class Reporter:
     ) -> Sequence[RuleId]:
         self._metrics.rule_errors.inc(len(failures))
         # An invalid rule has been reported already.
-        failing = {rule.identity: (rule, cause) for rule, cause in failures if rule.is_held or not rule.problem}
+        failing = {rule.identity: (rule, cause) for rule, cause in failures if rule.uses_last_valid or not rule.problem}
         lines = {key: {**_rule_fields(rule), "firstNode": node, "err": cause} for key, (rule, cause) in failing.items()}
         for key in self._failures.update(before, lines):
             rule, cause = failing[key]

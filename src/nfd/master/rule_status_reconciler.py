@@ -84,7 +84,7 @@ def desired_status(
 
 def _problem(rule: ActiveRule, counts: RuleCounts) -> tuple[str, str]:
     """Returns the reason and the message for a rule that is not healthy, and two empty strings otherwise."""
-    if rule.is_held:
+    if rule.uses_last_valid:
         reason, message = "Held", f"its last valid revision stays active, because {rule.problem}"
     elif rule.problem:
         reason, message = "Invalid", rule.problem
