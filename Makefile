@@ -29,10 +29,11 @@ bench: tools ## The figures of docs/performance.md
 
 install: .venv/installed ## The six programs, into .venv/bin
 
+# Without --no-deps, pip before 23.3 ignores the pin of a dependency that has extras.
 .venv/installed: pyproject.toml requirements/build.txt requirements/dev.txt
 	$(PYTHON) -m venv .venv
 	@echo "Installing the Python libraries into .venv"
-	$(BIN)/pip install --quiet -r requirements/build.txt -r requirements/dev.txt
+	$(BIN)/pip install --quiet --no-deps -r requirements/build.txt -r requirements/dev.txt
 	$(BIN)/pip install --quiet --no-deps --no-build-isolation --editable .
 	@touch $@
 
