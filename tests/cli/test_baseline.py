@@ -3,6 +3,7 @@ import json
 import pytest
 import yaml
 
+from tests.fleet.samples import link, node, node_feature, save
 from tests.hardware.samples import (
     FOUR_GPUS,
     GPUS,
@@ -17,7 +18,6 @@ from tests.hardware.samples import (
     rdma,
     server,
 )
-from tests.inventory.samples import link, node, node_feature, save
 
 ROCKET = "Acme Accelerators Rocket 80GB at 0000:1b:00.0 (slot 1)"
 

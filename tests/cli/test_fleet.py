@@ -3,7 +3,7 @@ import json
 import pytest
 
 from nfd.cli.main import KUBECTL_NFD, NFD
-from tests.inventory.samples import CPU, DMI, GPU, link, node, node_feature, save
+from tests.fleet.samples import CPU, DMI, GPU, link, node, node_feature, save
 
 NAMES = [f"n{number}" for number in range(6)]
 NODES = [node(name, {"rack": "a" if name < "n3" else "b"}) for name in NAMES]

@@ -7,10 +7,10 @@ import pytest
 
 from nfd.api.names import BASELINE_API_VERSION, HISTORY_ANNOTATION
 from nfd.cli.main import NFD
-from tests.analysis.objects import rule_object
 from tests.browser import start_browser
 from tests.engine.builders import when
-from tests.inventory.samples import CONSOLE, CPU, DMI, GPU, NIC, node, node_feature, save, topology
+from tests.fleet.samples import CONSOLE, CPU, DMI, GPU, NIC, node, node_feature, save, topology
+from tests.preview.objects import rule_object
 
 
 @pytest.fixture(scope="module")

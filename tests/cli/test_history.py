@@ -5,9 +5,9 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from nfd.api.names import HISTORY_ANNOTATION
+from tests.fleet.samples import node_feature, save
 from tests.hardware.samples import GPUS, NARROW, server
 from tests.hosts import SERVER, write_tree
-from tests.inventory.samples import node_feature, save
 
 
 def with_history(name, annotation):

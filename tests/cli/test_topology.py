@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from nfd.cli.main import KUBECTL_NFD, NFD
-from tests.inventory import samples
+from tests.fleet import samples
 
 POD = str(Path(__file__).parents[2] / "examples/pinned-pod.yaml")
 

@@ -9,9 +9,9 @@ from lab.cluster import BIN, NAMESPACE, grant
 from lab.programs import program
 from nfd.api import names
 from nfd.api.names import FEATURE_PREFIX as F
-from tests.analysis.objects import config_map, master, pod, rule_object
 from tests.e2e.rig import ALL_MARKS
 from tests.engine.builders import when
+from tests.preview.objects import config_map, master, pod, rule_object
 
 
 def plugin(kubeconfig, *arguments):

@@ -11,12 +11,12 @@ from lab.cluster import BIN, NAMESPACE, grant
 from lab.control_plane import free_port
 from lab.programs import program
 from nfd.api import names
-from nfd.cluster.live import LiveReader
-from nfd.cluster.reader import BASELINES, NODE_FEATURES, NODES, RULES, KindMissing, ResourceType
 from nfd.formats.errors import UserError
 from nfd.kube.config import load_kubeconfig
+from nfd.reader.live import LiveReader
+from nfd.reader.reader import BASELINES, NODE_FEATURES, NODES, RULES, KindMissing, ResourceType
 from tests.browser import start_browser
-from tests.inventory.samples import GPU, node, node_feature, topology
+from tests.fleet.samples import GPU, node, node_feature, topology
 
 
 @pytest.fixture

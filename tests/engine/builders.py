@@ -14,7 +14,7 @@ from nfd.engine.config import MasterSettings, read_config
 from nfd.engine.decision import decide
 from nfd.engine.inputs import Inputs
 from nfd.engine.steps import run_to_end
-from nfd.features.objects import decode_node_feature
+from nfd.engine.store.objects import decode_node_feature
 
 __all__ = ["F"]
 

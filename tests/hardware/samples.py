@@ -1,6 +1,6 @@
 """The `hardware` features of an invented server. device-names.txt names its devices."""
 
-from tests.inventory.samples import link, node, node_feature
+from tests.fleet.samples import link, node, node_feature
 
 GPUS = [f"0000:{bus}b:00.0" for bus in "149c"]
 NIC, DISK = "0000:2b:00.0", "0000:5b:00.0"

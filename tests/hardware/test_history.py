@@ -7,8 +7,8 @@ import pytest
 from nfd.api.features import NodeFeature
 from nfd.formats.errors import FormatError
 from nfd.hardware import history
+from tests.fleet.samples import node_feature
 from tests.hardware.samples import GPUS, HARDWARE, NARROW, WITHOUT_A_GPU, gpu, pci, rdma
-from tests.inventory.samples import node_feature
 
 NOW = datetime(2030, 1, 2, 3, 12, tzinfo=UTC)
 ROCKET = "Acme Accelerators Rocket 80GB at 0000:1b:00.0 (slot 1)"

@@ -7,8 +7,8 @@ import pytest
 
 from nfd.api import names
 from tests.engine.builders import POD, TRACK, F
+from tests.fleet.samples import node_feature
 from tests.hardware.samples import FOUR_GPUS, GPUS, HARDWARE, NARROW, TAINT, WITHOUT_A_GPU, baseline, gpu
-from tests.inventory.samples import node_feature
 
 CONFIG = "enableTaints: true"
 TAINTED = [f"{F}off-baseline:NoSchedule"]

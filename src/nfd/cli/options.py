@@ -12,10 +12,10 @@ import click
 
 from nfd.api.files import expand, is_kustomization
 from nfd.cli.output import F, warn
-from nfd.cluster.dump import DumpReader
-from nfd.cluster.master_inputs import MasterOptions
-from nfd.cluster.reader import ClusterReader
 from nfd.formats.errors import printable
+from nfd.reader.dump import DumpReader
+from nfd.reader.master_inputs import MasterOptions
+from nfd.reader.reader import ClusterReader
 
 T = TypeVar("T")
 
@@ -87,8 +87,8 @@ def open_cluster(
         files = [each for each in expand(dumps, warn) if each in dumps or not is_kustomization(each)]
         return contextlib.closing(DumpReader(files, _StatusLine()))
     # The HTTP libraries take a third of a second to load, which --help and --from need not wait for.
-    from nfd.cluster.live import LiveReader
     from nfd.kube.config import load_kubeconfig
+    from nfd.reader.live import LiveReader
 
     return contextlib.closing(LiveReader(load_kubeconfig(kubeconfig, context), _StatusLine()))
 

@@ -14,9 +14,10 @@ from nfd.engine import ownership
 from nfd.engine.config import MasterSettings
 from nfd.engine.outputs import taint_key
 from nfd.engine.steps import Steps
-from nfd.features.objects import MergedFeatures
-from nfd.formats.errors import quote
-from nfd.hardware.baseline import BaselineResult, CompiledBaseline, check_node
+from nfd.engine.store.objects import ANY_FEATURE, MergedFeatures
+from nfd.formats.errors import printable, quote
+from nfd.hardware.baseline import BaselineResult, CompiledBaseline
+from nfd.hardware.history import unpack
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,6 +80,22 @@ def annotation_name(instance: str) -> str:
 
 def deviations_text(result: BaselineResult) -> str:
     return "; ".join(f"{quote(each.expectation)}: {each.message}" for each in result.deviations)
+
+
+def check_node(baseline: CompiledBaseline, features: MergedFeatures, nfd_namespace: str) -> BaselineResult:
+    """Returns the result for a node. It is unknown while the worker's object or a whole source is missing."""
+    worker = next((each for each in features.objects if each.is_from_worker(nfd_namespace)), None)
+    if not worker:
+        return BaselineResult(unknown="the worker's NodeFeature is missing")
+    if not features.unresolved.isdisjoint([*baseline.features, ANY_FEATURE]):
+        return BaselineResult(unknown="a shared object with the node's features is missing")
+    published = {name.partition(".")[0] for name in features.sets}
+    if missing := sorted({name.partition(".")[0] for name in baseline.features} - published):
+        return BaselineResult(unknown=printable(f"no feature of the source {missing[0]} is published"))
+    result = baseline.check(features.lookup)
+    if result.deviations and worker.packed_history:
+        return baseline.check(features.lookup, unpack(worker.packed_history))
+    return result
 
 
 def evaluate_baselines(

@@ -14,9 +14,9 @@ from nfd.engine.outputs import OUTPUT_KINDS, OutputKind, Outputs, prefixed, tain
 from nfd.engine.result_cache import RuleResultCache
 from nfd.engine.revision import ActiveRule
 from nfd.engine.steps import Steps, run_to_end
+from nfd.engine.store.interning import InternedSet
+from nfd.engine.store.objects import ANY_FEATURE, CachedNodeFeature, MergedFeatures
 from nfd.engine.validation import RejectionReason, disabled_by, known_valid, resolve_and_validate
-from nfd.features.interning import InternedSet
-from nfd.features.objects import ANY_FEATURE, CachedNodeFeature, MergedFeatures
 from nfd.rules.feature import Scope
 from nfd.rules.rule import RuleResult
 

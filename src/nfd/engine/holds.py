@@ -13,7 +13,7 @@ from nfd.engine.dependencies import dependent_keys
 from nfd.engine.desired import DesiredState
 from nfd.engine.inputs import NodeInputs
 from nfd.engine.outputs import EVERY_KEY, Change, KeyPatterns
-from nfd.features.objects import ANY_FEATURE
+from nfd.engine.store.objects import ANY_FEATURE
 
 HoldReason = Literal[
     "feature_lost", "start", "broken_rule", "stale_view", "crd_deleted", "baseline_unknown", "budget", "conflict"

@@ -8,8 +8,8 @@ from nfd.engine.baselines import ActiveBaselines
 from nfd.engine.config import MasterSettings
 from nfd.engine.ownership import unowned_labels
 from nfd.engine.ruleset import ActiveRules, Lint, RuleSet
-from nfd.features.index import NodeFeatureIndex
-from nfd.features.objects import CachedNodeFeature, MergedFeatures
+from nfd.engine.store.index import NodeFeatureIndex
+from nfd.engine.store.objects import CachedNodeFeature, MergedFeatures
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 from collections.abc import Hashable
 
 from nfd.api.names import RULE_MATCHED
-from nfd.features.objects import MergedFeatures
+from nfd.engine.store.objects import MergedFeatures
 from nfd.rules.feature import Scope
 from nfd.rules.rule import CompiledRule, RuleResult
 

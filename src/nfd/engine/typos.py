@@ -9,8 +9,8 @@ from nfd.engine.limits import MAX_WORK
 from nfd.engine.outputs import OutputKind
 from nfd.engine.revision import ActiveRule, Revision
 from nfd.engine.steps import Steps
+from nfd.engine.store.objects import MergedFeatures
 from nfd.engine.validation import resolve_and_validate
-from nfd.features.objects import MergedFeatures
 from nfd.rules.feature import Scope
 from nfd.rules.rule import RuleResult
 

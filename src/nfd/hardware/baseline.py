@@ -6,12 +6,11 @@ from typing import Literal
 
 from nfd.api.baseline import Expectation, NodeBaseline
 from nfd.api.rules import FeatureMatcherTerm
-from nfd.features.objects import ANY_FEATURE, MergedFeatures
 from nfd.formats.errors import FormatError, printable, quote
 from nfd.formats.selector import Selector
 from nfd.formats.words import abridged
 from nfd.hardware.changes import IDENTITY, id_of
-from nfd.hardware.history import Entry, describe_entry, unpack
+from nfd.hardware.history import Entry, describe_entry
 from nfd.hardware.names import device_name
 from nfd.rules.budget import RuleBudget
 from nfd.rules.comparison import compare_term
@@ -75,22 +74,6 @@ class CompiledBaseline:
             except FormatError as error:
                 return BaselineResult(unknown=printable(f"{quote(expectation.name)} fails: {error}"))
         return BaselineResult(deviations)
-
-
-def check_node(baseline: CompiledBaseline, features: MergedFeatures, nfd_namespace: str) -> BaselineResult:
-    """Returns the result for a node. It is unknown while the worker's object or a whole source is missing."""
-    worker = next((each for each in features.objects if each.is_from_worker(nfd_namespace)), None)
-    if not worker:
-        return BaselineResult(unknown="the worker's NodeFeature is missing")
-    if not features.unresolved.isdisjoint([*baseline.features, ANY_FEATURE]):
-        return BaselineResult(unknown="a shared object with the node's features is missing")
-    published = {name.partition(".")[0] for name in features.sets}
-    if missing := sorted({name.partition(".")[0] for name in baseline.features} - published):
-        return BaselineResult(unknown=printable(f"no feature of the source {missing[0]} is published"))
-    result = baseline.check(features.lookup)
-    if result.deviations and worker.packed_history:
-        return baseline.check(features.lookup, unpack(worker.packed_history))
-    return result
 
 
 def _deviation(count: int | None, term: CompiledTerm, feature: Feature | None, history: Sequence[Entry]) -> str | None:

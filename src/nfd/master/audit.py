@@ -11,8 +11,8 @@ from nfd.engine.desired import requested_labels
 from nfd.engine.inputs import Inputs
 from nfd.engine.outputs import NOUNS, Change, OutputId
 from nfd.engine.revision import ActiveRule
+from nfd.engine.store.objects import CachedNodeFeature
 from nfd.engine.validation import disabled_by
-from nfd.features.objects import CachedNodeFeature
 from nfd.formats.errors import quote
 from nfd.master.cache import CachedNode
 from nfd.master.events import EventRecorder, node_subject

@@ -9,9 +9,9 @@ from nfd.api.rules import NodeFeatureRule
 from nfd.daemon import log
 from nfd.engine.inputs import CacheHealth, Inputs
 from nfd.engine.revision import RuleId
+from nfd.engine.store.objects import CachedNodeFeature, MergedFeatures
 from nfd.engine.takeover import Takeover
 from nfd.engine.typos import UNCHECKED, Fleet
-from nfd.features.objects import CachedNodeFeature, MergedFeatures
 from nfd.kube.client import ApiError, Client
 from nfd.kube.controller import Controller, Result
 from nfd.kube.informer import Informer

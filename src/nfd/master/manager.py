@@ -12,7 +12,7 @@ from nfd.api import names
 from nfd.daemon import log
 from nfd.engine.config import MasterSettings
 from nfd.engine.inputs import CacheHealth, Inputs
-from nfd.features.objects import decode_node_feature
+from nfd.engine.store.objects import decode_node_feature
 from nfd.kube.client import ApiError, Client
 from nfd.kube.informer import Informer
 from nfd.lint.objects import errors_in_rule

@@ -2,12 +2,12 @@
 
 import click
 
-from nfd.analysis.evaluate import evaluate_files
-from nfd.analysis.outcome import NodeOutcome, describe_origin, format_output
 from nfd.api.rules import Taint
 from nfd.cli.options import FILE, master_config_option
 from nfd.cli.output import console, output_option, print_json, text, warn
 from nfd.engine.outputs import NOUNS, OUTPUT_KINDS, Outputs
+from nfd.preview.evaluate import evaluate_files
+from nfd.preview.outcome import NodeOutcome, describe_origin, format_output
 
 _MAX_COLUMN_WIDTH = 70
 

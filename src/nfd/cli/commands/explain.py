@@ -2,15 +2,15 @@
 
 import click
 
-from nfd.analysis.explain import Explanation, KeyExplanation, explain
-from nfd.analysis.outcome import describe_origin
-from nfd.analysis.proposal import read_proposal
-from nfd.analysis.rule_trace import RuleExplanation
 from nfd.cli.options import FILE, files_option, with_cluster, with_master
 from nfd.cli.output import output_option, print_json, warn
 from nfd.cli.render.explain import show_explanation
-from nfd.cluster.master_inputs import MasterOptions
-from nfd.cluster.reader import ClusterReader
+from nfd.preview.explain import Explanation, KeyExplanation, explain
+from nfd.preview.outcome import describe_origin
+from nfd.preview.proposal import read_proposal
+from nfd.preview.rule_trace import RuleExplanation
+from nfd.reader.master_inputs import MasterOptions
+from nfd.reader.reader import ClusterReader
 
 
 @click.command("explain", epilog="Example: nfd explain worker-3 gpu")

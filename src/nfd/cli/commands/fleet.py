@@ -9,14 +9,14 @@ from nfd.cli.render import fleet_page
 from nfd.cli.render.facts import describe_differences, summary_as_json
 from nfd.cli.render.fleet import show_outliers, show_summary
 from nfd.cli.render.fleet_page.report import FleetReport
-from nfd.cluster.master_inputs import ClusterMaster, MasterOptions, read_master
-from nfd.cluster.reader import ClusterReader
+from nfd.fleet.fleet import read_machines
+from nfd.fleet.machine import Machine
+from nfd.fleet.outliers import Outlier, comparable, find_outliers
+from nfd.fleet.summary import summarise
 from nfd.formats.errors import printable
 from nfd.formats.selector import parse_selector
-from nfd.inventory.fleet import read_machines
-from nfd.inventory.machine import Machine
-from nfd.inventory.outliers import Outlier, comparable, find_outliers
-from nfd.inventory.summary import summarise
+from nfd.reader.master_inputs import ClusterMaster, MasterOptions, read_master
+from nfd.reader.reader import ClusterReader
 
 
 @click.group("fleet", epilog="Example: nfd fleet outliers")

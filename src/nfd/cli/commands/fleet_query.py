@@ -10,13 +10,13 @@ from rich.cells import cell_len
 
 from nfd.cli.options import selector_option, with_cluster, with_master
 from nfd.cli.output import output_option, print_json, warn
-from nfd.cluster.master_inputs import MasterOptions, read_master
-from nfd.cluster.reader import ClusterReader
+from nfd.fleet.database import Cell, FleetDatabase, QueryResult
+from nfd.fleet.fleet import read_machines
 from nfd.formats.errors import printable
 from nfd.formats.selector import parse_selector
 from nfd.formats.words import count
-from nfd.inventory.database import Cell, FleetDatabase, QueryResult
-from nfd.inventory.fleet import read_machines
+from nfd.reader.master_inputs import MasterOptions, read_master
+from nfd.reader.reader import ClusterReader
 
 _FORMULA = re.compile(r"[\t\r\n]|\s*[-=+@\uff1d\uff0b\uff0d\uff20]")
 _MAX_COLUMN_WIDTH = 80

@@ -14,12 +14,11 @@ from nfd.api.names import NODE_NAME_LABEL
 from nfd.api.shared import is_shared
 from nfd.cli.options import cluster_options, open_cluster, with_cluster
 from nfd.cli.output import console, output_option, print_json, text, warn
-from nfd.cluster.master_inputs import feature_objects, workers_namespace
-from nfd.cluster.reader import NODE_FEATURES, ClusterReader
 from nfd.discovery.discoverer import discover
 from nfd.discovery.worker_config import PodInterfaces
-from nfd.features.objects import CachedNodeFeature, MergedFeatures, in_merge_order, merge
-from nfd.features.shared import cache_all
+from nfd.engine.store.objects import CachedNodeFeature, MergedFeatures, in_merge_order, merge
+from nfd.engine.store.shared import cache_all
+from nfd.fleet.fleet import read_history
 from nfd.formats.duration import parse_duration
 from nfd.formats.errors import FormatError, InputError, UserError, quote
 from nfd.formats.names import is_dns_subdomain
@@ -28,7 +27,8 @@ from nfd.hardware.changes import Change, compare
 from nfd.hardware.history import Entry
 from nfd.hardware.names import changed_device, describe_change
 from nfd.host.locate import open_host
-from nfd.inventory.fleet import read_history
+from nfd.reader.master_inputs import feature_objects, workers_namespace
+from nfd.reader.reader import NODE_FEATURES, ClusterReader
 from nfd.rules.feature import Feature, Lookup
 
 _GZIP = b"\x1f\x8b"

@@ -6,19 +6,19 @@ from typing import Any
 
 import click
 
-from nfd.analysis.holds import HeldKey, approvals, find_holds
 from nfd.api import names
 from nfd.api.node import Node
 from nfd.cli.options import open_cluster, with_cluster, with_master
 from nfd.cli.output import console, output_option, print_json, text, warn
-from nfd.cluster.master_inputs import MasterOptions
-from nfd.cluster.reader import NODES, ClusterReader
 from nfd.engine.holds import WHY_HELD
 from nfd.engine.outputs import NOUNS
 from nfd.formats.errors import UserError
 from nfd.formats.words import abridged, count
 from nfd.kube.client import ApiError, Client
 from nfd.kube.config import load_kubeconfig
+from nfd.preview.holds import HeldKey, approvals, find_holds
+from nfd.reader.master_inputs import MasterOptions
+from nfd.reader.reader import NODES, ClusterReader
 
 _MAX_NAMES = 5
 _MAX_PODS = 10

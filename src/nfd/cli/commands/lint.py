@@ -8,12 +8,12 @@ from rich.console import Console
 
 from nfd.cli.options import FILE, master_config_option
 from nfd.cli.output import console, output_option, print_json, text, warn
-from nfd.cluster.master_inputs import read_settings
 from nfd.formats.errors import UserError, printable
 from nfd.formats.words import count
 from nfd.lint.files import Report, lint_files
 from nfd.lint.finding import Finding
 from nfd.lint.outputs import DEFAULT_SETTINGS
+from nfd.reader.master_inputs import read_settings
 
 _CONTEXT = 80
 _TOKEN = re.compile(r""""(?:[^"\\]|\\.)*"|'[^']*'|\[[^\]]*\]|\{[^}]*\}|[^,\]}]+?(?=:\s|:?$|\s#|[,\]}])""")

@@ -20,11 +20,11 @@ from nfd.discovery.discoverer import DiscoveryResult, discover
 from nfd.discovery.sources.hardware.system import COMMAND_LINE, redact_command_line
 from nfd.discovery.text import valid_utf8
 from nfd.discovery.worker_config import WorkerConfig, drop_unpublished
-from nfd.features.objects import cache_node_feature, merge
+from nfd.engine.store.objects import cache_node_feature, merge
+from nfd.fleet.machine import Machine
 from nfd.formats import yaml
 from nfd.formats.errors import printable
 from nfd.host.snapshot import take_snapshot
-from nfd.inventory.machine import Machine
 
 _MAX_WIDTH = 120
 _FLAG_PREFIX = "cpu-cpuid."

@@ -6,18 +6,18 @@ from itertools import groupby
 import click
 from rich.console import Console
 
-from nfd.analysis.outcome import format_output
-from nfd.analysis.plan import Plan, PlannedChange, make_plan, make_prune_plan
-from nfd.analysis.pods import AffectedPod
-from nfd.analysis.proposal import read_proposal
 from nfd.cli.commands.lint import finding_as_json
 from nfd.cli.options import FILE, files_option, with_cluster, with_master
 from nfd.cli.output import console, output_option, print_json, show_footer, text, warn
-from nfd.cluster.master_inputs import MasterOptions
-from nfd.cluster.reader import ClusterReader
 from nfd.engine.holds import WHY_HELD
 from nfd.engine.outputs import NOUNS
 from nfd.formats.words import abridged, count
+from nfd.preview.outcome import format_output
+from nfd.preview.plan import Plan, PlannedChange, make_plan, make_prune_plan
+from nfd.preview.pods import AffectedPod
+from nfd.preview.proposal import read_proposal
+from nfd.reader.master_inputs import MasterOptions
+from nfd.reader.reader import ClusterReader
 
 _MAX_NAMES = 5
 _MAX_VALUES = 5

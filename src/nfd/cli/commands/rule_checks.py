@@ -6,20 +6,20 @@ from datetime import UTC, datetime
 
 import click
 
-from nfd.analysis import rule_checks
-from nfd.analysis.rule_checks import OutputBlock, T, parse_documents
 from nfd.api.features import NodeFeature
 from nfd.api.files import Document, Manifest, bind_object, expand
 from nfd.api.rules import NodeFeatureRule
 from nfd.cli.options import FILE, open_cluster
 from nfd.cli.output import warn
 from nfd.cli.pflag import PflagCommand
-from nfd.cluster.master_inputs import feature_objects, workers_namespace
 from nfd.engine.outputs import NOUNS
-from nfd.features.objects import CachedNodeFeature, in_merge_order
-from nfd.features.shared import cache_all
+from nfd.engine.store.objects import CachedNodeFeature, in_merge_order
+from nfd.engine.store.shared import cache_all
 from nfd.formats import yaml
 from nfd.formats.errors import UserError, printable, quote
+from nfd.preview import rule_checks
+from nfd.preview.rule_checks import OutputBlock, T, parse_documents
+from nfd.reader.master_inputs import feature_objects, workers_namespace
 
 
 class _PluginCommand(PflagCommand):

@@ -2,11 +2,11 @@
 
 import click
 
-from nfd.analysis.rule_tests import RuleTestResult, run_tests
 from nfd.cli.options import FILE
 from nfd.cli.output import console, output_option, print_json, text, warn
 from nfd.formats.errors import UserError
 from nfd.formats.words import count
+from nfd.preview.rule_tests import RuleTestResult, run_tests
 
 
 @click.command("test", epilog="Example: nfd test examples/tests")

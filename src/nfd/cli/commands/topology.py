@@ -15,11 +15,11 @@ from nfd.api.topology import NodeResourceTopology
 from nfd.cli import output as terminal
 from nfd.cli.options import FILE, with_cluster
 from nfd.cli.output import text
-from nfd.cluster.reader import NODES, RUNTIME_CLASSES, TOPOLOGIES, ClusterReader, Unavailable
-from nfd.cluster.scheduling import Scheduling, read_scheduling
 from nfd.formats.errors import FormatError, InputError, quote
 from nfd.formats.quantity import parse_quantity
 from nfd.formats.words import abridged, count
+from nfd.reader.reader import NODES, RUNTIME_CLASSES, TOPOLOGIES, ClusterReader, Unavailable
+from nfd.reader.scheduling import Scheduling, read_scheduling
 from nfd.topology.check import TopologyFinding, check_node
 from nfd.topology.fit import Allocatable, FitResult, check_fit, without_topology
 from nfd.topology.parsed import NumaZone, ParsedTopology, ResourceInfo, format_amount, parse_topology

@@ -7,16 +7,16 @@ from rich.console import Console
 from rich.text import Text
 from rich.tree import Tree
 
-from nfd.analysis.explain import Explanation, KeyExplanation, Status
-from nfd.analysis.outcome import describe_origin, format_output
-from nfd.analysis.rule_trace import RuleExplanation
 from nfd.api.names import FEATURE_PREFIX
 from nfd.cli.output import console, show_footer, text
 from nfd.engine.baselines import UnmetBaseline
 from nfd.engine.outputs import NOUNS
-from nfd.features.objects import CachedNodeFeature
+from nfd.engine.store.objects import CachedNodeFeature
 from nfd.formats.errors import quote
 from nfd.formats.words import abridged, count
+from nfd.preview.explain import Explanation, KeyExplanation, Status
+from nfd.preview.outcome import describe_origin, format_output
+from nfd.preview.rule_trace import RuleExplanation
 from nfd.rules.comparison import Comparison, failed_alternatives, shared_failures
 from nfd.rules.keys import key_patterns
 

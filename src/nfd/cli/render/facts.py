@@ -1,15 +1,15 @@
-"""Puts the typed facts of `nfd.inventory` into words, for the terminal, JSON and the fleet page alike."""
+"""Puts the typed facts of `nfd.fleet` into words, for the terminal, JSON and the fleet page alike."""
 
 from collections import Counter
 from typing import NamedTuple
 
 import msgspec
 
+from nfd.fleet.comparators import Bond, SriovLimit, Value
+from nfd.fleet.hardware import Device, DeviceElement, DeviceModel, DiskType, Link, PciModel, Port
+from nfd.fleet.outliers import Outlier
+from nfd.fleet.summary import HardwareSummary, Summary
 from nfd.hardware.names import device_name, pci_name
-from nfd.inventory.comparators import Bond, SriovLimit, Value
-from nfd.inventory.hardware import Device, DeviceElement, DeviceModel, DiskType, Link, PciModel, Port
-from nfd.inventory.outliers import Outlier
-from nfd.inventory.summary import HardwareSummary, Summary
 
 _PRESENCE = {"kernel.config": ("not set", "set"), "kernel.loadedmodule": ("not loaded", "loaded")}
 

@@ -9,10 +9,10 @@ from rich.text import Text
 
 from nfd.cli.output import console, text
 from nfd.cli.render.facts import DifferenceText, describe_differences, describe_hardware
+from nfd.fleet.machine import Machine
+from nfd.fleet.outliers import MIN_PEERS, Outlier, grouped
+from nfd.fleet.summary import Counts, MachineType, Summary
 from nfd.formats.words import abridged, count
-from nfd.inventory.machine import Machine
-from nfd.inventory.outliers import MIN_PEERS, Outlier, grouped
-from nfd.inventory.summary import Counts, MachineType, Summary
 
 _MAX_NAMES = 8
 _MAX_DIFFERENCES = 6

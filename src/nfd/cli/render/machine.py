@@ -6,9 +6,9 @@ from collections.abc import Iterable, Mapping
 
 from nfd.cli.render.facts import describe
 from nfd.discovery.text import is_positive, parse_integer
+from nfd.fleet.hardware import PciModel
+from nfd.fleet.machine import UNKNOWN, Machine
 from nfd.formats.words import abridged, count
-from nfd.inventory.hardware import PciModel
-from nfd.inventory.machine import UNKNOWN, Machine
 
 _NOTABLE_FLAGS = """AVX2 AVX512F AVX512VNNI AVX512BF16 AVX512FP16 AVX10 AMXBF16 AMXINT8 AMXFP16 AESNI SHA VMX SVM
 ASIMD NEON SVE SVE2 SME BF16 I8MM AES SHA2 VSX MMA VXE2 NNPA"""

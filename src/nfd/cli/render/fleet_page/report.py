@@ -4,21 +4,22 @@ from collections.abc import Callable, Iterator, Sequence
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
-from nfd.analysis.holds import find_holds
 from nfd.api.baseline import NodeBaseline
 from nfd.cli.render.facts import describe_differences, describe_hardware
-from nfd.cluster.master_inputs import ClusterMaster, MasterOptions
-from nfd.cluster.reader import BASELINES, ClusterReader, Unavailable
+from nfd.engine.baselines import check_node
 from nfd.engine.desired import requested_labels
 from nfd.engine.holds import WHY_HELD
+from nfd.fleet.fleet import read_history, read_zones
+from nfd.fleet.machine import Machine
+from nfd.fleet.outliers import comparable, find_outliers, grouped
+from nfd.fleet.summary import hardware_of
 from nfd.formats.errors import quote
-from nfd.hardware.baseline import CompiledBaseline, check_node
+from nfd.hardware.baseline import CompiledBaseline
 from nfd.hardware.names import describe_change
-from nfd.inventory.fleet import read_history, read_zones
-from nfd.inventory.machine import Machine
-from nfd.inventory.outliers import comparable, find_outliers, grouped
-from nfd.inventory.summary import hardware_of
 from nfd.lint.baselines import baseline_problem
+from nfd.preview.holds import find_holds
+from nfd.reader.master_inputs import ClusterMaster, MasterOptions
+from nfd.reader.reader import BASELINES, ClusterReader, Unavailable
 
 RECENT_DAYS = 30
 

@@ -1,0 +1,171 @@
+"""Finds the nodes that differ from their peers. Peers with the same bytes for a feature are examined once."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, TypeVar
+
+from nfd.fleet.comparators import Comparator, Facts, Subject, Value, comparators_for
+from nfd.fleet.hardware import Port
+from nfd.fleet.machine import UNKNOWN, Machine, by_machine_type
+
+T = TypeVar("T")
+
+MIN_PEERS = 3
+
+
+class Difference(NamedTuple):
+    subject: Subject
+    found: Value
+    usual: Value
+    agreeing: int
+    """How many peers have the usual value."""
+    compared: int
+    """How many nodes were compared, including this one."""
+    details: frozenset[Port] = frozenset()
+
+
+@dataclass(frozen=True)
+class Outlier:
+    node: str
+    machine_type: str
+    feature: str
+    differences: tuple[Difference, ...]
+
+
+def find_outliers(machines: Sequence[Machine]) -> list[Outlier]:
+    """Returns one outlier for each node and feature that differs, sorted by both."""
+    found: dict[tuple[str, str, str], list[Difference]] = defaultdict(list)
+    for machine_type, peers in comparable(machines).items():
+        is_virtual = 2 * sum(each.is_virtual for each in peers) > len(peers)
+        for feature in {name for each in peers for name in each.features.sets}:
+            for machine, differences in _compare(peers, feature, comparators_for(feature, is_virtual)):
+                found[machine.name, machine_type, feature] += differences
+    return [Outlier(*key, tuple(differences)) for key, differences in sorted(found.items())]
+
+
+def comparable(machines: Sequence[Machine]) -> dict[str, list[Machine]]:
+    return {
+        machine_type: peers
+        for machine_type, peers in by_machine_type(machines).items()
+        if machine_type != UNKNOWN and len(peers) >= MIN_PEERS
+    }
+
+
+def grouped(outliers: Iterable[Outlier]) -> list[list[Outlier]]:
+    """Groups the outliers that differ from the same peers in the same way, the rarest first."""
+    return sorted(_split(outliers, lambda each: (each.machine_type, each.feature, each.differences)), key=len)
+
+
+def minority_values(counts: Mapping[T, int]) -> set[T]:
+    """Returns the values that make a node an outlier, given how many nodes have each.
+
+    Beside a majority, a value is reported if one node has it, or up to a fifth of them; more are a rollout or a
+    second configuration. Without a majority it must be far rarer than the values of nine nodes in ten, as a fourth
+    kernel on one node is beside three on thirty each. So serial numbers, which all differ, are never reported.
+    """
+    total = sum(counts.values())
+    if total < MIN_PEERS:
+        return set()
+    if 2 * max(counts.values()) > total:
+        return {value for value, count in counts.items() if count <= max(1, total // 5)}
+    far_commoner = {size: sum(other for other in counts.values() if other >= 5 * size) for size in set(counts.values())}
+    return {value for value, count in counts.items() if 10 * far_commoner[count] >= 9 * total}
+
+
+_Findings = Iterator[tuple[Machine, Sequence[Difference]]]
+
+
+def _split(things: Iterable[T], key: Callable[[T], Hashable]) -> list[list[T]]:
+    groups: dict[Hashable, list[T]] = defaultdict(list)
+    for each in things:
+        groups[key(each)].append(each)
+    return list(groups.values())
+
+
+def _compare(peers: Sequence[Machine], feature: str, comparators: Sequence[Comparator]) -> _Findings:
+    # In a rollout from NFD, some workers have the source hardware and others do not.
+    may_be_missing = feature.startswith("hardware.")
+    for comparator in comparators:
+        for cohort in _split(peers, comparator.group_by):
+            having = [each for each in cohort if feature in each.features.sets]
+            if (
+                comparator is comparators[0]
+                and not may_be_missing
+                and having
+                and comparator.facts(having[0].feature(feature))
+            ):
+                yield from _compare_presence(cohort, feature)
+            yield from _compare_facts(having, feature, comparator)
+
+
+def _compare_presence(peers: Sequence[Machine], feature: str) -> _Findings:
+    states = [feature in each.features.sets for each in peers]
+    minority = _minority_facts({None: Counter(states)})
+    for machine, state in zip(peers, states, strict=True):
+        if difference := minority.get((None, state)):
+            yield machine, [difference]
+
+
+def _compare_facts(peers: Sequence[Machine], feature: str, comparator: Comparator) -> _Findings:
+    variants = _split(peers, lambda each: each.features.sets[feature])
+    if len(variants) < 2:
+        return
+
+    def facts_of(variant: Sequence[Machine]) -> Facts:  # Not cached: a thousand kernel configs take 1 GB.
+        return comparator.facts(variant[0].feature(feature))
+
+    minority = _minority_facts(_tally(((facts_of(variant), len(variant)) for variant in variants), comparator.absent))
+    minority = {key: each for key, each in minority.items() if comparator.matters(each.found, each.usual)}
+    rarely_absent = {each.subject: each for each in minority.values() if each.found == comparator.absent}
+    findings = []
+    for variant in variants if minority else ():
+        facts = facts_of(variant)
+        found = [minority[pair] for pair in facts.items() if pair in minority]
+        found += (rarely_absent[subject] for subject in rarely_absent.keys() - facts.keys())
+        findings.append((variant, sorted(found, key=str)))
+
+    ordinary = max((variant for variant, found in findings if not found), key=len, default=variants[0])
+    for variant, differences in _without_churn(findings, comparator.absent):
+        details = comparator.details(variant[0].feature(feature)) - comparator.details(ordinary[0].feature(feature))
+        detailed = [each._replace(details=frozenset(details)) for each in differences]
+        yield from ((machine, detailed) for machine in variant)
+
+
+def _tally(variants: Iterable[tuple[Facts, int]], absent: Value | None) -> dict[Subject, Counter[Value]]:
+    """Counts the nodes that have each value of each fact."""
+    pairs: Counter[tuple[Subject, Value]] = Counter()
+    total = 0
+    for facts, nodes in variants:
+        pairs.update(facts.items() if nodes == 1 else dict.fromkeys(facts.items(), nodes))
+        total += nodes
+    tally: dict[Subject, Counter[Value]] = defaultdict(Counter)
+    for (subject, value), count in pairs.items():
+        tally[subject][value] = count
+    for counts in tally.values():
+        if absent is not None and counts.total() < total:
+            counts[absent] += total - counts.total()
+    return tally
+
+
+def _minority_facts(tally: Mapping[Subject, Counter[Value]]) -> dict[tuple[Subject, Value], Difference]:
+    minority: dict[tuple[Subject, Value], Difference] = {}
+    for subject, counts in tally.items():
+        if len(counts) > 1 and (values := minority_values(counts)):
+            usual, total = max(sorted(counts, key=str), key=counts.__getitem__), counts.total()
+            minority |= {(subject, value): Difference(subject, value, usual, counts[usual], total) for value in values}
+    return minority
+
+
+_ByVariant = list[tuple[list[Machine], list[Difference]]]
+
+
+def _without_churn(findings: _ByVariant, absent: Value | None) -> _ByVariant:
+    """Drops the findings if most peers have some, since that is normal. What a node lacks may still stand out."""
+    total = sum(len(variant) for variant, _ in findings)
+    without_extras = [(variant, [each for each in found if each.usual != absent]) for variant, found in findings]
+    for candidates in (findings, without_extras):
+        remaining = [(variant, found) for variant, found in candidates if found]
+        if 2 * sum(len(variant) for variant, _ in remaining) <= total:
+            return remaining
+    return []

@@ -1,0 +1,134 @@
+"""A change that is not applied yet: rules, NodeFeatures and the daemons' settings, from files or a rendered chart."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from nfd.api.baseline import NodeBaseline
+from nfd.api.features import NodeFeature
+from nfd.api.files import Manifest, Warn, expand, is_kustomization
+from nfd.api.pod import ConfigMap, Pod
+from nfd.api.rules import NodeFeatureRule
+from nfd.engine.config import MasterSettings
+from nfd.engine.revision import ActiveRule
+from nfd.engine.store.objects import CachedNodeFeature, cache_node_feature
+from nfd.engine.store.shared import resolve_all
+from nfd.formats.binding import bind
+from nfd.formats.errors import InputError, UserError, did_you_mean, quote
+from nfd.preview.baselines import with_baselines
+from nfd.preview.outcome import describe_origin
+from nfd.reader.containers import config_maps_of
+from nfd.reader.daemons import MASTER, WORKER, Daemon, config_in, daemons_in
+from nfd.reader.master_inputs import ClusterMaster
+from nfd.reader.reader import ClusterReader
+
+RuleObjects = Mapping[str, NodeFeatureRule]
+
+
+@dataclass
+class Proposal:
+    manifests: list[Manifest] = field(default_factory=list)
+    rules: dict[str, NodeFeatureRule] = field(default_factory=dict)
+    """The rule objects by name. As with `kubectl apply`, a later one replaces an earlier one."""
+    features: list[CachedNodeFeature] = field(default_factory=list)
+    baselines: list[NodeBaseline] = field(default_factory=list)
+    workloads: list[tuple[str, Pod]] = field(default_factory=list)
+    config_maps: dict[str, ConfigMap] = field(default_factory=dict)
+    unused: list[str] = field(default_factory=list)
+    """A message for each file that the user named, and of which nothing is used."""
+
+    def daemon(self, program: str, running: Daemon, cluster: ClusterReader) -> Daemon | None:
+        """Returns how the daemon would be started, or None if the proposal does not say."""
+
+        def get_config_map(name: str, namespace: str) -> ConfigMap | None:
+            return self.config_maps.get(name) or config_maps_of(cluster)(name, namespace or running.namespace)
+
+        found = [
+            each for kind, workload in self.workloads for each in daemons_in(workload, kind, program, get_config_map)
+        ]
+        if not found:
+            configs = filter(None, (config_in(each, program) for each in self.config_maps.values()))
+            found = [
+                replace(running, config_source=each.config_source, config=each.config, error="") for each in configs
+            ]
+        if len({(each.arguments, each.config) for each in found}) > 1:
+            origins = "; ".join(each.origin for each in found)
+            raise UserError(f"the files have several settings for {program}, and only one can be tried: {origins}")
+        return found[0] if found else None
+
+    def applied_to(self, master: ClusterMaster, cluster: ClusterReader) -> ClusterMaster:
+        """Returns the master with the proposed settings, NodeFeatures and baselines."""
+        if daemon := self.daemon(MASTER, master.daemon, cluster):
+            master = master.with_settings(cluster, daemon, daemon.master_settings(master.settings.namespace))
+            if daemon.error:
+                master = replace(
+                    master, caveats=[*master.caveats, f"Defaults replace settings of {daemon.workload}: {daemon.error}"]
+                )
+        master = with_baselines(master, self.baselines)
+        return master.with_objects(self.features) if self.features else master
+
+
+def read_proposal(paths: Sequence[str], warn: Warn) -> Proposal:
+    """Reads files and directories. It is an error if nothing in them can be used."""
+    proposal = Proposal()
+    messages = []
+    for manifest in map(Manifest.read, expand(paths, warn)):
+        if _add(proposal, manifest, warn):
+            proposal.manifests.append(manifest)
+            continue
+        messages.append(f"{manifest.path}: there is no NodeFeatureRule or setting of NFD in it: {manifest.summary}")
+        if manifest.path in paths and not is_kustomization(manifest.path):
+            proposal.unused.append(messages[-1])
+    if messages and not proposal.manifests:
+        raise UserError("\n".join(messages))
+    for message in messages:
+        warn(message)
+    return proposal
+
+
+def _add(proposal: Proposal, manifest: Manifest, warn: Warn) -> bool:
+    """Adds the file's objects, and returns whether any of them concerns NFD."""
+    rules = manifest.objects(NodeFeatureRule, warn)
+    if not all(each.metadata.name for each in rules):
+        raise InputError(manifest.path, "a NodeFeatureRule has no metadata.name, which decides what it replaces")
+    proposal.rules |= {each.metadata.name: each for each in rules}
+    for each in (each for each in rules if not each.spec.rules):
+        warn(f"{manifest.path}: the NodeFeatureRule {quote(each.metadata.name)} has nothing under spec.rules")
+    is_used = bool(rules)
+    if any(tree.text_of("kind") == "NodeFeature" for tree in manifest.trees):
+        proposal.features += resolve_all(map(cache_node_feature, manifest.objects(NodeFeature, warn)))
+        is_used = True
+    if any(tree.text_of("kind") == "NodeBaseline" for tree in manifest.trees):
+        proposal.baselines += manifest.objects(NodeBaseline, warn)
+        is_used = True
+    for tree in manifest.trees:
+        if (kind := tree.text_of("kind")) == "ConfigMap":
+            config_map = bind(tree, ConfigMap)
+            proposal.config_maps[config_map.metadata.name] = config_map
+            is_used |= any(config_in(config_map, program) for program in (MASTER, WORKER))
+        elif kind in ("Deployment", "DaemonSet"):
+            workload = bind(tree, Pod)
+            proposal.workloads.append((kind, workload))
+            is_used |= any(any(daemons_in(workload, kind, each, lambda *_: None)) for each in (MASTER, WORKER))
+    return is_used
+
+
+def after_change(applied: RuleObjects, proposed: RuleObjects, deleted: Sequence[str] = ()) -> list[NodeFeatureRule]:
+    for name in deleted:
+        if name in proposed:
+            raise UserError(f"the NodeFeatureRule {quote(name)} cannot be both applied and deleted")
+        if name not in applied:
+            raise UserError(f"there is no NodeFeatureRule {quote(name)} to delete{did_you_mean(name, applied)}")
+    return [each for name, each in {**applied, **proposed}.items() if name not in deleted]
+
+
+def broken_rule_notes(rules: Iterable[ActiveRule], settings: MasterSettings) -> list[str]:
+    hold = " The master holds its outputs until it is fixed or deleted; this shows the state without that hold."
+    suffix = hold if settings.config.safety.hold_broken_rules else ""
+    return [f"The {describe_origin(rule)} is invalid: {rule.problem}.{suffix}" for rule in rules if rule.problem]
+
+
+def lacks_worker_note(nodes: str) -> str:
+    return (
+        f"There is no NodeFeature from nfd-worker for {nodes}. "
+        "The master holds the outputs of such a Node for a while; this shows the state after that hold."
+    )

@@ -1,0 +1,155 @@
+"""Reads the output of `kubectl get -o json` or `-o yaml`.
+
+A first scan indexes the offset of each object, from which it is read later. YAML and pipes are first
+copied to a temporary file.
+"""
+
+import contextlib
+import functools
+import os
+import shutil
+import sys
+import tempfile
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO
+
+import msgspec
+
+from nfd.api.meta import ObjectMeta, PartialObjectMetadata
+from nfd.formats import json_stream, yaml
+from nfd.formats.errors import InputError
+from nfd.formats.json_stream import Part
+from nfd.formats.selector import parse_selector
+from nfd.reader.reader import ClusterReader, KindMissing, Progress, ResourceType
+
+_LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"  # A copy of the object: too large to index.
+_NOT_A_DUMP = 'this is not the output of "kubectl get -o json" or "-o yaml"'
+
+
+class _TypedMetadata(PartialObjectMetadata, rename="camel"):
+    api_version: str = ""
+    kind: str = ""
+
+    @property
+    def group(self) -> str:
+        return self.api_version.rpartition("/")[0]
+
+
+@dataclass(frozen=True, slots=True)
+class _Stored:
+    file: IO[bytes]
+    offset: int
+    size: int
+    metadata: ObjectMeta
+
+    def read(self) -> bytes:
+        """Returns compact JSON, as a cluster sends it, so that equal features are equal bytes in every file."""
+        return msgspec.json.format(os.pread(self.file.fileno(), self.size, self.offset), indent=-1)
+
+
+_Index = dict[tuple[str, str], dict[str, _Stored]]
+"""The objects by group and kind, then by "namespace/name". A later copy of an object replaces an earlier one."""
+
+
+class DumpReader(ClusterReader):
+    def __init__(self, paths: Sequence[str], progress: Progress) -> None:
+        self._paths, self._progress = paths, progress
+        self._files = contextlib.ExitStack()
+        self.name = ", ".join(map(_display_name, paths))
+
+    def items(
+        self, resource: ResourceType, selector: str = "", *, namespace: str = "", only_metadata: bool = False
+    ) -> Iterator[bytes]:
+        label_selector = parse_selector(selector)
+        objects = self._objects(resource)
+        try:
+            for count, key in enumerate(sorted(objects), 1):
+                stored = objects[key]
+                if namespace in ("", stored.metadata.namespace) and label_selector.matches(stored.metadata.labels):
+                    self._progress(f"Reading {resource.plural}: {count:,} of {len(objects):,}")
+                    yield msgspec.json.encode({"metadata": stored.metadata}) if only_metadata else stored.read()
+        finally:
+            self._progress("")
+
+    def get(self, resource: ResourceType, name: str, namespace: str = "") -> bytes | None:
+        stored = self._objects(resource).get(f"{namespace}/{name}")
+        return stored.read() if stored else None
+
+    def close(self) -> None:
+        self._progress("")  # A read may have been abandoned.
+        self._files.close()
+
+    def _objects(self, resource: ResourceType) -> dict[str, _Stored]:
+        if (objects := self._index.get((resource.group, resource.kind))) is None:
+            command = f"kubectl get {resource.plural} -A -o json"
+            raise KindMissing(f'there is no {resource.kind} in {self.name}; add the output of "{command}" with --from')
+        return objects
+
+    @functools.cached_property
+    def _index(self) -> _Index:
+        index: _Index = defaultdict(dict)
+        try:
+            for path in self._paths:
+                try:
+                    self._scan(self._open(path), _display_name(path), index)
+                except OSError as error:
+                    raise InputError(_display_name(path), error.strerror or str(error)) from None
+        finally:
+            self._progress("")
+        return dict(index)
+
+    def _open(self, path: str) -> IO[bytes]:
+        file = sys.stdin.buffer if path == "-" else self._files.enter_context(Path(path).open("rb"))  # noqa: SIM115
+        if file.seekable():
+            return file
+        shutil.copyfileobj(file, copy := self._temporary())
+        return copy
+
+    def _temporary(self) -> IO[bytes]:
+        return self._files.enter_context(tempfile.TemporaryFile())
+
+    def _scan(self, file: IO[bytes], source: str, index: _Index) -> None:
+        size = file.seek(0, os.SEEK_END)
+        if not size:
+            raise InputError(source, "the file is empty")
+        file.seek(0)
+        if json_stream.looks_like_json(os.pread(file.fileno(), 4096, 0)):
+            store, parts = file, json_stream.stream(file, source)
+        else:
+            parts = _yaml_as_json(file, source, store := self._temporary())
+        entries: list[tuple[_TypedMetadata, _Stored]] = []
+        for number, part in enumerate(parts, 1):
+            self._progress(f"Reading {source}: {100 * file.tell() // size} %")
+            try:
+                head = msgspec.json.decode(part.content, type=_TypedMetadata)
+            except (msgspec.DecodeError, UnicodeDecodeError) as error:
+                raise InputError(source, f"{_NOT_A_DUMP}: in object {number}: {error}") from None
+            head.metadata.annotations.pop(_LAST_APPLIED, None)
+            stored = _Stored(store, part.offset, part.size, head.metadata)
+            if part.is_entry:
+                entries.append((head, stored))
+                continue
+            if not head.kind:
+                raise InputError(source, f"{_NOT_A_DUMP}: a document has no kind")
+            # The API server's own lists, such as a PodList, name the kind once for all their items.
+            listed = index[head.group, head.kind.removesuffix("List")]
+            for entry, place in entries if head.kind.endswith("List") else [(head, stored)]:
+                objects = index[entry.group, entry.kind] if entry.kind else listed
+                objects[f"{entry.metadata.namespace}/{entry.metadata.name}"] = place
+            entries.clear()
+
+
+def _display_name(path: str) -> str:
+    return "standard input" if path == "-" else path
+
+
+def _yaml_as_json(file: IO[bytes], source: str, store: IO[bytes]) -> Iterator[Part]:
+    for tree, is_entry in yaml.stream(file, source):
+        if not isinstance(tree, yaml.Mapping):
+            raise tree.error(_NOT_A_DUMP)
+        content = msgspec.json.encode(yaml.plain(tree))
+        yield Part(content, store.tell(), store.write(content), is_entry)
+    store.flush()

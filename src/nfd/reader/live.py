@@ -1,0 +1,83 @@
+"""Reads a live cluster. It sends only GET requests."""
+
+import asyncio
+import contextlib
+import re
+from collections.abc import AsyncIterator, Iterator
+
+from nfd.api.names import BASELINE_GROUP, GROUP, in_namespace
+from nfd.formats.errors import UserError
+from nfd.formats.selector import parse_selector
+from nfd.kube.client import ApiError, Client, Page
+from nfd.kube.config import RestConfig
+from nfd.reader.reader import ClusterReader, Forbidden, KindMissing, Progress, ResourceType
+
+_OBJECT_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]*")
+
+
+class LiveReader(ClusterReader):
+    def __init__(self, config: RestConfig, progress: Progress) -> None:
+        self._client = Client(config)
+        self._runner = asyncio.Runner()
+        self._progress = progress
+        self.name = self._client.server
+
+    def items(
+        self, resource: ResourceType, selector: str = "", *, namespace: str = "", only_metadata: bool = False
+    ) -> Iterator[bytes]:
+        parse_selector(selector)
+        params = {"labelSelector": selector} if selector else {}
+        size = 500 if only_metadata else resource.page_size
+        pages = self._client.pages(_path(resource, namespace), size, params=params, only_metadata=only_metadata)
+        count = 0
+        try:
+            with self._as_user_errors(resource):
+                while page := self._runner.run(_next(pages)):
+                    count += len(page.items or ())
+                    self._progress(f"Reading {resource.plural}: {count:,}")
+                    yield from map(bytes, page.items or ())
+        finally:
+            self._progress("")
+
+    def get(self, resource: ResourceType, name: str, namespace: str = "") -> bytes | None:
+        if not _OBJECT_NAME.fullmatch(name):  # Anything else could name another path.
+            return None
+        with self._as_user_errors(resource):
+            found = self._runner.run(self._client.get(f"{_path(resource, namespace)}/{name}"))
+            if found is None and "." in resource.group:  # The 404 may be that of a missing CRD.
+                self._runner.run(self._client.request("GET", resource.path.rpartition("/")[0]))
+            return found
+
+    def close(self) -> None:
+        self._progress("")  # A read may have been abandoned.
+        with self._runner:
+            self._runner.run(self._client.__aexit__())
+
+    @contextlib.contextmanager
+    def _as_user_errors(self, resource: ResourceType) -> Iterator[None]:
+        try:
+            yield
+        except ApiError as error:
+            match error.status:
+                case 0:
+                    raise UserError(f"{error}; check --kubeconfig and --context, or read a dump with --from") from None
+                case 401:
+                    raise UserError(f"{self.name} does not accept your credentials; log in again") from None
+                case 403:
+                    raise Forbidden(f"you have no permission to read {resource.plural}: {error}") from None
+                case 404 if "." in resource.group:
+                    program = {GROUP: "NFD", BASELINE_GROUP: "pynfd"}.get(resource.group, "nfd-topology-updater")
+                    raise KindMissing(f"{self.name} has no CRD for {resource.kind}; is {program} installed?") from None
+                case 404:
+                    raise UserError(f"{self.name} is not a Kubernetes API server: {error}") from None
+            raise
+
+
+def _path(resource: ResourceType, namespace: str) -> str:
+    if namespace and not _OBJECT_NAME.fullmatch(namespace):
+        raise UserError(f"{namespace!r} is not the name of a namespace")
+    return in_namespace(resource.path, namespace) if namespace else resource.path
+
+
+async def _next(pages: AsyncIterator[Page]) -> Page | None:
+    return await anext(pages, None)

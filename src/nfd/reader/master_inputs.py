@@ -1,0 +1,194 @@
+"""Reads what a cluster's master decides from: its settings, the NodeFeatures that it serves, and the rules."""
+
+import functools
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+
+import msgspec
+
+from nfd.api.features import NodeFeature
+from nfd.api.meta import ObjectMeta
+from nfd.api.names import NODE_NAME_LABEL
+from nfd.api.node import Node
+from nfd.api.rules import NodeFeatureRule
+from nfd.api.shared import SHARED_LABEL
+from nfd.engine.baselines import ActiveBaselines
+from nfd.engine.config import MasterSettings, read_config
+from nfd.engine.inputs import Inputs
+from nfd.engine.store.index import NodeFeatureIndex
+from nfd.engine.store.objects import CachedNodeFeature, MergedFeatures, cache_node_feature, decode_node_feature
+from nfd.engine.store.shared import resolve_all
+from nfd.formats import yaml
+from nfd.formats.errors import UserError
+from nfd.formats.words import abridged, count
+from nfd.reader.daemons import MASTER, Daemon, daemon_from_file, find_daemons
+from nfd.reader.reader import NAMESPACES, NODE_FEATURES, RULES, ClusterReader, KindMissing
+
+
+@dataclass(frozen=True)
+class MasterOptions:
+    """What the command line says about the master. The rest is looked up in the cluster."""
+
+    namespace: str | None = None
+    config_file: str | None = None
+
+
+@dataclass(frozen=True)
+class ClusterMaster:
+    daemon: Daemon
+    settings: MasterSettings
+    objects: Sequence[CachedNodeFeature]
+    """All NodeFeatures that were read, including those that the master does not serve."""
+    namespaces: Sequence[ObjectMeta] = ()
+    """The namespaces, if the settings select among them."""
+    caveats: Sequence[str] = ()
+    """Why the real master may decide otherwise."""
+    baselines: ActiveBaselines = field(default_factory=ActiveBaselines)
+
+    @property
+    def settings_origin(self) -> str:
+        return self.daemon.origin or "the defaults (no nfd-master found; see --master-config)"
+
+    @functools.cached_property
+    def inputs(self) -> Inputs:
+        inputs = Inputs(self.settings)
+        if not self.settings.instance:
+            inputs.baselines = self.baselines
+        for namespace in self.namespaces:
+            inputs.put_namespace(namespace.name, namespace.labels)
+        for each in self.objects:
+            inputs.features.put(each)
+        return inputs
+
+    @property
+    def features(self) -> NodeFeatureIndex:
+        return self.inputs.features
+
+    def features_of(self, node: Node) -> MergedFeatures:
+        """Returns all that rules can read about the Node, `node.label` included."""
+        return self.inputs.with_labels_of(node, self.features.merged(node.metadata.name))
+
+    @functools.cached_property
+    def unserved(self) -> list[CachedNodeFeature]:
+        """Returns the objects that name a node, but are in a namespace that the master does not select."""
+        nodes = {each.node for each in self.objects}
+        served = {each.key for node in nodes for each in self.features.merged(node).objects}
+        return [each for each in self.objects if each.node and each.key not in served]
+
+    @property
+    def notes(self) -> list[str]:
+        ignored = {
+            "restrictions.nodeFeatureNamespaceSelector does not select the namespace": self.unserved,
+            f"the label {NODE_NAME_LABEL} is missing": [each for each in self.objects if not each.node],
+        }
+        notes = list(self.caveats)
+        if unresolved := [each.node for each in self.objects if each.references]:
+            nodes = abridged(unresolved, 3)
+            notes.append(f"Shared features of {nodes} are missing or edited, so the master holds what depends on them")
+        for cause, objects in ignored.items():
+            if objects:
+                keys = abridged([each.key.removeprefix("/") for each in objects], 3)
+                notes.append(f"The master ignores {count(len(objects), 'NodeFeature')}, because {cause}: {keys}")
+        return notes
+
+    def has_worker_object(self, node: str) -> bool:
+        return any(each.is_from_worker(self.settings.namespace) for each in self.features.objects_of(node))
+
+    def with_settings(self, cluster: ClusterReader, daemon: Daemon, settings: MasterSettings) -> "ClusterMaster":
+        selects = settings.config.restrictions.node_feature_namespace_selector is not None
+        namespaces = list(cluster.metadata(NAMESPACES)) if selects else []
+        return replace(self, daemon=daemon, settings=settings, namespaces=namespaces)
+
+    def with_objects(self, objects: Iterable[CachedNodeFeature]) -> "ClusterMaster":
+        """Returns the master after those objects are applied, in order.
+
+        The output of `nfd discover` names no namespace. It goes to the workers', and so replaces its node's object.
+        """
+        by_key = {each.key: each for each in self.objects}
+        for each in objects:
+            placed = each if each.namespace else replace(each, namespace=self.settings.namespace)
+            by_key[placed.key] = placed
+        return replace(self, objects=list(by_key.values()))
+
+
+def read_master(cluster: ClusterReader, options: MasterOptions, node: str = "") -> ClusterMaster:
+    """Returns the master's settings and the NodeFeatures of every node, or only those of `node`."""
+    objects = list(feature_objects(cluster, node))
+    if node:  # An object that lacks its label is not selected by it.
+        unlabelled = cluster.metadata(NODE_FEATURES, f"!{NODE_NAME_LABEL},!{SHARED_LABEL}")
+        objects += (cache_node_feature(NodeFeature(metadata=each)) for each in unlabelled if node in each.name)
+    stored = [each for each in objects if each.namespace]
+    master = find_master(cluster, options, workers_namespace(stored))
+    if options.namespace and stored and all(each.namespace != options.namespace for each in stored):
+        caveat = f"No NodeFeature is in the namespace {options.namespace}; check --nfd-namespace"
+        master = replace(master, caveats=[*master.caveats, caveat])
+    return master.with_objects([*stored, *(each for each in objects if not each.namespace)])
+
+
+def find_master(cluster: ClusterReader, options: MasterOptions, likely_namespace: str = "") -> ClusterMaster:
+    """Returns the master with its settings, and without NodeFeatures."""
+    namespace = options.namespace or likely_namespace
+    master = ClusterMaster(Daemon(), MasterSettings(namespace=namespace), [])
+    if options.config_file:
+        daemon = daemon_from_file(options.config_file)
+        return master.with_settings(cluster, daemon, _settings_in(daemon, namespace))
+    daemons = find_daemons(cluster, MASTER, namespace)
+    if not daemons and namespace and not options.namespace:
+        daemons = find_daemons(cluster, MASTER, "")
+    if not daemons:
+        return master
+    daemon = min(daemons, key=lambda each: each.flag("instance") or "")
+    try:
+        settings, error = daemon.master_settings(daemon.namespace), daemon.error
+    except UserError as invalid:
+        settings, error = MasterSettings(namespace=daemon.namespace), f"its settings are invalid: {invalid}"
+    caveats = [f"Defaults replace settings of {daemon.workload}: {error}; see --master-config"] if error else []
+    identity = daemon.flag("instance"), daemon.namespace
+    if others := [each.workload for each in daemons if (each.flag("instance"), each.namespace) != identity]:
+        caveats.append(f"Other masters run too, and are left out: {', '.join(others)}")
+    return replace(master, caveats=caveats).with_settings(cluster, daemon, settings)
+
+
+def feature_objects(cluster: ClusterReader, node: str = "") -> Iterator[CachedNodeFeature]:
+    """Yields the NodeFeatures of every node, or only those of `node`, with their shared features."""
+
+    def decode(item: bytes) -> CachedNodeFeature:
+        try:
+            return decode_node_feature(item)
+        except msgspec.DecodeError as error:
+            raise cluster.malformed(item, error) from None
+
+    objects = list(map(decode, cluster.items(NODE_FEATURES, f"{NODE_NAME_LABEL}={node}" if node else "")))
+    for key in {target for each in objects for _, target in each.references if node and target}:
+        namespace, _, name = key.partition("/")
+        if item := cluster.get(NODE_FEATURES, name, namespace):
+            objects.append(decode(item))
+    return resolve_all(objects)
+
+
+def workers_namespace(objects: Iterable[CachedNodeFeature]) -> str:
+    """Returns the namespace of the largest objects that are named like their node, as a worker's are."""
+    sizes: Counter[str] = Counter()
+    for each in objects:
+        if each.name == each.node:
+            sizes[each.namespace] += 1 + len(each.features)
+    return max(sorted(sizes), key=sizes.__getitem__, default="")
+
+
+def read_settings(path: str | None, namespace: str = "") -> MasterSettings:
+    """Returns the settings of a master with that config file and no flags. The file must exist."""
+    return _settings_in(daemon_from_file(path) if path else Daemon(), namespace)
+
+
+def _settings_in(daemon: Daemon, namespace: str) -> MasterSettings:
+    layer = yaml.parse_one(daemon.config, daemon.config_source)
+    return MasterSettings(read_config([layer] if layer else []), namespace)
+
+
+def applied_rules(cluster: ClusterReader) -> tuple[dict[str, NodeFeatureRule], list[str]]:
+    """Returns the rule objects by name, and a note if a dump may simply have left them out."""
+    try:
+        return {each.metadata.name: each for each in cluster.objects(RULES, NodeFeatureRule)}, []
+    except KindMissing as error:
+        return {}, [f"No applied rules are taken into account: {error}"]
