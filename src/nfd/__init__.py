@@ -1,4 +1,4 @@
 """pynfd: node feature discovery and NUMA topology for Kubernetes."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 VERSION = f"v{__version__}"

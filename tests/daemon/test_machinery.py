@@ -8,6 +8,7 @@ import pytest
 
 from nfd.daemon import inotify, klog, log, serve
 from nfd.daemon.config import merge_layers, read_layers
+from nfd.daemon.readiness import Readiness
 from nfd.formats.errors import InputError, UserError
 from nfd.formats.yaml import Tree
 
@@ -50,7 +51,7 @@ def test_a_lasting_problem_is_logged_twice(logged):
 
 
 def test_the_port_answers_and_sigterm_ends_the_work(capfd):
-    listener, ready, replies = serve.listen(0), asyncio.Event(), []
+    listener, readiness, replies = serve.listen(0), Readiness(), []
 
     async def ask(request):
         reader, writer = await asyncio.open_connection("127.0.0.1", listener.getsockname()[1])
@@ -61,12 +62,12 @@ def test_the_port_answers_and_sigterm_ends_the_work(capfd):
     async def work():
         for request in (b"nonsense", b"POST /healthz?x", b"GET /metrics", b"GET /", b"GET /readyz"):
             await ask(request)
-        ready.set()
+        readiness.started()
         await ask(b"GET /readyz")
         os.kill(os.getpid(), signal.SIGTERM)
         await asyncio.Future()
 
-    serve.run(work, listener, serve.new_registry("demo"), ready)
+    serve.run(work, listener, serve.new_registry("demo"), readiness)
     assert [reply[9:12] for reply in replies] == [b"400", b"200", b"200", b"404", b"503", b"200"]
     assert replies[1].endswith(b"\r\n\r\n") and b"demo_build_info{version=" in replies[2]
     assert "Traceback" not in capfd.readouterr().err

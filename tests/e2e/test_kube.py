@@ -10,7 +10,8 @@ from lab.control_plane import wait_for
 from nfd.api.names import NAMESPACES, NODES
 from nfd.kube import client as client_module
 from nfd.kube import config, informer
-from nfd.kube.client import ApiError, Client
+from nfd.kube.client import Client
+from nfd.kube.errors import ApiError
 from nfd.master.cache import decode_node
 
 

@@ -49,7 +49,7 @@ def dry_run(page, cluster):
     variables = environment(cluster) | {"IMAGE": "registry.example.com/pynfd"}
     done = subprocess.run(command, cwd=ROOT, env=variables, capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stderr
-    assert "registry.example.com/pynfd:v0.1.0" in done.stdout
+    assert "registry.example.com/pynfd:v0.2.0" in done.stdout
     return sorted(re.findall(r"^kind: (Deployment|DaemonSet|Job)$", done.stdout, re.MULTILINE))
 
 

@@ -8,8 +8,9 @@ import pytest
 from lab.cluster import NAMESPACE, grant
 from lab.control_plane import wait_for
 from nfd.api import names, shared
-from nfd.kube.client import JSON, MERGE_PATCH, ApiError, Client
+from nfd.kube.client import JSON, MERGE_PATCH, Client
 from nfd.kube.config import load_in_cluster_or_file
+from nfd.kube.errors import ApiError
 from tests.e2e.rig import FEATURES, eventually
 from tests.hosts import SERVER, write_tree
 from tests.manifests import chart, of_kind

@@ -6,7 +6,8 @@ from types import SimpleNamespace
 import pytest
 
 from nfd.kube import config
-from nfd.kube.client import ApiError, Client
+from nfd.kube.client import Client
+from nfd.kube.errors import ApiError
 from tests.kube.test_config import kubeconfig_for
 
 

@@ -1,8 +1,8 @@
 import asyncio
 import itertools
 
-from nfd.kube.client import ApiError
 from nfd.kube.controller import Controller, Result
+from nfd.kube.errors import api_error
 from tests.clock import run_on_jumping_clock
 
 
@@ -53,7 +53,7 @@ def test_the_earliest_delay_counts():
 def test_failures_back_off_up_to_a_minute_and_hold_up_no_other_key():
     async def handle(key):
         if key == "bad":
-            raise ApiError(500, "no")
+            raise api_error(500, "no")
 
     starts = handled_in(600, lambda queue: [queue.add("bad"), queue.add("good")], handle)
     times = [time for time, key in starts if key == "bad"]
@@ -64,7 +64,7 @@ def test_failures_back_off_up_to_a_minute_and_hold_up_no_other_key():
 
 def test_retry_after_is_obeyed():
     async def handle(key):
-        raise ApiError(429, "busy", retry_after=7)
+        raise api_error(429, "busy", retry_after=7)
 
     assert handled_in(20, lambda queue: queue.add("a"), handle) == [(0, "a"), (7, "a"), (14, "a")]
 

@@ -10,7 +10,7 @@ from types import SimpleNamespace
 import pytest
 
 from nfd.kube import auth
-from nfd.kube.client import ApiError
+from nfd.kube.errors import ApiError
 
 V1 = "client.authentication.k8s.io/v1"
 

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from nfd.kube.client import ApiError
+from nfd.kube.errors import ApiError
 from nfd.kube.informer import Informer
 from nfd.master.cache import decode_namespace as read
 

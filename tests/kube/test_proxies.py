@@ -3,7 +3,7 @@
 import pytest
 from yarl import URL
 
-from nfd.kube.client import ApiError
+from nfd.kube.errors import ApiError
 from nfd.kube.proxy import proxy_from_environment
 
 SCHEMES = ["http", "https", "socks5"]

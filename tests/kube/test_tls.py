@@ -7,7 +7,7 @@ import pytest
 from nfd.compat.reference import parse_reference
 from nfd.compat.registry import Credentials, RegistryError, Repository
 from nfd.formats.errors import UserError
-from nfd.kube.client import ApiError
+from nfd.kube.errors import ApiError
 from nfd.kube.kubelet import get_from_kubelet
 
 VARIANTS = ["", "-without-ids", "-without-usage", "-intermediate"]

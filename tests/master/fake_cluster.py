@@ -14,7 +14,8 @@ from lab.merge_patch import merge_patch
 from nfd.api import names
 from nfd.api.node import Node
 from nfd.engine.patch import outputs_on
-from nfd.kube.client import ApiError, Client
+from nfd.kube.client import Client
+from nfd.kube.errors import api_error
 from nfd.master.manager import Manager
 from nfd.master.metrics import Metrics
 from tests.clock import JumpingLoop
@@ -179,11 +180,11 @@ class FakeCluster(Client):
         if method == "PATCH":
             self.before_write(path, body)
         if not (item := self.objects[collection].get(key.replace(":", "/"))):
-            raise ApiError(404, "not found")
+            raise api_error(404, "not found")
         if method == "PATCH":
             version = item["metadata"]["resourceVersion"]
             if body.get("metadata", {}).get("resourceVersion", version) != version:
-                raise ApiError(409, "the object has been modified")
+                raise api_error(409, "the object has been modified")
             (self.status_writes if collection in _WITH_STATUS else self.writes).append((self.loop.time(), path))
             item = self.put(collection, merge_patch(item, msgspec.to_builtins(body)))
         return msgspec.json.encode(item)
@@ -205,9 +206,9 @@ class FakeCluster(Client):
 
     def _check(self, collection):
         if collection in self.unreachable:
-            raise ApiError(0, "connection refused")
+            raise api_error(0, "connection refused")
         if self.deleted_crds.get(collection) == "gone":
-            raise ApiError(404, "not found")
+            raise api_error(404, "not found")
 
     def _record(self, collection, kind, item):
         item["metadata"]["resourceVersion"] = str(len(self.history) + 1)

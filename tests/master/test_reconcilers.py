@@ -4,7 +4,7 @@ import asyncio
 import itertools
 
 from nfd.api.names import NODE_FEATURE_RULES, NODES
-from nfd.kube.client import ApiError
+from nfd.kube.errors import api_error
 from nfd.master.cache import decode_node
 from nfd.master.time_slicer import TimeSlicer
 from tests.engine.builders import POD, when
@@ -122,7 +122,7 @@ def test_a_problem_of_many_nodes_and_resyncs_is_reported_once(fake, logged):
 
 def test_an_outage_is_logged_once_for_all_nodes(fake, logged):
     def fail(path, patch):
-        raise ApiError(500, "no")
+        raise api_error(500, "no")
 
     for name in ("n1", "n2"):
         fake.put_node(name=name)

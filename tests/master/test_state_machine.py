@@ -12,7 +12,7 @@ from nfd.api.rules import NodeFeatureRule
 from nfd.engine.outputs import OUTPUT_KINDS
 from nfd.engine.ownership import owned_keys
 from nfd.engine.patch import outputs_on
-from nfd.kube.client import ApiError
+from nfd.kube.errors import api_error
 from nfd.rules.rule import CompiledRule
 from tests.engine.builders import POD, F, node, patched, taints, when
 from tests.master.fake_cluster import FakeCluster
@@ -126,7 +126,7 @@ class Master(RuleBasedStateMachine):
         def before_write(path, patch):
             self.forget_what_the_master_took_over()
             if fails and path.endswith("/status"):
-                raise ApiError(500, "no")
+                raise api_error(500, "no")
 
         self.cluster.before_write = before_write
         self.cluster.wait()

@@ -5,7 +5,7 @@ import itertools
 import pytest
 
 from nfd.api.names import NODE_FEATURE_RULES
-from nfd.kube.client import ApiError
+from nfd.kube.errors import api_error
 from tests.engine.builders import POD, F, taints, when
 from tests.master.fake_cluster import GROUPS
 
@@ -84,7 +84,7 @@ def test_some_masters_write_no_status(fake, options):
 def test_a_status_that_cannot_be_written_costs_one_log_line(fake, code, logged):
     def refuse(path, patch):
         if path.startswith(NODE_FEATURE_RULES):
-            raise ApiError(code, "no")
+            raise api_error(code, "no")
 
     fake.before_write = refuse
     for name in "abc":

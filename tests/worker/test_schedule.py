@@ -5,7 +5,7 @@ import pytest
 
 from nfd.api.features import Features, FlagSet, Instance, InstanceSet, NodeFeatureSpec
 from nfd.discovery.worker_config import PodInterfaces, drop_unpublished
-from nfd.kube.client import ApiError
+from nfd.kube.errors import ApiError, api_error
 from nfd.worker.publisher import WriteDebouncer
 from nfd.worker.schedule import LatestValueQueue, now, passes, retry_forever
 from tests.clock import run_on_jumping_clock
@@ -56,7 +56,7 @@ def test_an_outage_is_retried_ever_more_slowly_and_then_the_latest_value_is_sent
     async def send(value, time):
         sent.append((value, time))
         if time < 300:
-            raise ApiError(0, "refused")
+            raise api_error(0, "refused")
         return 1000 if time < 1000 else None
 
     async def run():
@@ -88,7 +88,7 @@ def test_passes_do_not_run_ahead_of_a_slow_server():
 
 def test_a_final_error_is_not_retried():
     async def refuse():
-        raise ApiError(403, "forbidden")
+        raise api_error(403, "forbidden")
 
     with pytest.raises(ApiError):
         run_on_jumping_clock(retry_forever("access", refuse, lambda error: error.status == 403))

@@ -17,7 +17,7 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: nfd-gc
-          image: localhost/pynfd:v0.1.0
+          image: localhost/pynfd:v0.2.0
           imagePullPolicy: IfNotPresent
           command: [nfd-gc]
           args: []

@@ -26,7 +26,7 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: nfd-master
-          image: localhost/pynfd:v0.1.0
+          image: localhost/pynfd:v0.2.0
           imagePullPolicy: IfNotPresent
           command: [nfd-master]
           args: []

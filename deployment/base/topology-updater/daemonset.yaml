@@ -16,7 +16,7 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: nfd-topology-updater
-          image: localhost/pynfd:v0.1.0
+          image: localhost/pynfd:v0.2.0
           imagePullPolicy: IfNotPresent
           command: [nfd-topology-updater]
           args:

@@ -16,7 +16,7 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: nfd-worker
-          image: localhost/pynfd:v0.1.0
+          image: localhost/pynfd:v0.2.0
           imagePullPolicy: IfNotPresent
           command: [nfd-worker]
           args: []

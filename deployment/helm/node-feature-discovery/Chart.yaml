@@ -3,6 +3,6 @@ apiVersion: v2
 name: node-feature-discovery
 description: pynfd, a drop-in replacement for Node Feature Discovery that labels nodes by their hardware
 type: application
-version: 0.1.0
-appVersion: v0.1.0
+version: 0.2.0
+appVersion: v0.2.0
 keywords: [feature-discovery, node-labels, numa]

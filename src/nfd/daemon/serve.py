@@ -15,6 +15,7 @@ from prometheus_client import CollectorRegistry, Gauge, disable_created_metrics,
 from nfd import VERSION
 from nfd.daemon import log
 from nfd.daemon.memory import without_system_certificates
+from nfd.daemon.readiness import Readiness
 from nfd.formats.errors import UserError
 
 with without_system_certificates():  # That saves 2 MB in each daemon.
@@ -46,16 +47,17 @@ def run(
     work: Callable[[], Awaitable[None]],
     listener: socket.socket | None = None,
     registry: CollectorRegistry | None = None,
-    ready: asyncio.Event | None = None,
+    readiness: Readiness | None = None,
 ) -> None:
-    """Runs `work` until it returns, or SIGTERM or SIGINT cancels it. /readyz answers 503 until `ready` is set."""
+    """Runs `work` until it returns, or SIGTERM or SIGINT cancels it."""
 
     async def respond(request: web.BaseRequest) -> web.Response:
         match request.path:
             case "/healthz":
                 return web.Response()
-            case "/readyz":
-                return web.Response() if ready and ready.is_set() else web.Response(status=503, text="not ready\n")
+            case "/readyz" if readiness:
+                problem = readiness.problem()
+                return web.Response(status=503, text=f"not ready: {problem}\n") if problem else web.Response()
             case "/metrics" if registry:
                 return web.Response(body=generate_latest(registry), headers={"Content-Type": _METRICS_TYPE})
         return web.Response(status=404, text="404 page not found\n")

@@ -4,7 +4,8 @@ import msgspec
 
 from nfd.api import names
 from nfd.deployer.objects import Json, path_of
-from nfd.kube.client import APPLY_PATCH, MERGE_PATCH, ApiError, Client
+from nfd.kube.client import APPLY_PATCH, MERGE_PATCH, Client
+from nfd.kube.errors import ApiError
 
 _FIELD_MANAGER = "nfd-deployer"
 _PAGE_SIZE = 200

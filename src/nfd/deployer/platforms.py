@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from nfd.api.names import CONTROL_PLANE_LABELS
 from nfd.deployer.cluster import Cluster
 from nfd.formats.errors import FormatError, UserError, quote
-from nfd.kube.client import ApiError
+from nfd.kube.errors import ApiError
 
 KUBERNETES, OPENSHIFT, HYPERSHIFT = "Kubernetes", "OpenShift", "HyperShift"
 CONTROL_PLANE_LABEL, OLD_CONTROL_PLANE_LABEL = CONTROL_PLANE_LABELS

@@ -11,7 +11,7 @@ from nfd.deployer.cluster import Cluster
 from nfd.deployer.objects import Json, title
 from nfd.formats.duration import format_duration
 from nfd.formats.errors import UserError
-from nfd.kube.client import ApiError
+from nfd.kube.errors import ApiError
 
 WORKLOADS = ("DaemonSet", "Deployment")
 

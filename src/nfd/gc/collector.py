@@ -11,9 +11,11 @@ from nfd.api import names
 from nfd.api.meta import ObjectMeta, PartialObjectMetadata
 from nfd.api.shared import is_shared
 from nfd.daemon import log
+from nfd.daemon.readiness import Readiness
 from nfd.gc.shared import SharedUsage, UnusedTimers
-from nfd.kube.client import ApiError, Client
+from nfd.kube.client import Client
 from nfd.kube.controller import Controller, Result
+from nfd.kube.errors import ApiError
 from nfd.kube.informer import Informer
 
 COLLECTIONS = {"NodeFeature": names.NODE_FEATURES, "NodeResourceTopology": names.TOPOLOGIES}
@@ -50,7 +52,7 @@ class Collector:
         self._pending: dict[str, set[str] | None] = {}
         self._unused = UnusedTimers()
 
-    async def run(self, ready: asyncio.Event) -> None:
+    async def run(self, readiness: Readiness) -> None:
         nodes = Informer(
             self._client,
             names.NODES,
@@ -63,7 +65,7 @@ class Collector:
         async with asyncio.TaskGroup() as tasks:
             tasks.create_task(nodes.run())
             await nodes.synced.wait()
-            ready.set()
+            readiness.started()
             tasks.create_task(self._controller.run())
             while True:
                 for kind in self._kinds:

@@ -6,6 +6,7 @@ from typing import Any
 from nfd import VERSION
 from nfd.daemon import flags, log, serve, values
 from nfd.daemon.memory import trim_heap_forever
+from nfd.daemon.readiness import Readiness
 from nfd.formats.duration import parse_duration
 from nfd.formats.errors import FormatError
 from nfd.gc.collector import COLLECTIONS, Collector
@@ -33,12 +34,12 @@ def main(gc_interval: float, list_size: int, kinds: list[str], port: int, kubeco
     """Deletes the NodeFeatures and NodeResourceTopologies of Nodes that are gone."""
     client = Client(config.load_in_cluster_or_file(kubeconfig))
     registry = serve.new_registry("nfd_gc")
-    ready = asyncio.Event()
+    readiness = Readiness()
     log.info("starting nfd-gc", version=VERSION)
 
     async def collect() -> None:
         async with client, asyncio.TaskGroup() as tasks:
             tasks.create_task(trim_heap_forever())
-            await Collector(client, registry, gc_interval, list_size, kinds).run(ready)
+            await Collector(client, registry, gc_interval, list_size, kinds).run(readiness)
 
-    serve.run(collect, serve.listen(port), registry, ready)
+    serve.run(collect, serve.listen(port), registry, readiness)

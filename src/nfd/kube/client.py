@@ -14,6 +14,7 @@ from nfd.formats.errors import FormatError, InputError, UserError, printable
 from nfd.kube import transport
 from nfd.kube.auth import Authenticator, Credentials, impersonation_headers
 from nfd.kube.config import RestConfig
+from nfd.kube.errors import ApiError, NotFound, api_error
 from nfd.kube.proxy import parse_proxy
 from nfd.kube.tls import TlsConfig, read_pem
 from nfd.kube.transport import Headers, Response, Transport
@@ -30,14 +31,6 @@ _LONGEST_RETRY_AFTER = 60
 _MAX_ERROR_BYTES = 4 << 20
 
 Params = Mapping[str, str | int]
-
-
-class ApiError(UserError):
-    """A request failed. Status 0 means that there was no valid answer."""
-
-    def __init__(self, status: int, message: str, retry_after: float = 0) -> None:
-        super().__init__(printable(f"{message[:1000]} (HTTP {status})" if status else message))
-        self.status, self.retry_after = status, retry_after
 
 
 class _Retriable(ApiError):
@@ -123,9 +116,7 @@ class Client:
         """Returns the object, or None if it does not exist."""
         try:
             return await self.request("GET", path)
-        except ApiError as error:
-            if error.status != 404:
-                raise
+        except NotFound:
             return None
 
     async def patch(self, path: str, body: object) -> bytes:
@@ -186,7 +177,7 @@ class Client:
                 elif response.status == 401 and may_renew and await self._renew(credentials):
                     may_renew = False
                 else:
-                    raise _api_error(response, content, self._transport.via(url))
+                    raise _error_in(response, content, self._transport.via(url))
             raise transport.TransportError(f"more than {transport.MAX_REDIRECTS} redirects")
         except transport.TransportError as error:
             is_retriable = method == "GET" and isinstance(error, transport.ConnectionReset)
@@ -234,7 +225,7 @@ def _server_url(config: RestConfig) -> URL:
     raise FormatError(f"the server is not a valid URL: {cause}")
 
 
-def _api_error(response: Response, content: bytes, via_proxy: str) -> ApiError:
+def _error_in(response: Response, content: bytes, via_proxy: str) -> ApiError:
     try:
         message = msgspec.json.decode(content, type=Status).message or response.reason or ""
     except (msgspec.DecodeError, UnicodeError, RecursionError):  # It may be the proxy's own answer.
@@ -243,4 +234,4 @@ def _api_error(response: Response, content: bytes, via_proxy: str) -> ApiError:
     has_wait = wait.isdecimal() and len(wait) < 10
     is_retriable = response.status == 429 or (response.status >= 500 and has_wait)
     retry_after = min(int(wait), _LONGEST_RETRY_AFTER) if has_wait else 0
-    return (_Retriable if is_retriable else ApiError)(response.status, message, retry_after)
+    return (_Retriable if is_retriable else api_error)(response.status, message, retry_after)

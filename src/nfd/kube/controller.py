@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from nfd.daemon import log
 from nfd.kube.backoff import backoff
-from nfd.kube.client import ApiError
+from nfd.kube.errors import ApiError
 from nfd.kube.workqueue import WorkQueue
 
 _FIRST_RETRY_SECONDS, _LONGEST_RETRY_SECONDS = 0.05, 60.0

@@ -13,7 +13,8 @@ from typing import Generic, Protocol, TypeVar
 import msgspec
 
 from nfd.kube.backoff import backoff
-from nfd.kube.client import JSON, ApiError, Client, Status, metadata_only
+from nfd.kube.client import JSON, Client, Status, metadata_only
+from nfd.kube.errors import ApiError
 
 IDLE_SECONDS = 90.0  # Bookmarks come each minute. A watch that is silent for longer is presumed dead.
 _CATCH_UP_SECONDS = 1.0  # Missed events, or the error that the version has expired, come only after the watch's 200.

@@ -10,7 +10,8 @@ from typing import Any
 
 import msgspec
 
-from nfd.kube.client import ApiError, Client
+from nfd.kube.client import Client
+from nfd.kube.errors import ApiError
 
 _RELEASE_SECONDS = 2
 

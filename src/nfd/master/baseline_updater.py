@@ -9,8 +9,9 @@ from nfd.api.names import NODE_BASELINES
 from nfd.daemon import log
 from nfd.engine.baselines import ActiveBaselines
 from nfd.engine.inputs import Inputs
-from nfd.kube.client import ApiError, Client
+from nfd.kube.client import Client
 from nfd.kube.controller import Controller, Result
+from nfd.kube.errors import ApiError
 from nfd.kube.informer import Informer
 from nfd.lint.baselines import baseline_problem
 from nfd.master.cache import CachedBaseline, decode_baseline

@@ -18,7 +18,8 @@ from nfd.daemon import log
 from nfd.engine.outputs import OutputId
 from nfd.engine.patch import Json, outputs_on, with_version
 from nfd.kube.backoff import backoff
-from nfd.kube.client import MERGE_PATCH, ApiError, Client
+from nfd.kube.client import MERGE_PATCH, Client
+from nfd.kube.errors import ApiError
 from nfd.kube.informer import Informer
 
 NODE_PAGE_SIZE = 250

@@ -12,7 +12,8 @@ import msgspec
 from nfd.api.names import NODE_FEATURE_RULES, NODE_FEATURES
 from nfd.daemon import log
 from nfd.kube.backoff import backoff
-from nfd.kube.client import ApiError, Client
+from nfd.kube.client import Client
+from nfd.kube.errors import ApiError
 
 _DISCOVERY_LAG_SECONDS = 0.2  # The document and the deletions are the work of two controllers of the API server.
 _POLL_SECONDS = 1

@@ -7,7 +7,8 @@ from typing import NamedTuple
 from nfd.api.meta import timestamp
 from nfd.api.names import API_VERSION
 from nfd.daemon import log
-from nfd.kube.client import ApiError, Client
+from nfd.kube.client import Client
+from nfd.kube.errors import ApiError
 
 _MAX_QUEUED = 20_000  # Enough for two Events on each of 10,000 Nodes.
 _MAX_QUEUED_OTHERS = 500

@@ -11,8 +11,9 @@ from nfd.engine.inputs import Inputs
 from nfd.engine.limits import TOO_LARGE, WorkMeter, is_too_large
 from nfd.engine.result_cache import RuleResultCache
 from nfd.engine.steps import Steps
-from nfd.kube.client import ApiError, Client
+from nfd.kube.client import Client
 from nfd.kube.controller import Controller, Result
+from nfd.kube.errors import ApiError
 from nfd.kube.informer import Informer
 from nfd.master.cache import CachedGroup, NodeCache, decode_group
 from nfd.master.drift import DriftRateLimiter

@@ -12,8 +12,9 @@ from nfd.engine.revision import RuleId
 from nfd.engine.store.objects import CachedNodeFeature, MergedFeatures
 from nfd.engine.takeover import Takeover
 from nfd.engine.typos import UNCHECKED, Fleet
-from nfd.kube.client import ApiError, Client
+from nfd.kube.client import Client
 from nfd.kube.controller import Controller, Result
+from nfd.kube.errors import ApiError
 from nfd.kube.informer import Informer
 from nfd.master.cache import CachedObject, CachedRule, NodeCache
 from nfd.master.crd_monitor import CrdMonitor

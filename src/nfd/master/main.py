@@ -11,11 +11,13 @@ from nfd.api.names import LEASE_NAME
 from nfd.daemon import klog, log, serve
 from nfd.daemon.config import read_layers
 from nfd.daemon.memory import trim_heap_forever
+from nfd.daemon.readiness import Readiness
 from nfd.engine.config import MasterSettings
 from nfd.engine.flags import master_command, settings_from
 from nfd.formats.errors import UserError
 from nfd.kube import config
-from nfd.kube.client import ApiError, Client
+from nfd.kube.client import Client
+from nfd.kube.errors import ApiError
 from nfd.kube.leaderelection import LeaderElectionConfig, LeaderElector
 from nfd.master.manager import Manager
 from nfd.master.metrics import Metrics
@@ -39,10 +41,13 @@ def main(**given: Any) -> None:
     election = _election(client, settings) if given["enable_leader_election"] else None
     metrics = Metrics()
     tune_garbage_collector()
-    ready = asyncio.Event()
+    readiness = Readiness()
     listener = serve.listen(given["port"])
     serve.run(
-        lambda: _run(client, Manager(client, settings, metrics), election, ready), listener, metrics.registry, ready
+        lambda: _run(client, Manager(client, settings, metrics), election, readiness),
+        listener,
+        metrics.registry,
+        readiness,
     )
 
 
@@ -60,7 +65,7 @@ async def _prune(client: Client, settings: MasterSettings) -> None:
             raise UserError("a signal came before all Nodes were pruned") from None
 
 
-async def _run(client: Client, manager: Manager, election: LeaderElector | None, ready: asyncio.Event) -> None:
+async def _run(client: Client, manager: Manager, election: LeaderElector | None, readiness: Readiness) -> None:
     async def lead() -> None:
         log.info("acquired the Lease")
         try:
@@ -72,7 +77,7 @@ async def _run(client: Client, manager: Manager, election: LeaderElector | None,
         tasks.create_task(manager.run_informers())
         tasks.create_task(trim_heap_forever())
         await manager.wait_for_cache_sync()
-        ready.set()
+        readiness.started()
         await (election.run(lead) if election else manager.run_controllers())
 
 

@@ -13,7 +13,8 @@ from nfd.daemon import log
 from nfd.engine.config import MasterSettings
 from nfd.engine.inputs import CacheHealth, Inputs
 from nfd.engine.store.objects import decode_node_feature
-from nfd.kube.client import ApiError, Client
+from nfd.kube.client import Client
+from nfd.kube.errors import ApiError
 from nfd.kube.informer import Informer
 from nfd.lint.objects import errors_in_rule
 from nfd.master import cache

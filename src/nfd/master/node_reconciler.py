@@ -12,8 +12,8 @@ from nfd.engine.holds import Hold
 from nfd.engine.inputs import Inputs, NodeInputs
 from nfd.engine.outputs import KeyPatterns
 from nfd.engine.takeover import Takeover
-from nfd.kube.client import ApiError
 from nfd.kube.controller import Controller, Result
+from nfd.kube.errors import ApiError
 from nfd.master.cache import NodeCache
 from nfd.master.drift import ConflictDetector, DriftRateLimiter
 from nfd.master.hardware_syncer import HardwareSyncer

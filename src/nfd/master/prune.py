@@ -8,7 +8,8 @@ from nfd.engine.condition import condition_patch
 from nfd.engine.config import MasterSettings
 from nfd.engine.patch import compute_prune_patch, with_version
 from nfd.formats.errors import UserError
-from nfd.kube.client import STRATEGIC_MERGE_PATCH, ApiError, Client
+from nfd.kube.client import STRATEGIC_MERGE_PATCH, Client
+from nfd.kube.errors import ApiError
 from nfd.master.cache import NODE_PAGE_SIZE, CachedNode, decode_node
 
 _ATTEMPTS = 10

@@ -5,8 +5,9 @@ from collections.abc import Callable
 from typing import Any
 
 from nfd.daemon import log
-from nfd.kube.client import ApiError, Client
+from nfd.kube.client import Client
 from nfd.kube.controller import Result
+from nfd.kube.errors import ApiError
 from nfd.kube.informer import Informer
 
 _SECONDS_APART = 10

@@ -8,8 +8,9 @@ from collections.abc import AsyncIterator, Iterator
 from nfd.api.names import BASELINE_GROUP, GROUP, in_namespace
 from nfd.formats.errors import UserError
 from nfd.formats.selector import parse_selector
-from nfd.kube.client import ApiError, Client, Page
+from nfd.kube.client import Client, Page
 from nfd.kube.config import RestConfig
+from nfd.kube.errors import ApiError
 from nfd.reader.reader import ClusterReader, Forbidden, KindMissing, Progress, ResourceType
 
 _OBJECT_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]*")

@@ -1,6 +1,5 @@
 """Parses the command line of nfd-topology-updater, and starts its scans."""
 
-import asyncio
 import contextlib
 import os
 import socket
@@ -12,6 +11,7 @@ from prometheus_client import Counter
 from nfd import VERSION
 from nfd.api.names import CONFIG_DIRECTORY
 from nfd.daemon import flags, log, serve, values
+from nfd.daemon.readiness import Readiness
 from nfd.formats.duration import parse_duration
 from nfd.formats.errors import UserError, quote
 from nfd.formats.names import is_dns_subdomain
@@ -107,19 +107,19 @@ def main(
     errors = Counter(
         "nfd_topology_updater_scan_errors_total", "Scans that failed to read an input or to write.", registry=registry
     )
-    ready = asyncio.Event()
+    readiness = Readiness()
 
     async def work() -> None:
         async with Client(rest_config) if rest_config else contextlib.nullcontext() as client:
             sink = Publisher(client, own_namespace()) if client else Printer()
-            scan = Scanner(settings, files, kubelet, kubelet_config, sink, errors, ready, fail_fast=oneshot).scan
+            scan = Scanner(settings, files, kubelet, kubelet_config, sink, errors, readiness, fail_fast=oneshot).scan
             if oneshot:
                 await scan_once(scan)
             else:
                 await scan_forever(scan, sleep_interval, Path(state_dir) if state_dir else None)
 
     log.info("starting nfd-topology-updater", version=VERSION, node=node, kubeletConfig=kubelet_config.uri)
-    serve.run(work, _listen(port), registry, ready)
+    serve.run(work, _listen(port), registry, readiness)
 
 
 def _listen(port: int) -> socket.socket | None:

@@ -9,7 +9,8 @@ from nfd.api.meta import PartialObjectMetadata
 from nfd.api.topology import NodeResourceTopology
 from nfd.daemon import log
 from nfd.formats.errors import UserError
-from nfd.kube.client import JSON, MERGE_PATCH, ApiError, Client
+from nfd.kube.client import JSON, MERGE_PATCH, Client
+from nfd.kube.errors import ApiError
 from nfd.topology.desired import Json, merge_into
 
 _FIELD_MANAGER = {"fieldManager": "node-feature-discovery-topology-updater"}

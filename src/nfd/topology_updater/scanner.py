@@ -1,10 +1,9 @@
 """Runs one scan: it reads the kubelet and sysfs, and publishes the result."""
 
-import asyncio
-
 from prometheus_client import Counter
 
 from nfd.daemon import log
+from nfd.daemon.readiness import Readiness
 from nfd.formats.errors import UserError
 from nfd.host.files import Files
 from nfd.topology.desired import TopologySettings, desired_topology
@@ -25,12 +24,12 @@ class Scanner:
         config: KubeletConfig,
         sink: Sink,
         errors: Counter,
-        ready: asyncio.Event,
+        readiness: Readiness,
         *,
         fail_fast: bool = False,
     ) -> None:
         self._settings, self._files, self._kubelet, self._config = settings, files, kubelet, config
-        self._sink, self._errors, self._ready, self._fail_fast = sink, errors, ready, fail_fast
+        self._sink, self._errors, self._readiness, self._fail_fast = sink, errors, readiness, fail_fast
         self._manager: TopologyManager | None = None
         self._socket_identity = kubelet.socket_identity()
         self._scan_errors = log.TransitionLogger("scan failed, leaving the object unchanged", "scan error resolved")
@@ -59,7 +58,7 @@ class Scanner:
             self._scan_errors.replace({str(error): {"err": error}})
             return ScanResult.FAILED
         self._scan_errors.replace({})
-        self._ready.set()
+        self._readiness.started()
         self._socket_identity = socket_identity
         return ScanResult.KUBELET_RESTARTED if restarted else ScanResult.DONE
 

@@ -14,8 +14,9 @@ from nfd.daemon import log
 from nfd.discovery.text import valid_utf8
 from nfd.formats.errors import UserError, quote
 from nfd.formats.names import is_dns_subdomain
-from nfd.kube.client import ApiError, Client, metadata_only
+from nfd.kube.client import Client, metadata_only
 from nfd.kube.config import own_namespace
+from nfd.kube.errors import ApiError
 
 
 @dataclass(frozen=True)

@@ -1,12 +1,12 @@
 """The command line of nfd-worker."""
 
-import asyncio
 from typing import Any
 
 from nfd import VERSION
 from nfd.api import names
 from nfd.daemon import flags, klog, log, serve, values
 from nfd.daemon.config import read_layers
+from nfd.daemon.readiness import Readiness
 from nfd.discovery.worker_config import load_config, validate_owners
 from nfd.host.locate import open_host
 from nfd.kube.client import Client
@@ -66,5 +66,7 @@ def main(
     if oneshot:
         serve.run(lambda: run.once(runner, destination, core))
     else:
-        ready = asyncio.Event()
-        serve.run(lambda: run.run_forever(runner, destination, core, ready), serve.listen(port), registry, ready)
+        readiness = Readiness()
+        serve.run(
+            lambda: run.run_forever(runner, destination, core, readiness), serve.listen(port), registry, readiness
+        )

@@ -17,7 +17,8 @@ from nfd.daemon import log
 from nfd.discovery.worker_config import PodInterfaces
 from nfd.formats.errors import FormatError
 from nfd.hardware import history
-from nfd.kube.client import ApiError, Client
+from nfd.kube.client import Client
+from nfd.kube.errors import ApiError
 from nfd.worker.identity import read_metadata
 
 _VIRTUAL = "network.virtual"

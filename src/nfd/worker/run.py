@@ -6,8 +6,10 @@ from dataclasses import dataclass
 
 from nfd.api.features import NodeFeatureSpec
 from nfd.daemon.inotify import watch_directory
+from nfd.daemon.readiness import Readiness
 from nfd.discovery.worker_config import Core
-from nfd.kube.client import ApiError, Client
+from nfd.kube.client import Client
+from nfd.kube.errors import ApiError
 from nfd.worker import schedule
 from nfd.worker.discovery_runner import DiscoveryRunner
 from nfd.worker.identity import Identity, find_owners
@@ -39,9 +41,9 @@ async def once(runner: DiscoveryRunner, destination: Destination | None, core: C
 
 
 async def run_forever(
-    runner: DiscoveryRunner, destination: Destination | None, core: Core, ready: asyncio.Event
+    runner: DiscoveryRunner, destination: Destination | None, core: Core, readiness: Readiness
 ) -> None:
-    """Sets `ready` after the first publication or, with no destination, after the first discovery."""
+    """It is ready after the first publication or, with no destination, after the first discovery."""
     queue: schedule.LatestValueQueue[NodeFeatureSpec] = schedule.LatestValueQueue()
     async with destination.client if destination else contextlib.nullcontext():
         publisher = None
@@ -53,7 +55,7 @@ async def run_forever(
 
         async def publish(spec: NodeFeatureSpec, now: float) -> float | None:
             due = await publisher.publish(spec, now) if publisher else None
-            ready.set()
+            readiness.started()
             return due
 
         await asyncio.gather(_run_passes(runner, core.interval, queue), queue.deliver(publish))

@@ -9,7 +9,7 @@ from typing import Generic, TypeVar
 
 from nfd.daemon import log
 from nfd.kube.backoff import backoff
-from nfd.kube.client import ApiError
+from nfd.kube.errors import ApiError
 
 T = TypeVar("T")
 

@@ -15,7 +15,8 @@ from nfd.api.features import Features, NodeFeature, NodeFeatureSpec
 from nfd.daemon import log
 from nfd.discovery.worker_config import drop_unpublished
 from nfd.formats.errors import FormatError
-from nfd.kube.client import ApiError, Client
+from nfd.kube.client import Client
+from nfd.kube.errors import ApiError
 from nfd.worker.identity import read_metadata
 from nfd.worker.publisher import Publisher
 

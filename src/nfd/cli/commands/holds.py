@@ -14,8 +14,9 @@ from nfd.engine.holds import WHY_HELD
 from nfd.engine.outputs import NOUNS
 from nfd.formats.errors import UserError
 from nfd.formats.words import abridged, count
-from nfd.kube.client import ApiError, Client
+from nfd.kube.client import Client
 from nfd.kube.config import load_kubeconfig
+from nfd.kube.errors import ApiError
 from nfd.preview.holds import HeldKey, approvals, find_holds
 from nfd.reader.master_inputs import MasterOptions
 from nfd.reader.reader import NODES, ClusterReader
