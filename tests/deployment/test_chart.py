@@ -269,6 +269,12 @@ def test_the_master_may_watch_nodes_create_events_and_write_the_status_of_rules(
     assert ("nfd.k8s-sigs.io", "nodefeaturerules/status", "patch", None) in granted
 
 
+@pytest.mark.parametrize("role", [FULL, f"{FULL}-prune"])
+def test_whatever_removes_labels_may_see_who_uses_them(role):
+    granted = rights(one(chart(), "ClusterRole", role))
+    assert {("", "pods", "list", None), ("apps", "daemonsets", "list", None)} <= granted
+
+
 def test_the_master_and_the_worker_tolerate_startup_taints():
     own = {"key": "a.io/gpu", "operator": "Exists"}
     objects = chart({"master": {"config": {"startupTaints": ["a.io/new"]}}, "worker": {"tolerations": [own]}})

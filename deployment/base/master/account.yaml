@@ -19,6 +19,9 @@ rules:
   - {apiGroups: [nfd.k8s-sigs.io], resources: [nodefeaturerules/status], verbs: [patch]}
   - {apiGroups: [pynfd.dev], resources: [nodebaselines], verbs: [get, list, watch]}
   - {apiGroups: [pynfd.dev], resources: [nodebaselines/status], verbs: [patch]}
+  - {apiGroups: [resource.k8s.io], resources: [resourceslices], verbs: [list, watch]}
+  - {apiGroups: [""], resources: [pods], verbs: [list]}
+  - {apiGroups: [apps], resources: [daemonsets], verbs: [list]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

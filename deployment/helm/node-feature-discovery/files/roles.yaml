@@ -12,6 +12,10 @@ master:
   - {apiGroups: [nfd.k8s-sigs.io], resources: [nodefeaturerules/status], verbs: [patch]}
   - {apiGroups: [pynfd.dev], resources: [nodebaselines], verbs: [get, list, watch]}
   - {apiGroups: [pynfd.dev], resources: [nodebaselines/status], verbs: [patch]}
+  - {apiGroups: [resource.k8s.io], resources: [resourceslices], verbs: [list, watch]}
+  # To see which labels, resources and taints a workload depends on.
+  - {apiGroups: [""], resources: [pods], verbs: [list]}
+  - {apiGroups: [apps], resources: [daemonsets], verbs: [list]}
 worker:
   # Changing an object's owners takes `delete` under OwnerReferencesPermissionEnforcement.
   - {apiGroups: [nfd.k8s-sigs.io], resources: [nodefeatures], verbs: [create, get, update, delete]}
@@ -30,3 +34,5 @@ gc:
   - {apiGroups: [topology.node.k8s.io], resources: [noderesourcetopologies], verbs: [list, delete]}
 prune:
   - {apiGroups: [""], resources: [nodes, nodes/status], verbs: [get, list, patch, update]}
+  - {apiGroups: [""], resources: [pods], verbs: [list]}
+  - {apiGroups: [apps], resources: [daemonsets], verbs: [list]}
