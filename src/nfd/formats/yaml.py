@@ -128,6 +128,26 @@ def plain(tree: Tree) -> Any:
     return tree.value
 
 
+def tree_of(value: object, source: str = "") -> Tree:
+    """Returns the tree of a value that is already decoded, and so has no lines or columns."""
+    return _tree_of(msgspec.to_builtins(value), source, 0)
+
+
+def _tree_of(value: Any, source: str, depth: int) -> Tree:
+    if not isinstance(value, dict | list | tuple):
+        return _scalar_of(value, source)
+    if depth >= MAX_DEPTH:
+        raise InputError(source, f"nested more than {MAX_DEPTH} levels deep")
+    if isinstance(value, dict):
+        pairs = [(_scalar_of(key, source), _tree_of(item, source, depth + 1)) for key, item in value.items()]
+        return Mapping(source, 0, 0, pairs)
+    return Sequence(source, 0, 0, [_tree_of(item, source, depth + 1) for item in value])
+
+
+def _scalar_of(value: scalars.Value, source: str) -> Scalar:
+    return Scalar(source, 0, 0, scalars.as_text(value), value)
+
+
 def _syntax_error(error: yaml.MarkedYAMLError, content: bytes, source: str) -> InputError:
     line, column = (error.problem_mark.line, error.problem_mark.column) if error.problem_mark else (0, 0)
     cause = f"invalid YAML: {error.problem}"

@@ -8,6 +8,9 @@ from typing import Literal
 
 from nfd.api.files import Manifest
 from nfd.api.rules import Rule
+from nfd.checks.finding import Finding, at, entries, first_at_each_place, line_within, suggest
+from nfd.checks.names import check_element_name
+from nfd.checks.values import check_class_prefix
 from nfd.discovery.catalog import FEATURES, SOURCES
 from nfd.discovery.custom_rules import expand_shorthand
 from nfd.discovery.discoverer import LABEL_SOURCES, select_sources
@@ -19,10 +22,7 @@ from nfd.formats import yaml
 from nfd.formats.binding import Note, bind, fields_of
 from nfd.formats.errors import InputError, nearest, quote
 from nfd.formats.yaml import Mapping, Scalar, Sequence, Tree
-from nfd.lint.finding import Finding, at, entries, first_at_each_place, line_within, suggest
-from nfd.lint.names import check_element_name
 from nfd.lint.objects import check_rule
-from nfd.lint.values import check_class_prefix
 
 Owner = Literal["worker", "master", "custom"]
 CONFIG_KEYS: dict[str, Owner] = {"nfd-worker.conf": "worker", "nfd-master.conf": "master"}

@@ -5,11 +5,11 @@ from dataclasses import dataclass, field, replace
 
 from nfd.api.files import MANIFEST_SUFFIXES, Manifest, Warn, api_version_warning, expand
 from nfd.api.names import OPENSHIFT_API_VERSION
+from nfd.checks.finding import Finding
 from nfd.engine.config import MasterSettings
 from nfd.formats.advice import lookalike_in
 from nfd.formats.errors import UserError
 from nfd.lint.configs import configs_in, lint_config
-from nfd.lint.finding import Finding
 from nfd.lint.objects import count_rules, kind_of, lint_objects
 
 

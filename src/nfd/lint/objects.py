@@ -11,19 +11,19 @@ from nfd.api.files import is_kindless_object
 from nfd.api.meta import Schema
 from nfd.api.names import API_VERSION, BASELINE_API_VERSION, BASELINE_GROUP, GROUP, OPENSHIFT_API_VERSION
 from nfd.api.rules import GroupRule, Rule
+from nfd.checks.baselines import check_expectations
+from nfd.checks.finding import Finding, at, first_at_each_place, suggest
+from nfd.checks.templates import check_templates
+from nfd.checks.terms import check_term
 from nfd.engine.config import MasterSettings
 from nfd.formats import yaml
 from nfd.formats.binding import bind
 from nfd.formats.errors import InputError, quote
 from nfd.formats.names import is_dns_subdomain
 from nfd.formats.yaml import Tree
-from nfd.lint.baselines import check_baseline
-from nfd.lint.finding import Finding, at, first_at_each_place, suggest
-from nfd.lint.outputs import check_outputs
+from nfd.lint.outputs import check_outputs, check_printed_labels, check_taint
 from nfd.lint.references import check_references
 from nfd.lint.shape import check_shape
-from nfd.lint.templates import check_templates
-from nfd.lint.terms import check_term
 from nfd.rules.rule import CompiledRule
 
 _REQUIRED = Schema(required=True)
@@ -78,9 +78,8 @@ def lint_objects(trees: Iterable[yaml.Mapping], settings: MasterSettings) -> lis
 
 def errors_in_rule(rule: Rule, settings: MasterSettings) -> list[str]:
     """Returns the errors in one rule that the API server has stored, each with its suggestion."""
-    (tree,) = yaml.parse(msgspec.json.encode(rule), "")
-    errors = (each for each in check_rule(tree, Rule, settings)[1] if each.severity == "error")
-    return [each.message + (f"; {each.suggestion}" if each.suggestion else "") for each in errors]
+    _, findings = check_rule(yaml.tree_of(rule), Rule, settings)
+    return [finding.full_message for finding in findings if finding.severity == "error"]
 
 
 def count_rules(tree: yaml.Mapping) -> int:
@@ -123,10 +122,18 @@ def _check_object(kind: str, tree: yaml.Mapping) -> Iterator[Finding]:
 
 
 def _check_baseline(tree: yaml.Mapping, settings: MasterSettings) -> Iterator[Finding]:
-    spec = tree.get("spec")
+    written = tree.get("spec")
     # A misspelt field is also missing, and a second finding about that would only distract.
-    if spec and not any(each.omits_field for each in check_shape(spec, NodeBaselineSpec, "spec")):
-        yield from check_baseline(spec, settings)
+    if not written or any(finding.omits_field for finding in check_shape(written, NodeBaselineSpec, "spec")):
+        return
+    try:
+        spec = bind(written, NodeBaselineSpec)
+    except InputError as error:
+        yield Finding(Tree(error.source, error.line, error.column), error.cause)
+        return
+    yield from check_expectations(spec, written)
+    if spec.taint:
+        yield from check_taint(spec.taint, at(written, "taint"), settings)
 
 
 def _repeated_objects(objects: Iterable[tuple[str, Tree]]) -> Iterator[Finding]:
@@ -155,8 +162,10 @@ def check_rule(
         if is_complete or not any(test.problem for _, test in term.all_tests()):
             findings += check_term(term, at(tree, *path))
     if is_complete:
-        findings += check_templates(rule, tree, settings)
+        findings += check_templates(rule, tree)
     if isinstance(source, Rule):
+        if is_complete and "labelsTemplate" in rule.templates:
+            findings += check_printed_labels(source.labels_template, at(tree, "labelsTemplate"), settings)
         findings += check_outputs(source, tree, settings)
         outputs = source.labels, source.labels_template, source.annotations, source.extended_resources, source.taints
         if is_complete and not any((*outputs, source.vars, source.vars_template)):

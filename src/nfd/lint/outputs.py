@@ -5,6 +5,8 @@ from collections.abc import Iterator
 
 from nfd.api.names import FEATURE_PREFIX
 from nfd.api.rules import Rule, Taint
+from nfd.checks.finding import Finding, at, entries, suggest
+from nfd.checks.names import check_element_name, check_feature_name
 from nfd.discovery.catalog import FEATURES, ValueFormat
 from nfd.engine.config import MasterConfig, MasterSettings
 from nfd.engine.outputs import NOUNS, OutputKind, prefixed, taint_key
@@ -18,8 +20,7 @@ from nfd.engine.validation import (
 )
 from nfd.formats.errors import FormatError, nearest, quote
 from nfd.formats.yaml import Tree
-from nfd.lint.finding import Finding, at, entries, suggest
-from nfd.lint.names import check_element_name, check_feature_name
+from nfd.rules.keys import ANY_TEXT, output_lines
 
 DEFAULT_SETTINGS = MasterSettings(MasterConfig(enable_taints=True))
 """The settings that are assumed for an unknown master."""
@@ -45,6 +46,18 @@ def check_outputs(rule: Rule, tree: Tree, settings: MasterSettings) -> Iterator[
                 yield dropped(kind, key, value, rejection, place)
     for index, taint in enumerate(rule.taints):
         yield from check_taint(taint, at(tree, "taints", index), settings)
+
+
+def check_printed_labels(template: str, place: Tree, settings: MasterSettings) -> Iterator[Finding]:
+    """Checks the labels of a labelsTemplate, as far as they can be seen from its text."""
+    for line in output_lines(template):
+        key, equals, value = line.partition("=")
+        if not equals or key.startswith(ANY_TEXT):
+            continue
+        value = "0" if is_reference("label", value) else value.replace(ANY_TEXT, "0")
+        rejection = rejection_of("label", key.replace(ANY_TEXT, "0"), value, settings)
+        if rejection and (ANY_TEXT not in key or rejection.part != "policy"):
+            yield dropped("label", key.replace(ANY_TEXT, "X"), value, rejection, place)
 
 
 def check_taint(taint: Taint, tree: Tree, settings: MasterSettings) -> Iterator[Finding]:

@@ -6,9 +6,9 @@ from dataclasses import replace
 
 from nfd.api.names import FEATURE_PREFIX, RULE_MATCHED
 from nfd.api.rules import Rule
+from nfd.checks.finding import Finding, at, entries, suggest
 from nfd.formats.errors import quote
 from nfd.formats.yaml import Tree
-from nfd.lint.finding import Finding, at, entries, suggest
 from nfd.rules.keys import may_output
 from nfd.rules.rule import CompiledRule
 

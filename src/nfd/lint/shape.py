@@ -8,10 +8,10 @@ import msgspec
 
 from nfd.api.meta import Schema
 from nfd.api.rules import MatchExpression, Rule
+from nfd.checks.finding import Finding, suggest
 from nfd.formats.binding import advise, describe, fields_of
 from nfd.formats.errors import quote
 from nfd.formats.yaml import Mapping, Scalar, Sequence, Tree
-from nfd.lint.finding import Finding, suggest
 
 _SHORT_FORM = "only the worker's own config has short forms"
 

@@ -7,13 +7,13 @@ from collections.abc import Callable
 from nfd.api.baseline import NodeBaseline
 from nfd.api.names import NODE_BASELINES
 from nfd.daemon import log
+from nfd.engine.baseline_check import baseline_problem
 from nfd.engine.baselines import ActiveBaselines
 from nfd.engine.inputs import Inputs
 from nfd.kube.client import Client
 from nfd.kube.controller import Controller, Result
 from nfd.kube.errors import ApiError
 from nfd.kube.informer import Informer
-from nfd.lint.baselines import baseline_problem
 from nfd.master.cache import CachedBaseline, decode_baseline
 from nfd.master.crd_monitor import CrdMonitor
 

@@ -5,11 +5,11 @@ from dataclasses import replace
 
 from nfd.api.baseline import NodeBaseline
 from nfd.api.node import Node
+from nfd.engine.baseline_check import baseline_problem
 from nfd.engine.baselines import ActiveBaselines
 from nfd.engine.decision import apply_baselines
 from nfd.engine.desired import DesiredState
 from nfd.engine.steps import run_to_end
-from nfd.lint.baselines import baseline_problem
 from nfd.reader.master_inputs import ClusterMaster
 from nfd.reader.reader import BASELINES, ClusterReader, Unavailable
 

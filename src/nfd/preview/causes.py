@@ -10,6 +10,8 @@ from collections.abc import Callable, Iterator
 
 from nfd.api.names import FEATURE_PREFIX, RULE_MATCHED
 from nfd.api.node import Node
+from nfd.checks.names import check_element_name, check_feature_name
+from nfd.checks.values import check_values
 from nfd.discovery.catalog import FEATURES, SOURCES
 from nfd.discovery.custom_rules import load_rules
 from nfd.discovery.discoverer import LABEL_SOURCES, select_sources
@@ -23,8 +25,6 @@ from nfd.formats import yaml
 from nfd.formats.advice import intended
 from nfd.formats.errors import FormatError, UserError, quote
 from nfd.formats.words import abridged
-from nfd.lint.names import check_element_name, check_feature_name
-from nfd.lint.values import check_values
 from nfd.preview.outcome import describe_origin
 from nfd.preview.worker_labels import feature_behind, labels_from
 from nfd.reader.daemons import Daemon

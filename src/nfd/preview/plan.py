@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 from nfd.api.node import Node
 from nfd.api.pod import Pod
+from nfd.checks.finding import Finding
 from nfd.engine.budget import allowance
 from nfd.engine.desired import compute_desired
 from nfd.engine.holds import HoldReason
@@ -23,7 +24,6 @@ from nfd.formats import yaml
 from nfd.formats.errors import UserError
 from nfd.formats.words import abridged, count
 from nfd.lint.files import lint_manifests
-from nfd.lint.finding import Finding
 from nfd.preview.baselines import add_baseline_taints, with_applied_baselines
 from nfd.preview.holds import LabelGuard, PackedNodes
 from nfd.preview.outcome import NodeOutcome, compile_rules, describe_origin, outcome_on

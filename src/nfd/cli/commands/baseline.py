@@ -10,6 +10,7 @@ from nfd.api.files import read_objects
 from nfd.api.names import BASELINE_API_VERSION
 from nfd.cli.options import files_option, with_cluster, with_master
 from nfd.cli.output import console, output_option, print_json, text, warn
+from nfd.engine.baseline_check import baseline_problem
 from nfd.engine.baselines import check_node
 from nfd.fleet.capture import capture as capture_expectations
 from nfd.fleet.fleet import read_machines
@@ -20,7 +21,6 @@ from nfd.formats.names import is_dns_subdomain
 from nfd.formats.selector import parse_selector
 from nfd.formats.words import abridged, count
 from nfd.hardware.baseline import BaselineResult, CompiledBaseline
-from nfd.lint.baselines import baseline_problem
 from nfd.reader.master_inputs import MasterOptions, read_master
 from nfd.reader.reader import BASELINES, NODE_FEATURES, ClusterReader
 

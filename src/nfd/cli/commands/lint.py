@@ -6,12 +6,12 @@ from collections import Counter
 import click
 from rich.console import Console
 
+from nfd.checks.finding import Finding
 from nfd.cli.options import FILE, master_config_option
 from nfd.cli.output import console, output_option, print_json, text, warn
 from nfd.formats.errors import UserError, printable
 from nfd.formats.words import count
 from nfd.lint.files import Report, lint_files
-from nfd.lint.finding import Finding
 from nfd.lint.outputs import DEFAULT_SETTINGS
 from nfd.reader.master_inputs import read_settings
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from nfd.api.baseline import NodeBaseline
 from nfd.cli.render.facts import describe_differences, describe_hardware
+from nfd.engine.baseline_check import baseline_problem
 from nfd.engine.baselines import check_node
 from nfd.engine.desired import requested_labels
 from nfd.engine.holds import WHY_HELD
@@ -16,7 +17,6 @@ from nfd.fleet.summary import hardware_of
 from nfd.formats.errors import quote
 from nfd.hardware.baseline import CompiledBaseline
 from nfd.hardware.names import describe_change
-from nfd.lint.baselines import baseline_problem
 from nfd.preview.holds import find_holds
 from nfd.reader.master_inputs import ClusterMaster, MasterOptions
 from nfd.reader.reader import BASELINES, ClusterReader, Unavailable

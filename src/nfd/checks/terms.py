@@ -4,13 +4,13 @@ import re
 from collections.abc import Iterator
 
 from nfd.api.rules import OPERATORS, MatchExpression
+from nfd.checks.finding import Finding, at, entries, suggest
+from nfd.checks.names import check_element_name, check_feature_name
+from nfd.checks.values import COMPARISONS, check_values
 from nfd.discovery.catalog import FEATURES
 from nfd.formats.advice import intended
 from nfd.formats.errors import quote
 from nfd.formats.yaml import Tree
-from nfd.lint.finding import Finding, at, entries, suggest
-from nfd.lint.names import check_element_name, check_feature_name
-from nfd.lint.values import COMPARISONS, check_values
 from nfd.rules.expression import CompiledExpression
 from nfd.rules.term import CompiledTerm
 

@@ -3,21 +3,18 @@
 from collections.abc import Iterable, Iterator
 
 from nfd.api.rules import Rule
+from nfd.checks.finding import Finding, at, line_within, suggest
+from nfd.checks.names import check_element_name
 from nfd.discovery.catalog import FEATURES
-from nfd.engine.config import MasterSettings
-from nfd.engine.validation import is_reference
 from nfd.formats.errors import nearest, quote
 from nfd.formats.yaml import Tree
-from nfd.lint.finding import Finding, at, line_within, suggest
-from nfd.lint.names import check_element_name
-from nfd.lint.outputs import dropped, rejection_of
 from nfd.rules.keys import ANY_TEXT, output_lines
 from nfd.rules.rule import CompiledRule
 from nfd.rules.template import TemplateError, compile_template, syntax
 from nfd.rules.template.parser import parse
 
 
-def check_templates(rule: CompiledRule, tree: Tree, settings: MasterSettings) -> Iterator[Finding]:
+def check_templates(rule: CompiledRule, tree: Tree) -> Iterator[Finding]:
     labels_template = rule.source.labels_template if isinstance(rule.source, Rule) else ""
     for field, source in (("labelsTemplate", labels_template), ("varsTemplate", rule.source.vars_template)):
         place = at(tree, field)
@@ -34,16 +31,9 @@ def check_templates(rule: CompiledRule, tree: Tree, settings: MasterSettings) ->
             continue
         yield from _check_data(rule, parse(source)[0], place)
         for line in output_lines(source):
-            key, equals, value = line.partition("=")
-            if not equals and ANY_TEXT not in line:
-                yield Finding(
-                    place, f'{field} prints the line {quote(line)}, which has no "="', suggest(f"{line}=true")
-                )
-            elif field == "labelsTemplate" and equals and not key.startswith(ANY_TEXT):
-                value = "0" if is_reference("label", value) else value.replace(ANY_TEXT, "0")
-                rejection = rejection_of("label", key.replace(ANY_TEXT, "0"), value, settings)
-                if rejection and (ANY_TEXT not in key or rejection.part != "policy"):
-                    yield dropped("label", key.replace(ANY_TEXT, "X"), value, rejection, place)
+            if "=" not in line and ANY_TEXT not in line:
+                message = f'{field} prints the line {quote(line)}, which has no "="'
+                yield Finding(place, message, suggest(f"{line}=true"))
 
 
 def _check_data(rule: CompiledRule, statements: Iterable[syntax.Statement], place: Tree) -> Iterator[Finding]:

@@ -5,12 +5,12 @@ import re
 from collections.abc import Iterable
 
 from nfd.api.names import NODE_LABEL_FEATURE, RULE_MATCHED
+from nfd.checks.finding import Finding, suggest
 from nfd.discovery.catalog import FEATURES, FeatureDefinition
 from nfd.formats.advice import intended
 from nfd.formats.errors import quote
 from nfd.formats.words import abridged
 from nfd.formats.yaml import Tree
-from nfd.lint.finding import Finding, suggest
 
 _KNOWN = [*FEATURES, RULE_MATCHED]
 _MAX_LISTED = 16

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from nfd.formats.errors import quote
+from nfd.formats.errors import printable, quote
 from nfd.formats.yaml import Mapping, Scalar, Sequence, Tree
 
 Severity = Literal["error", "warning"]
@@ -21,6 +21,10 @@ class Finding:
     only_if_stored: bool = False
     """Whether only the API server objects to it, and Go's own reading of the YAML gives what the author meant."""
     rule: str | None = None
+
+    @property
+    def full_message(self) -> str:
+        return printable(f"{self.message}; {self.suggestion}" if self.suggestion else self.message)
 
 
 def suggest(*texts: str | None) -> str | None:

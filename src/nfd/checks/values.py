@@ -7,11 +7,11 @@ import re
 from collections.abc import Iterator
 
 from nfd.api.rules import MatchExpression
+from nfd.checks.finding import Finding, at, suggest
 from nfd.discovery.catalog import ElementDefinition, FeatureDefinition, ValueFormat
 from nfd.formats.advice import intended
 from nfd.formats.errors import quote
 from nfd.formats.yaml import Tree
-from nfd.lint.finding import Finding, at, suggest
 
 COMPARISONS = ("Gt", "Ge", "Lt", "Le", "GtLt", "GeLe")
 
