@@ -1,5 +1,6 @@
 import json
 import signal
+from unittest.mock import ANY
 
 import pytest
 
@@ -64,7 +65,10 @@ def test_at_rest_and_while_pods_come_nothing_is_written_or_logged(cluster, start
     worker = start(EACH_SECOND).wait_until_healthy()
     stored = settled(cluster)
     assert stored["metadata"]["labels"] == {names.NODE_NAME_LABEL: "n1"}
-    assert stored["metadata"]["annotations"] == {names.WORKER_VERSION_ANNOTATION: VERSION}
+    assert stored["metadata"]["annotations"] == {
+        names.WORKER_VERSION_ANNOTATION: VERSION,
+        names.WORKER_SETTINGS_ANNOTATION: ANY,
+    }
     assert stored["spec"]["labels"]["feature.node.kubernetes.io/pci-0302_10de.present"] == "true"
     after_passes(worker, 1)
     log, calls = worker.log, len(cluster.calls_of_account("worker"))
@@ -136,10 +140,13 @@ def test_owners_and_a_second_run_that_writes_nothing(cluster, start):
     ]
     assert first["metadata"]["ownerReferences"] == [each | {"blockOwnerDeletion": False} for each in expected]
     assert first["metadata"]["annotations"][names.WORKER_POD_UID_ANNOTATION] == pod["uid"]
+    assert first["metadata"]["annotations"][names.WORKER_OWNERS_ANNOTATION] == "node,pod,ds"
     assert once("-owner-refs=node,pod,ds") == first
     last = once("-no-owner-refs", "-no-publish-features=pci.*")
     assert "ownerReferences" not in last["metadata"] and "pci.device" not in last["spec"]["features"]["instances"]
     assert last["spec"]["labels"] == first["spec"]["labels"]
+    assert names.WORKER_OWNERS_ANNOTATION not in last["metadata"]["annotations"]
+    assert len({stored["metadata"]["annotations"][names.WORKER_SETTINGS_ANNOTATION] for stored in (first, last)}) == 2
 
 
 @pytest.mark.parametrize(

@@ -35,7 +35,7 @@ class Node:
 
     def publish(self, at=None):
         self.now = self.now if at is None else at
-        self.spec = self.loop.run(self.runner.run_pass())
+        self.spec, self.settings = self.loop.run(self.runner.run_pass())
         return self.spec
 
     def labels(self, at=None):
@@ -95,6 +95,16 @@ def test_each_failure_gets_its_own_five_minutes(node):
     node.labels(at=120)
     node.break_(VENDOR)
     assert GPU in node.labels(at=300) and GPU in node.labels(at=599)
+
+
+def test_the_digest_follows_the_rules_of_custom_d_but_neither_comments_nor_features_d(node):
+    before = node.settings
+    rules = node.root / CUSTOM_D / "numa"
+    rules.write_text("# A comment.\n" + rules.read_text())
+    write_tree(node.root, {f"{FEATURES_D}/site": "rack=r8"})
+    assert node.labels()["rack"] == "r8" and node.settings == before
+    rules.unlink()
+    assert "big" not in node.labels() and node.settings != before
 
 
 def test_what_is_gone_goes_at_once(node):

@@ -13,6 +13,7 @@ NODE_NAME_LABEL = f"{TRACKING_NAMESPACE}/node-name"
 WORKER_VERSION_ANNOTATION = f"{TRACKING_NAMESPACE}/worker.version"
 WORKER_POD_UID_ANNOTATION = f"{TRACKING_NAMESPACE}/worker.pod.uid"
 WORKER_SETTINGS_ANNOTATION = f"{TRACKING_NAMESPACE}/worker.settings"
+WORKER_OWNERS_ANNOTATION = f"{TRACKING_NAMESPACE}/worker.owners"
 CONTROL_PLANE_LABELS = "node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master"
 HISTORY_ANNOTATION = f"{TRACKING_NAMESPACE}/history"
 

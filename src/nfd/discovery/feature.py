@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from nfd.api.rules import GroupRule
 from nfd.discovery.element import ElementDefinition
 from nfd.discovery.reader import HostReader
 from nfd.formats.errors import printable, quote
@@ -52,6 +53,8 @@ class FeatureResult:
     uses_sysfs: bool = False
     is_abandoned: bool = False
     """Whether the worker gave up on the whole read, so that the result has nothing but the error."""
+    drop_in_rules: Sequence[GroupRule] = ()
+    """The rules of custom.d, in the result of the custom source."""
 
     @property
     def key(self) -> FeatureKey:

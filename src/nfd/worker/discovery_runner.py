@@ -14,6 +14,7 @@ from nfd.api.features import NodeFeatureSpec
 from nfd.daemon import log
 from nfd.discovery.discoverer import Discoverer, DiscoveryResult, select_sources
 from nfd.discovery.feature import Feature, FeatureKey, FeatureResult
+from nfd.discovery.settings_digest import settings_digest
 from nfd.discovery.sources import local
 from nfd.discovery.worker_config import WorkerConfig, drop_unpublished
 from nfd.host.files import Files, LocalFiles
@@ -23,6 +24,7 @@ from nfd.worker import size_limit, stored
 from nfd.worker.last_good import LastGoodCache, LastGoodResults
 from nfd.worker.last_good_files import LastGoodFiles
 from nfd.worker.open_files import OpenFiles
+from nfd.worker.publisher import Publication
 from nfd.worker.timed_reads import TimedReads, in_daemon_thread
 
 
@@ -50,6 +52,7 @@ class DiscoveryRunner:
         clock: Callable[[], float] = time.monotonic,  # The event loop's clock.
         reads: TimedReads | None = None,
     ) -> None:
+        self._config = config
         cache = LastGoodCache(clock)
         self.next_expiry = cache.next_expiry
         is_watched = select_sources(config.core.feature_sources, ["local"]) and isinstance(host.files, LocalFiles)
@@ -79,7 +82,7 @@ class DiscoveryRunner:
         self._last_good.seed(stored.results_of(spec))
         self._sysfs.had_content = stored.has_devices(spec)
 
-    async def run_pass(self, *, only_local: bool = False) -> NodeFeatureSpec:
+    async def run_pass(self, *, only_local: bool = False) -> Publication:
         features = [each for each in self._discoverer.features if not only_local or each.name.startswith("local.")]
         start = time.monotonic()
         self._results |= await self._run({(each.name, each.kind): partial(self._read, each) for each in features})
@@ -89,7 +92,8 @@ class DiscoveryRunner:
         results = list(self._results.values())
         custom = await self._run({("custom", None): partial(self._discoverer.run_custom_rules, results)})
         # In a thread, because a large features.d takes seconds, and /healthz must not wait for that.
-        return await in_daemon_thread(partial(self._combine, [*results, *custom.values()]))
+        spec = await in_daemon_thread(partial(self._combine, [*results, *custom.values()]))
+        return Publication(spec, settings_digest(self._config, custom["custom", None].drop_in_rules))
 
     def _read(self, feature: Feature) -> FeatureResult | None:
         """Returns None if the feature depends on /sys, and that is not mounted."""

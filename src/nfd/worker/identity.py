@@ -30,6 +30,9 @@ class Identity:
         annotations = {names.WORKER_VERSION_ANNOTATION: VERSION}
         if self.pod_uid:
             annotations[names.WORKER_POD_UID_ANNOTATION] = self.pod_uid
+        if owners:
+            # The garbage collector removes an owner that is gone, and the master must know that there was one.
+            annotations[names.WORKER_OWNERS_ANNOTATION] = ",".join(_KINDS[owner.kind] for owner in owners)
         labels = {names.NODE_NAME_LABEL: self.node}
         return ObjectMeta(self.node, self.namespace, labels=labels, annotations=annotations, owner_references=[*owners])
 

@@ -103,7 +103,7 @@ def _lacks_names(result: FeatureResult, last: FeatureResult) -> bool:
 def _fall_back(result: FeatureResult, last: FeatureResult) -> FeatureResult:
     labels = last.labels | result.labels
     if last.value is None:  # The custom rules, or a feature of which only the labels are published.
-        return dataclasses.replace(result, labels=labels)
+        return dataclasses.replace(result, labels=labels, drop_in_rules=last.drop_in_rules or result.drop_in_rules)
     if result.source not in USER_SOURCES or result.value is None:
         return dataclasses.replace(last, errors=result.errors)
     # The files that could be read count as they are. The stored object supplies what the others may have had.

@@ -25,6 +25,13 @@ _VIRTUAL = "network.virtual"
 _TOLERATED_SHARE_OF_MANAGED_FIELDS = 0.02
 
 
+class Publication(NamedTuple):
+    """What one pass has found, with the digest of the settings that explain it. They are always written together."""
+
+    spec: NodeFeatureSpec
+    settings: str
+
+
 class _RawMetadata(msgspec.Struct):
     metadata: dict[str, msgspec.Raw]
 

@@ -4,7 +4,6 @@ import asyncio
 import contextlib
 from dataclasses import dataclass
 
-from nfd.api.features import NodeFeatureSpec
 from nfd.daemon.inotify import watch_directory
 from nfd.daemon.readiness import Readiness
 from nfd.discovery.worker_config import Core
@@ -13,7 +12,7 @@ from nfd.kube.errors import ApiError
 from nfd.worker import schedule
 from nfd.worker.discovery_runner import DiscoveryRunner
 from nfd.worker.identity import Identity, find_owners
-from nfd.worker.publisher import Publisher
+from nfd.worker.publisher import Publication, Publisher
 from nfd.worker.sharing import SHARED_FEATURES, SharingPublisher
 
 
@@ -44,7 +43,7 @@ async def run_forever(
     runner: DiscoveryRunner, destination: Destination | None, core: Core, readiness: Readiness
 ) -> None:
     """It is ready after the first publication or, with no destination, after the first discovery."""
-    queue: schedule.LatestValueQueue[NodeFeatureSpec] = schedule.LatestValueQueue()
+    queue: schedule.LatestValueQueue[Publication] = schedule.LatestValueQueue()
     async with destination.client if destination else contextlib.nullcontext():
         publisher = None
         if destination:
@@ -53,8 +52,8 @@ async def run_forever(
             )
             runner.seed(await schedule.retry_forever("read the stored NodeFeature", publisher.read_stored))
 
-        async def publish(spec: NodeFeatureSpec, now: float) -> float | None:
-            due = await publisher.publish(spec, now) if publisher else None
+        async def publish(publication: Publication, now: float) -> float | None:
+            due = await publisher.publish(publication, now) if publisher else None
             readiness.started()
             return due
 
@@ -62,7 +61,7 @@ async def run_forever(
 
 
 async def _run_passes(
-    runner: DiscoveryRunner, interval: float | None, queue: schedule.LatestValueQueue[NodeFeatureSpec]
+    runner: DiscoveryRunner, interval: float | None, queue: schedule.LatestValueQueue[Publication]
 ) -> None:
     changed = asyncio.Event()
 

@@ -18,7 +18,7 @@ from nfd.formats.errors import FormatError
 from nfd.kube.client import Client
 from nfd.kube.errors import ApiError
 from nfd.worker.identity import read_metadata
-from nfd.worker.publisher import Publisher
+from nfd.worker.publisher import Publication, Publisher
 
 SHARED_FEATURES = "kernel.config", "kernel.enabledmodule", "pci.device"
 """The features that are large, and equal on nodes with the same kernel or hardware."""
@@ -65,17 +65,17 @@ class SharingPublisher:
                     kind.update(more | kind)
         return stored.spec
 
-    async def publish(self, spec: NodeFeatureSpec, now: float) -> float | None:
+    async def publish(self, publication: Publication, now: float) -> float | None:
         """Does what Publisher.publish does, after it has made sure of the shared objects."""
         await self._check_in_turn()
-        await self._sync_parts(spec.features)
+        await self._sync_parts(publication.spec.features)
         references = self._references()
-        due = await self._write(spec, now)
+        due = await self._write(publication, now)
         # nfd-gc may have deleted an object while nothing referred to it yet.
         for feature, _ in references.items() - self._confirmed.items():
             self._parts[feature] = await self._refresh(self._parts[feature])
         if self._references() != references:
-            due = await self._write(spec, now)
+            due = await self._write(publication, now)
         self._confirmed = self._references()
         self._errors.replace(
             {name: {"feature": name, "err": each.error} for name, each in self._parts.items() if each.error}
@@ -85,10 +85,15 @@ class SharingPublisher:
     def _references(self) -> shared.References:
         return {feature: part.desired.metadata.name for feature, part in self._parts.items() if not part.error}
 
-    async def _write(self, spec: NodeFeatureSpec, now: float) -> float | None:
+    async def _write(self, publication: Publication, now: float) -> float | None:
+        spec = publication.spec
         references = self._references()
         own = NodeFeatureSpec(drop_unpublished(spec.features, references), spec.labels)
-        return await self._publisher.publish(own, now, shared.reference_annotations(references))
+        annotations = {
+            names.WORKER_SETTINGS_ANNOTATION: publication.settings,
+            **shared.reference_annotations(references),
+        }
+        return await self._publisher.publish(own, now, annotations)
 
     async def _sync_parts(self, features: Features) -> None:
         """Brings the parts in line with the node's features, and stores the objects of new ones."""

@@ -37,14 +37,22 @@ class CustomSource:
     def read(self, reader: HostReader, features: Features) -> FeatureResult:
         labels: Labels = {}
         scope = Scope(lookup_in(features))
-        for loaded in [*self._static_rules, *_load_directory(reader, DIRECTORY, recurse=True)]:
+        drop_ins = list(_load_directory(reader, DIRECTORY, recurse=True))
+        for loaded in [*self._static_rules, *drop_ins]:
             reader.warnings += loaded.warnings
             for place, rule in loaded.rules:
                 result = rule.run(scope)
                 problems = [result.error, *(label_problem(*label) for label in result.labels.items())]
                 reader.warnings += [f"{place}: rule {quote(rule.source.name)}: {each}" for each in problems if each]
                 labels |= result.labels
-        return FeatureResult("custom", None, None, valid_labels(labels), tuple(reader.errors), tuple(reader.warnings))
+        return FeatureResult(
+            "custom",
+            None,
+            labels=valid_labels(labels),
+            errors=tuple(reader.errors),
+            warnings=tuple(reader.warnings),
+            drop_in_rules=[rule.source for loaded in drop_ins for _, rule in loaded.rules],
+        )
 
 
 def _load_directory(reader: HostReader, directory: str, *, recurse: bool) -> Iterator[LoadedRules]:
