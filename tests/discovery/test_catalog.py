@@ -42,6 +42,14 @@ def test_every_label_is_described(on):
     assert [name for name in labels if not re.fullmatch("|".join(patterns), name)] == []
 
 
+def test_a_feature_declares_the_labels_that_it_documents_and_no_other_features():
+    features = [feature for source in SOURCES.keys() - {"local"} for feature in SOURCES[source]]
+    for feature in features:
+        for name in feature.label_docs:
+            givers = {other.name for other in features if other.gives(f"feature.node.kubernetes.io/{name}")}
+            assert givers == {feature.name}, name
+
+
 def test_the_catalog_does_not_import_the_rule_engine():
     code = "import sys, nfd.discovery.catalog; print([m for m in ('re2', 'nfd.rules') if m in sys.modules])"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "[]\n"

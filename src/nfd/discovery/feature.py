@@ -2,8 +2,10 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
 from typing import Any, Literal
 
+from nfd.api.names import FEATURE_PREFIX
 from nfd.api.rules import GroupRule
 from nfd.discovery.element import ElementDefinition
 from nfd.discovery.reader import HostReader
@@ -32,8 +34,14 @@ class Feature:
     """If set, the feature can have any element, and `elements` lists only the well-known ones."""
     labels: Callable[[HostReader, Any], Labels] = lambda _reader, _value: {}
     """Makes labels, without the source's prefix, from the value that `read` returned."""
+    label_patterns: Sequence[str] = ()
+    """Shell patterns for the built-in labels that the feature gives, without their namespace."""
     label_docs: Mapping[str, str] = field(default_factory=dict)
-    """Says when each label is set. A name can have <placeholders>."""
+    """Says when each label is set, for the reference alone. A name can have <placeholders>."""
+
+    def gives(self, label: str) -> bool:
+        """Returns whether a published label is one of this feature's built-in ones."""
+        return any(fnmatchcase(label, FEATURE_PREFIX + pattern) for pattern in self.label_patterns)
 
 
 @dataclass(frozen=True)

@@ -1,15 +1,12 @@
 """Computes what a worker with another config would publish, from the features that it publishes today."""
 
 import dataclasses
-import re
 from collections import Counter
 from collections.abc import Iterator
-from fnmatch import fnmatchcase
 from typing import Any
 
 import msgspec
 
-from nfd.api.names import FEATURE_PREFIX
 from nfd.discovery.catalog import SOURCES
 from nfd.discovery.discoverer import LABEL_SOURCES, Discoverer, select_sources
 from nfd.discovery.feature import Feature, FeatureResult, Labels
@@ -22,20 +19,13 @@ from nfd.host.processor import CpuidDump
 from nfd.host.recording import RecordedFiles, Recording
 
 _EMPTY_HOST = Host(RecordedFiles({}, Recording()), CpuidDump({}))
-_BUILT_IN_LABELS = [
-    (FEATURE_PREFIX + re.sub("<[^>]*>", "*", name), feature)
-    for features in SOURCES.values()
-    for feature in features
-    for name in feature.label_docs
-    if feature.name != "local.label"
-]
 _CONFIGURABLE = ("cpu.cpuid", "kernel.config", "pci.device", "usb.device")
 """The features whose labels depend on `sources.*`. Those of the others are published as they would be again."""
 
 
 def feature_behind(label: str) -> Feature | None:
     """Returns the feature from which a built-in source makes that label."""
-    return next((feature for pattern, feature in _BUILT_IN_LABELS if fnmatchcase(label, pattern)), None)
+    return next((feature for features in SOURCES.values() for feature in features if feature.gives(label)), None)
 
 
 def labels_from(published: CachedNodeFeature, config: WorkerConfig) -> Labels:

@@ -1,6 +1,5 @@
 """Splits a stored NodeFeature into the results that made it, which are the last good ones of a new worker."""
 
-import re
 from collections.abc import Iterable
 from typing import Any
 
@@ -15,7 +14,7 @@ def results_of(spec: NodeFeatureSpec) -> list[FeatureResult]:
     built_in = [feature for source, features in SOURCES.items() if source != "local" for feature in features]
     results, by_users = [], spec.labels
     for feature in built_in:
-        labels = _declared_labels(feature, spec.labels)
+        labels = {name: value for name, value in spec.labels.items() if feature.gives(name)}
         prefix = f"{FEATURE_PREFIX}{feature.name.partition('.')[0]}-"
         results.append(_result(feature, spec, {name.removeprefix(prefix): value for name, value in labels.items()}))
         by_users = _without(by_users, labels)
@@ -51,11 +50,6 @@ def _value(feature: Feature, features: Features) -> Any:
     if feature.kind == "instance" and name in features.instances:
         return [instance.attributes for instance in features.instances[name].elements]
     return None
-
-
-def _declared_labels(feature: Feature, labels: Labels) -> Labels:
-    patterns = [re.sub("<.*?>", ".+", re.escape(FEATURE_PREFIX + name)) for name in feature.label_docs]
-    return {name: value for name, value in labels.items() if any(re.fullmatch(each, name) for each in patterns)}
 
 
 def _without(labels: Labels, names: Iterable[str]) -> Labels:

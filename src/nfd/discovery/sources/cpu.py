@@ -167,6 +167,7 @@ FEATURES = (
         identity.flags,
         [_flag_definition(flag) for flag in sorted(set().union(*identity.FLAGS.values()))],
         labels=flag_labels,
+        label_patterns=["cpu-cpuid.*"],
         label_docs={"cpu-cpuid.<flag>": "For each flag in `attributeWhitelist`, or else not in `attributeBlacklist`"},
     ),
     Feature(
@@ -176,6 +177,7 @@ FEATURES = (
         identity.flag_attributes,
         [element.integer("AVX10_VERSION", "The version of AVX10, where there is one")],
         labels=label_each_element("cpuid."),
+        label_patterns=["cpu-cpuid.AVX10_VERSION"],
         label_docs={"cpu-cpuid.AVX10_VERSION": "The element"},
     ),
     Feature(
@@ -193,6 +195,7 @@ FEATURES = (
             ),
         ],
         labels=label_each_element("model."),
+        label_patterns=["cpu-model.*"],
         label_docs={"cpu-model.<element>": "Each element"},
     ),
     Feature(
@@ -205,6 +208,7 @@ FEATURES = (
             element.integer("socket_count", "The number of physical packages"),
         ],
         labels=topology_labels,
+        label_patterns=["cpu-hardware_multithreading", "cpu-cpu_atom", "cpu-cpu_core"],
         label_docs={
             "cpu-hardware_multithreading": "The element, `false` too",
             "cpu-cpu_atom": "On a hybrid Intel processor with efficiency cores",
@@ -218,6 +222,7 @@ FEATURES = (
         cstate,
         [element.boolean("enabled", "Whether `max_cstate` is above 0")],
         labels=label_each_element("cstate."),
+        label_patterns=["cpu-cstate.enabled"],
         label_docs={"cpu-cstate.enabled": "The element, `false` too"},
     ),
     Feature(
@@ -231,6 +236,7 @@ FEATURES = (
             element.text("scaling_governor", "In active mode, the governor, if all CPUs have the same"),
         ],
         labels=label_each_element("pstate."),
+        label_patterns=["cpu-pstate.*"],
         label_docs={"cpu-pstate.<element>": "Each element, `false` too"},
     ),
     Feature(
@@ -240,6 +246,7 @@ FEATURES = (
         speed_select,
         [element.true_or_absent("bf.enabled", "Some cores have a raised base frequency")],
         labels=label_each_element("power.sst_"),
+        label_patterns=["cpu-power.sst_bf.enabled"],
         label_docs={"cpu-power.sst_bf.enabled": "The element"},
     ),
     Feature(
@@ -276,6 +283,7 @@ FEATURES = (
             element.true_or_absent("se.enabled", "The host supports IBM Secure Execution (s390x)"),
         ],
         labels=label_each_element("security.", exclude=["sgx.epc", *_CAPACITIES]),
+        label_patterns=["cpu-security.*"],
         label_docs={"cpu-security.<element>": "Each element that is a boolean"},
     ),
     Feature(
@@ -285,6 +293,7 @@ FEATURES = (
         coprocessor,
         [element.true_or_absent("nx_gzip", "POWER's compression engine (ppc64le)")],
         labels=label_each_element("coprocessor."),
+        label_patterns=["cpu-coprocessor.nx_gzip"],
         label_docs={"cpu-coprocessor.nx_gzip": "The element"},
     ),
 )

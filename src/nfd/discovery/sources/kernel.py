@@ -143,6 +143,7 @@ FEATURES = (
             element.integer("revision", "The third number", may_be_empty=True),
         ],
         labels=label_each_element("version."),
+        label_patterns=["kernel-version.*"],
         label_docs={"kernel-version.<element>": "Each element"},
     ),
     Feature(
@@ -153,6 +154,7 @@ FEATURES = (
         [element.text(name) for name in _WELL_KNOWN_OPTIONS.split()],
         element.text("<option>", "Named without `CONFIG_`; the value is `y`, `m`, a number or unquoted text"),
         labels=config_labels,
+        label_patterns=["kernel-config.*"],
         label_docs={"kernel-config.<option>": "For each of `configOpts`: `true` for `y` and `m`, else the value"},
     ),
     Feature(
@@ -178,6 +180,7 @@ FEATURES = (
         selinux,
         [element.boolean("enabled", "Whether it is enforcing")],
         labels=lambda _, found: true_if({"selinux.enabled": found["enabled"] == "true"}),
+        label_patterns=["kernel-selinux.enabled"],
         label_docs={"kernel-selinux.enabled": "If it is enforcing"},
     ),
     Feature(

@@ -62,6 +62,7 @@ FEATURES = (
             element.boolean("is_numa", "Whether there is more than one"),
         ],
         labels=lambda _, found: true_if({"numa": found["is_numa"] == "true"}),
+        label_patterns=["memory-numa"],
         label_docs={"memory-numa": "If there is more than one NUMA node"},
     ),
     Feature(
@@ -71,6 +72,7 @@ FEATURES = (
         swap,
         [element.boolean("enabled", "Whether some swap space is in use")],
         labels=lambda _, found: true_if({"swap": found["enabled"] == "true"}),
+        label_patterns=["memory-swap"],
         label_docs={"memory-swap": "If some swap space is in use"},
     ),
     Feature(
@@ -95,6 +97,7 @@ FEATURES = (
             element.text("mode", "Such as `raw`, `memory` or `dax`"),
         ],
         labels=non_volatile_labels,
+        label_patterns=["memory-nv.*"],
         label_docs={"memory-nv.present": "If there is any instance", "memory-nv.dax": "If a `devtype` is `nd_dax`"},
     ),
 )

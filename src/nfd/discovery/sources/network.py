@@ -65,6 +65,7 @@ FEATURES = (
             element.integer("sriov_totalvfs", "How many virtual functions there can be"),
         ],
         labels=labels,
+        label_patterns=["network-sriov.*"],
         label_docs={
             "network-sriov.capable": "If some `sriov_totalvfs` is above 0",
             "network-sriov.configured": "If some `sriov_numvfs` is above 0",

@@ -48,6 +48,7 @@ FEATURES = (
             element.text("iommu/intel-iommu/version", "Such as `6:0`"),
         ],
         labels=labels,
+        label_patterns=["pci-*"],
         label_docs={
             "pci-<id>.present": "For each device of a class in `deviceClassWhitelist`: `pci-0302_10de.present`",
             "pci-<id>.sriov.capable": "For each of those that has `sriov_totalvfs`",

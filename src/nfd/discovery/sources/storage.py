@@ -32,6 +32,7 @@ FEATURES = (
             element.choice("zoned", "Its zone model", ("none", "host-aware", "host-managed")),
         ],
         labels=labels,
+        label_patterns=["storage-nonrotationaldisk"],
         label_docs={"storage-nonrotationaldisk": "If some `rotational` is `0`"},
     ),
 )

@@ -62,6 +62,7 @@ FEATURES = (
         ],
         element.text("<variable>", "Each other variable of the file, without its quotes"),
         labels=os_release_labels,
+        label_patterns=["system-os_release.*"],
         label_docs={f"system-os_release.{name}": "The element" for name in _LABELLED},
     ),
     Feature(

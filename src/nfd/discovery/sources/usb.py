@@ -59,6 +59,7 @@ FEATURES = (
             element.text("serial", "The serial number, where there is one"),
         ],
         labels=labels,
+        label_patterns=["usb-*"],
         label_docs={
             "usb-<id>.present": "For each device of a class in `deviceClassWhitelist`: `usb-ff_1a6e_089a.present`"
         },
