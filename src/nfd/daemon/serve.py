@@ -48,13 +48,15 @@ def run(
     listener: socket.socket | None = None,
     registry: CollectorRegistry | None = None,
     readiness: Readiness | None = None,
+    why_restart: Callable[[], str | None] = lambda: None,
 ) -> None:
-    """Runs `work` until it returns, or SIGTERM or SIGINT cancels it."""
+    """Runs `work` until it returns, or SIGTERM or SIGINT cancels it. /healthz fails while `why_restart` has a cause."""
 
     async def respond(request: web.BaseRequest) -> web.Response:
         match request.path:
             case "/healthz":
-                return web.Response()
+                cause = why_restart()
+                return web.Response(status=503, text=f"not healthy: {cause}\n") if cause else web.Response()
             case "/readyz" if readiness:
                 problem = readiness.problem()
                 return web.Response(status=503, text=f"not ready: {problem}\n") if problem else web.Response()
