@@ -1,6 +1,7 @@
 """Deletes orphaned objects at start, on a timer, and when a Node is deleted. It reads only metadata."""
 
 import asyncio
+import contextlib
 from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass
 
@@ -15,7 +16,7 @@ from nfd.daemon.readiness import Readiness
 from nfd.gc.shared import SharedUsage, UnusedTimers
 from nfd.kube.client import Client
 from nfd.kube.controller import Controller, Result
-from nfd.kube.errors import ApiError
+from nfd.kube.errors import ApiError, Conflict, NotFound
 from nfd.kube.informer import Informer
 
 COLLECTIONS = {"NodeFeature": names.NODE_FEATURES, "NodeResourceTopology": names.TOPOLOGIES}
@@ -40,10 +41,19 @@ class Dependent:
 
 class Collector:
     def __init__(
-        self, client: Client, registry: CollectorRegistry, interval: float, page_size: int, kinds: Sequence[str]
+        self,
+        client: Client,
+        registry: CollectorRegistry,
+        interval: float,
+        page_size: int,
+        kinds: Sequence[str],
+        readiness: Readiness,
     ) -> None:
         self._kinds = kinds
-        self._client, self._interval, self._page_size = client, interval, page_size
+        self._client = client
+        self._interval = interval
+        self._page_size = page_size
+        self._readiness = readiness
         self._deleted = Counter("nfd_gc_objects_deleted_total", "Objects deleted.", ["kind"], registry=registry)
         self._failed = Counter("nfd_gc_object_delete_failures_total", "Failed deletions.", ["kind"], registry=registry)
         self._watch_errors = log.TransitionLogger("watch failed, retrying", "watch succeeds again")
@@ -52,7 +62,7 @@ class Collector:
         self._pending: dict[str, set[str] | None] = {}
         self._unused = UnusedTimers()
 
-    async def run(self, readiness: Readiness) -> None:
+    async def run(self) -> None:
         nodes = Informer(
             self._client,
             names.NODES,
@@ -65,7 +75,7 @@ class Collector:
         async with asyncio.TaskGroup() as tasks:
             tasks.create_task(nodes.run())
             await nodes.synced.wait()
-            readiness.started()
+            self._readiness.started()
             tasks.create_task(self._controller.run())
             while True:
                 for kind in self._kinds:
@@ -89,11 +99,14 @@ class Collector:
         if kind not in self._pending:
             return Result()
         deleted_nodes = self._pending.pop(kind)
+        activity = f"deleting orphans of the kind {kind}"
         try:
             await self._sweep(kind, deleted_nodes)
         except Exception:
             self._add_pending(kind, deleted_nodes)
+            self._readiness.failing(activity)
             raise
+        self._readiness.working(activity)
         await asyncio.sleep(_SWEEP_PAUSE_SECONDS)
         if kind == "NodeFeature" and self._unused.is_running:
             self._add_pending(kind, set())
@@ -101,7 +114,8 @@ class Collector:
         return Result()
 
     async def _sweep(self, kind: str, deleted_nodes: set[str] | None) -> None:
-        dependents, usage = [], SharedUsage()
+        dependents = []
+        usage = SharedUsage()
         async for metadata in self._list(kind):
             usage.add(metadata)
             if kind != "NodeFeature" or not is_shared(metadata.labels):
@@ -109,12 +123,12 @@ class Collector:
         garbage = []
         if kind == "NodeFeature":
             expired = self._unused.expired(usage.unused(), asyncio.get_running_loop().time())
-            garbage = [_dependent(kind, each) for each in expired]
+            garbage = [_dependent(kind, shared) for shared in expired]
         garbage += await self._orphans(dependents, deleted_nodes)
         failure = None
-        for each in garbage:
+        for orphan in garbage:
             try:
-                await self._delete(kind, each)
+                await self._delete(kind, orphan)
             except ApiError as error:
                 self._failed.labels(kind).inc()
                 failure = error
@@ -122,33 +136,29 @@ class Collector:
             raise failure
 
     async def _orphans(self, dependents: list[Dependent], deleted_nodes: set[str] | None) -> list[Dependent]:
-        candidates = [each for each in dependents if deleted_nodes is None or each.node in deleted_nodes]
+        candidates = [dependent for dependent in dependents if deleted_nodes is None or dependent.node in deleted_nodes]
         if not candidates:
             return []
         # Nodes are listed second, or the objects of a new Node would look orphaned.
         pages = self._client.pages(names.NODES, self._page_size, only_metadata=True)
         nodes = {_read_node(raw).key async for page in pages for raw in page.items or ()}
-        return [each for each in candidates if each.node not in nodes]
+        return [candidate for candidate in candidates if candidate.node not in nodes]
 
     async def _list(self, kind: str) -> AsyncIterator[ObjectMeta]:
-        try:
+        with contextlib.suppress(NotFound):  # That CRD is not installed.
             async for page in self._client.pages(COLLECTIONS[kind], self._page_size, only_metadata=True):
                 for raw in page.items or ():
                     yield _decode(raw).metadata
-        except ApiError as error:
-            if error.status != 404:  # That CRD is not installed.
-                raise
 
     async def _delete(self, kind: str, orphan: Dependent) -> None:
         try:
             # An object that has been written since the list may belong to a Node that has come back.
             options = {"preconditions": {"resourceVersion": orphan.resource_version}}
             await self._client.request("DELETE", orphan.path, options)
-        except ApiError as error:
-            if error.status == 409:
-                self._enqueue(kind, {orphan.node})
-            elif error.status != 404:
-                raise
+        except Conflict:
+            self._enqueue(kind, {orphan.node})
+            return
+        except NotFound:
             return
         self._deleted.labels(kind).inc()
         log.info("deleted an orphaned object", path=orphan.path, node=orphan.node)
@@ -156,8 +166,10 @@ class Collector:
     def _on_watch_error(self, error: ApiError | None) -> None:
         if error is None:
             self._watch_errors.end("Node")
+            self._readiness.working("watching Nodes")
         elif error.status != 410:
             self._watch_errors.start("Node", kind="Node", err=error)
+            self._readiness.failing("watching Nodes")
 
 
 def _read_node(raw: msgspec.Raw) -> _CachedNode:

@@ -40,6 +40,6 @@ def main(gc_interval: float, list_size: int, kinds: list[str], port: int, kubeco
     async def collect() -> None:
         async with client, asyncio.TaskGroup() as tasks:
             tasks.create_task(trim_heap_forever())
-            await Collector(client, registry, gc_interval, list_size, kinds).run(readiness)
+            await Collector(client, registry, gc_interval, list_size, kinds, readiness).run()
 
     serve.run(collect, serve.listen(port), registry, readiness)
