@@ -14,7 +14,7 @@ from pathlib import Path
 from bench.process import cpu_seconds, memory_mb
 from lab.cluster import Cluster
 from lab.control_plane import wait_for
-from lab.kubelet import GIB, Machine, configz, device, memory, pod, write
+from lab.kubelet import GIB, Machine, certificate, configz, device, memory, pod, write
 from nfd.api.names import TOPOLOGIES
 
 ZONES, CPUS_IN_A_ZONE, DEVICES, PODS = 8, 48, 256, 250
@@ -85,7 +85,7 @@ def main():
         tempfile.TemporaryDirectory() as name,
         Cluster((folder := Path(name)) / "plane") as cluster,
         Machine(folder / "host", cpus, gibibytes=256) as machine,
-        configz(folder, {"secret": page}) as uri,
+        configz(certificate(machine.state / "pki/kubelet"), {"secret": page}) as uri,
     ):
         populate(machine)
         write(folder / "token", "secret")

@@ -108,24 +108,40 @@ class Machine:
         return reply if isinstance(reply, bytes) else context.abort(reply, "not now")
 
 
+def certificate(stem, signed_by=None, address="127.0.0.1"):
+    """Writes STEM.crt and STEM.key. The certificate signs itself, unless another stem is given."""
+    stem.parent.mkdir(parents=True, exist_ok=True)
+    request = f"openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN={stem.name}".split()
+    request += ["-addext", f"subjectAltName=IP:{address}", "-keyout", f"{stem}.key", "-out", f"{stem}.crt"]
+    if signed_by:
+        request += ["-CA", f"{signed_by}.crt", "-CAkey", f"{signed_by}.key"]
+    subprocess.run(request, check=True, capture_output=True)
+    return stem
+
+
 @contextlib.contextmanager
-def configz(folder, pages):
-    """The kubelet's self-signed HTTPS port, as a URI. `pages` has the reply for each token that it accepts."""
+def configz(stem, pages, received=None):
+    """The kubelet's HTTPS port with that certificate, as a URI.
+
+    `pages` has the reply, or an HTTP status, for each token that it knows. The list `received` collects the tokens.
+    """
 
     class Handler(http.server.BaseHTTPRequestHandler):
         def do_GET(self):
-            page = pages.get(self.headers["Authorization"].removeprefix("Bearer "))
-            self.send_response(200 if page else 401)
+            token = self.headers["Authorization"].removeprefix("Bearer ")
+            if received is not None:
+                received.append(token)
+            page = pages.get(token, 401)
+            is_refused = isinstance(page, int)
+            self.send_response(page if is_refused else 200)
             self.end_headers()
-            self.wfile.write(page or b"Unauthorized")
+            self.wfile.write(b"" if is_refused else page)
 
         def log_message(self, *_):
             pass
 
-    request = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=k -keyout key -out crt"
-    subprocess.run(request.split(), cwd=folder, check=True, capture_output=True)
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    context.load_cert_chain(folder / "crt", folder / "key")
+    context.load_cert_chain(f"{stem}.crt", f"{stem}.key")
     with http.server.HTTPServer(("127.0.0.1", 0), Handler) as server:
         server.socket = context.wrap_socket(server.socket, server_side=True)
         threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()

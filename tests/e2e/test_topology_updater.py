@@ -1,3 +1,4 @@
+import itertools
 import json
 import subprocess
 
@@ -23,7 +24,6 @@ def on_topologies(verbs):
 
 ROLES = {
     "updating": [on_topologies("create get update"), grant("", "namespaces", "get")],
-    "patching": [on_topologies("create patch"), grant("", "namespaces", "get")],
     "deployer": [on_topologies("create get update"), grant("", "nodes", "get list"), grant("", "pods", "get")],
     "deleting": [on_topologies("create get update delete"), grant("", "namespaces", "get")],
 }
@@ -81,7 +81,7 @@ def test_it_publishes_at_start_and_on_each_checkpoint_without_asking_for_pods(up
     updater.shows(3, 1)
 
 
-@pytest.mark.parametrize("role", ["updating", "patching", "deployer"])
+@pytest.mark.parametrize("role", ["updating", "deployer"])
 def test_under_each_role_it_creates_updates_and_corrects_drift(updater, role):
     daemon = updater.start(FAST, role=role)
     assert owners(updater.shows(3, 4)) == ([] if role == "deployer" else [("Namespace", NAMESPACE)])
@@ -107,7 +107,22 @@ def test_an_idle_node_sends_no_write_however_the_kubelet_orders_its_lists(update
     updater.pods = updater.pods[::-1]
     updater.allocatable = {name: items[::-1] for name, items in updater.allocatable.items()}
     updater.scans(5)
-    assert {call["verb"] for call in updater.cluster.calls_of_account("topology-updating")[before:]} == {"get"}
+    calls = updater.cluster.calls_of_account("topology-updating")[before:]
+    assert {(call["verb"], call["requestURI"]) for call in calls} == {("get", f"{PATH}?resourceVersion=0")}
+
+
+def test_every_write_rests_on_a_current_read(updater):
+    before = len(updater.cluster.calls_of_account("topology-updating"))
+    updater.start(FAST)
+    updater.shows(3, 4)
+    updater.pods = [PINNED]
+    updater.shows(3, 2)
+    updater.cluster.patch(PATH, {"zones": []})
+    updater.shows(3, 2)
+    updater.scans(2)
+    calls = updater.cluster.calls_of_account("topology-updating")[before:]
+    before_updates = [read["requestURI"] for read, call in itertools.pairwise(calls) if call["verb"] == "update"]
+    assert before_updates == [PATH, PATH]
 
 
 def test_a_device_plugin_may_register_late_and_the_last_pod_may_leave(updater):

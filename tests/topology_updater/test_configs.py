@@ -1,7 +1,8 @@
 import pytest
 
-from lab.kubelet import configz
+from lab.kubelet import certificate, configz
 from nfd.formats.errors import InputError, UserError
+from nfd.kube.kubelet import KubeletIdentity
 from nfd.topology.kubelet import TopologyManager
 from nfd.topology_updater.config import read_config
 from nfd.topology_updater.kubelet_config import KubeletConfig, parse_configz, parse_file
@@ -57,7 +58,7 @@ def test_an_invalid_configz_reply_is_an_error(page):
 
 @pytest.mark.parametrize(("address", "host"), [("192.0.2.1", "192.0.2.1"), ("2001:db8::1", "[2001:db8::1]")])
 def test_the_default_uri(address, host):
-    assert KubeletConfig("", address, "token").uri == f"https://{host}:10250/configz"
+    assert KubeletConfig("", address, "token", KubeletIdentity()).uri == f"https://{host}:10250/configz"
 
 
 @pytest.mark.parametrize(
@@ -71,14 +72,14 @@ def test_the_default_uri(address, host):
 )
 def test_a_uri_that_can_never_work_is_refused_at_start(uri, address, origin):
     with pytest.raises(UserError, match=f"^{origin}: the host, port or path of .* is malformed"):
-        KubeletConfig(uri, address, "token")
+        KubeletConfig(uri, address, "token", KubeletIdentity())
 
 
 async def test_configz_is_read_with_the_current_token(tmp_path):
     token = tmp_path / "token"
     pages = {"new": b'{"kubeletconfig": {"topologyManagerScope": "pod", "more": 1}}', "large": b" " * (2**20 + 1)}
-    with configz(tmp_path, pages) as uri:
-        config = KubeletConfig(uri, "", str(token))
+    with configz(certificate(tmp_path / "pki/kubelet"), pages) as uri:
+        config = KubeletConfig(uri, "", str(token), KubeletIdentity(tmp_path))
         for text, message in [("old", r"Unauthorized.*HTTP 401"), ("a\nb", "on one line"), ("large", "than 1 MiB")]:
             token.write_text(text)
             with pytest.raises(InputError, match=message):

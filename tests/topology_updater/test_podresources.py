@@ -1,3 +1,5 @@
+import socket
+
 import grpc
 import pytest
 
@@ -63,3 +65,24 @@ async def test_a_restarted_kubelet_is_noticed_and_reached(machine):
     machine.start_kubelet()
     assert (await kubelet.allocatable()).cpus == tuple(range(1, 8))
     assert kubelet.socket_identity() != first
+
+
+async def test_a_socket_is_dead_after_30_seconds_of_refusals_but_not_while_it_is_missing(machine):
+    now = 0
+    client = PodResourcesClient(str(machine.socket), lambda: now)
+
+    async def is_dead_after(seconds):
+        nonlocal now
+        now += seconds
+        with pytest.raises(InputError):
+            await client.pods()
+        return client.why_dead() is not None
+
+    machine.stop_kubelet()
+    assert [await is_dead_after(0), await is_dead_after(60)] == [False, False]
+    with socket.socket(socket.AF_UNIX) as abandoned:
+        abandoned.bind(str(machine.socket))
+    assert [await is_dead_after(0), await is_dead_after(29), await is_dead_after(1)] == [False, False, True]
+    machine.start_kubelet()
+    await client.pods()
+    assert client.why_dead() is None

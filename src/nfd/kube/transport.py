@@ -28,6 +28,8 @@ _REDIRECTS = (301, 302, 303, 307, 308)
 
 Headers = Sequence[tuple[str, str]]
 Response = aiohttp.ClientResponse
+Trust = ssl.SSLContext | aiohttp.Fingerprint
+"""How a server is recognised: by who signed its certificate, or by that certificate itself."""
 
 
 class TransportError(UserError):
@@ -40,6 +42,10 @@ class TimedOut(TransportError):
 
 class ConnectionReset(TransportError):
     """The connection was closed before the reply began."""
+
+
+class Untrusted(TransportError):
+    """The server's certificate was refused, so nothing was sent."""
 
 
 class Transport:
@@ -72,7 +78,7 @@ class Transport:
 
     @contextlib.asynccontextmanager
     async def open(
-        self, method: str, url: URL, headers: Headers, tls: ssl.SSLContext, seconds: float, body: bytes | None = None
+        self, method: str, url: URL, headers: Headers, tls: Trust, seconds: float, body: bytes | None = None
     ) -> AsyncIterator[Response]:
         """Yields the response once its headers have arrived. `seconds` is the longest silence.
 
@@ -155,6 +161,8 @@ async def read_body(response: Response, limit: int | None = None) -> bytes:
 
 
 def _error_type(error: Exception) -> type[TransportError]:
+    if isinstance(error, aiohttp.ClientConnectorCertificateError | aiohttp.ServerFingerprintMismatch):
+        return Untrusted
     cause = error.os_error if isinstance(error, aiohttp.ClientConnectorError) else error
     if isinstance(cause, TimeoutError):
         return TimedOut

@@ -17,7 +17,9 @@ from nfd.formats.errors import UserError, quote
 from nfd.formats.names import is_dns_subdomain
 from nfd.host.locate import open_host
 from nfd.kube.client import Client
-from nfd.kube.config import SERVICE_ACCOUNT, load_in_cluster_or_file, own_namespace
+from nfd.kube.config import SERVICE_ACCOUNT, RestConfig, load_in_cluster_or_file, own_namespace
+from nfd.kube.kubelet import KubeletIdentity
+from nfd.kube.tls import read_pem
 from nfd.topology.desired import ALL_NAMESPACES, TopologySettings
 from nfd.topology.fingerprint import ALL_PODS, METHODS
 from nfd.topology_updater.config import read_config
@@ -55,6 +57,9 @@ _SOCKET = f"{_STATE_DIR}/pod-resources/kubelet.sock"
 @flags.flag(
     "api-auth-token-file", str, "Bearer token for an https URI.", default=str(SERVICE_ACCOUNT / "token"), metavar="FILE"
 )
+@flags.flag(
+    "kubelet-insecure-tls", values.boolean, "Send that token without verifying the certificate.", default="false"
+)
 @flags.flag("watch-namespace", str, "Count only pods in this namespace.", default=ALL_NAMESPACES, metavar="NAME")
 @flags.flag("pods-fingerprint", values.boolean, "Publish the fingerprint of the node's pods.", default="true")
 @flags.flag(
@@ -76,6 +81,7 @@ def main(
     podresources_socket: str | None,
     kubelet_config_uri: str,
     api_auth_token_file: str,
+    kubelet_insecure_tls: bool,
     watch_namespace: str,
     pods_fingerprint: bool,
     pods_fingerprint_method: str,
@@ -100,9 +106,12 @@ def main(
     )
     files = open_host(host_root).files
     state_dir = files.locate(_STATE_DIR) if kubelet_state_dir is None else kubelet_state_dir
+    state_path = Path(state_dir) if state_dir else None
     kubelet = PodResourcesClient(files.locate(_SOCKET) if podresources_socket is None else podresources_socket)
-    kubelet_config = KubeletConfig(kubelet_config_uri, os.environ.get("NODE_ADDRESS", ""), api_auth_token_file)
     rest_config = None if no_publish else load_in_cluster_or_file(kubeconfig)
+    identity = KubeletIdentity(state_path, _cluster_ca(rest_config), kubelet_insecure_tls)
+    node_address = os.environ.get("NODE_ADDRESS", "")
+    kubelet_config = KubeletConfig(kubelet_config_uri, node_address, api_auth_token_file, identity)
     registry = serve.new_registry("nfd_topology_updater")
     errors = Counter(
         "nfd_topology_updater_scan_errors_total", "Scans that failed to read an input or to write.", registry=registry
@@ -116,10 +125,18 @@ def main(
             if oneshot:
                 await scan_once(scan)
             else:
-                await scan_forever(scan, sleep_interval, Path(state_dir) if state_dir else None)
+                await scan_forever(scan, sleep_interval, state_path)
 
     log.info("starting nfd-topology-updater", version=VERSION, node=node, kubeletConfig=kubelet_config.uri)
-    serve.run(work, _listen(port), registry, readiness)
+    serve.run(work, _listen(port), registry, readiness, kubelet.why_dead)
+
+
+def _cluster_ca(rest_config: RestConfig | None) -> bytes:
+    if rest_config:
+        cluster = rest_config.cluster
+        return read_pem("certificate-authority", cluster.certificate_authority, cluster.certificate_authority_data)
+    of_pod = SERVICE_ACCOUNT / "ca.crt"
+    return of_pod.read_bytes() if of_pod.exists() else b""
 
 
 def _listen(port: int) -> socket.socket | None:

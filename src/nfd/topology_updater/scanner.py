@@ -28,8 +28,14 @@ class Scanner:
         *,
         fail_fast: bool = False,
     ) -> None:
-        self._settings, self._files, self._kubelet, self._config = settings, files, kubelet, config
-        self._sink, self._errors, self._readiness, self._fail_fast = sink, errors, readiness, fail_fast
+        self._settings = settings
+        self._files = files
+        self._kubelet = kubelet
+        self._config = config
+        self._sink = sink
+        self._errors = errors
+        self._readiness = readiness
+        self._fail_fast = fail_fast
         self._manager: TopologyManager | None = None
         self._socket_identity = kubelet.socket_identity()
         self._scan_errors = log.TransitionLogger("scan failed, leaving the object unchanged", "scan error resolved")
@@ -45,7 +51,8 @@ class Scanner:
         restarted = socket_identity != self._socket_identity
         try:
             manager = await self._current_manager(reread_config or restarted)
-            allocatable, machine = await self._kubelet.allocatable(), read_machine(self._files)
+            allocatable = await self._kubelet.allocatable()
+            machine = read_machine(self._files)
             self._report_unpinned(manager, allocatable)
             pods = await self._kubelet.pods()
             log.verbose(2, "scanned", zones=len(machine.nodes), pods=len(pods))
@@ -56,9 +63,11 @@ class Scanner:
                     raise
                 self._errors.inc()
             self._scan_errors.replace({str(error): {"err": error}})
+            self._readiness.failing("scanning")
             return ScanResult.FAILED
         self._scan_errors.replace({})
         self._readiness.started()
+        self._readiness.working("scanning")
         self._socket_identity = socket_identity
         return ScanResult.KUBELET_RESTARTED if restarted else ScanResult.DONE
 
