@@ -2,10 +2,14 @@ import csv
 import io
 import json
 import re
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 
+from nfd.api.names import HISTORY_ANNOTATION
+from nfd.fleet import database
 from tests.fleet.samples import CONSOLE, GPU, NIC, link, node, node_feature, save
 
 OPTIONS = {f"OPTION_{number}": "y" for number in range(300)}
@@ -87,3 +91,81 @@ def test_cells_stay_text(query):
 
 def test_tables(query):
     assert "network_device (node TEXT, name TEXT, operstate TEXT, speed INTEGER, " in query("--tables")[1]
+
+
+@pytest.mark.parametrize(
+    ("collation", "ordered"),
+    [
+        ("version", ["2.9", "v2.10", "6.8.0-9-generic", "6.8.0-45-generic", "6.10", "570.86.15", "570.124.06"]),
+        ("version", ["1.02", "1.2", "0x9f", "0xa0", "0x100", "9" * 5000, "U9", "U10"]),
+        ("numeric", ["-10", "-9", "0", "6", "6.8.0", "6.10", "250", "570.86.15", "570.124.06", "0302", "03ff", "y"]),
+    ],
+)
+def test_order(collation, ordered, query):
+    values = ", ".join(f"('{value}')" for value in reversed(ordered))
+    _, out, _ = query(f"select column1 from (values {values}) group by column1 collate {collation}", "-ojson")
+    assert json.loads(out)["rows"] == [[value] for value in ordered]
+
+
+@pytest.fixture
+def rows(run, tmp_path):
+    entry = {"time": "2030-01-02T03:04:05Z", "feature": "kernel.version", "id": None, "element": "full"}
+    fleet = []
+    for name, kernel, driver in (("old", "6.8.0-45", "570.86.15"), ("new", "6.10.1", "570.124.06")):
+        features = node_feature(
+            name, {"kernel.version": {"full": kernel}, "hardware.pci": [{"driver_version": driver}]}
+        )
+        history = json.dumps([entry | {"from": "5.15", "to": kernel}])
+        features["metadata"]["annotations"] = {HISTORY_ANNOTATION: history}
+        spec = {"taints": [{"key": "example.com/a", "value": name, "effect": "NoSchedule"}]}
+        status = {"capacity": {"example.com/vf": "1k"}}
+        fleet += [features, node(name, {"driver": driver}) | {"spec": spec, "status": status}]
+
+    def rows(*arguments):
+        status, out, err = run("fleet", "query", *arguments, "-ojson", "--from", save(tmp_path / "dump.json", fleet))
+        assert status == 0, err
+        return json.loads(out)["rows"]
+
+    return rows
+
+
+@pytest.mark.parametrize(
+    "condition",
+    [
+        "nodes where kernel < '6.10'",
+        "hardware_pci where driver_version < '570.124.06'",
+        "labels where key = 'driver' and value < '570.124.06'",
+        "attributes where feature = 'kernel.version' and element = 'full' and value < '6.10' collate version",
+    ],
+)
+def test_versions_compare_as_versions(condition, rows):
+    assert rows(f"select node from {condition}") == [["old"]]
+
+
+def test_taints_resources_and_history_of_the_selected_nodes(rows):
+    only_old = "-l", "driver=570.86.15"
+    assert rows("select * from taints", *only_old) == [["old", "example.com/a", "old", "NoSchedule"]]
+    assert rows("select key, sum(value) from resources") == [["example.com/vf", 2000]]
+    change = ["old", "2030-01-02T03:04:05Z", "kernel.version", None, "full", "5.15", "6.8.0-45"]
+    assert rows("select * from history", *only_old) == [change]
+
+
+def test_a_query_with_a_comment_comes_from_an_argument_a_file_or_stdin(rows, write, tmp_path):
+    sql = "-- How many?\r\nselect count(*) from nodes; -- Two.\r\n"
+    assert rows(sql) == rows("-f", write("q.sql", "\ufeff" + sql)) == [[2]]
+    command = [Path(sys.executable).with_name("nfd"), "fleet", "query", "-ojson", "--from", tmp_path / "dump.json"]
+    done = subprocess.run(command, input=sql.encode(), capture_output=True, check=True)
+    assert json.loads(done.stdout)["rows"] == [[2]]
+
+
+def test_the_timeout_ends_a_single_slow_function(tmp_path):
+    sql = "select instr(printf('%.9000000c', 'a'), printf('%.4000000c', 'a') || 'b')"
+    command = [Path(sys.executable).with_name("nfd"), "fleet", "query", sql, "--timeout=0.2", "--from"]
+    done = subprocess.run([*command, save(tmp_path / "dump.json", FLEET)], capture_output=True, timeout=60, check=False)
+    assert (done.returncode, b"more than 0.2 s" in done.stderr) == (2, True)
+
+
+def test_a_wide_result_is_limited_by_its_values(query, monkeypatch):
+    monkeypatch.setattr(database, "MAX_CELLS", 7)
+    status, _, err = query("select node, 1 from nodes")
+    assert status == 2 and "7 values" in err

@@ -1,3 +1,5 @@
+import json
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -87,3 +89,24 @@ TEXTS = st.text() | st.sampled_from([*VALUES, "", "null", "a\n b\n", "<<"])
 @given(st.dictionaries(TEXTS, TEXTS | st.lists(TEXTS | st.booleans() | st.integers(-(2**63), 2**63))))
 def test_a_dump_reads_back(value):
     assert load(yaml.dump(value)) == value
+
+
+def test_aliases_of_a_long_string_are_refused():
+    with pytest.raises(InputError, match="16 MiB of text"):
+        yaml.parse("[&s " + "x" * 200_000 + ", *s" * 100 + "]", "f.yaml")
+
+
+def test_values_are_limited_in_a_file_and_in_each_entry_of_a_stream(monkeypatch, tmp_path):
+    monkeypatch.setattr(yaml, "MAX_VALUES", 100)
+    content = "items:\n" + "- [1, 2, 3]\n" * 50
+    with pytest.raises(InputError, match="more than 100 values"):
+        yaml.parse(content, "f.yaml")
+    (tmp_path / "f").write_text(content)
+    with (tmp_path / "f").open("rb") as file:
+        assert len(list(yaml.stream(file, "f"))) == 51
+
+
+@pytest.mark.parametrize("value", [{"a": "â\x80\x9c"}, {"k" * 1100: "1"}, {"a": "😀"}])
+@pytest.mark.parametrize("is_ascii", [True, False])
+def test_json_that_libyaml_refuses_is_read(value, is_ascii):
+    assert yaml.plain(yaml.parse_one(json.dumps(value, ensure_ascii=is_ascii), "f.json")) == value

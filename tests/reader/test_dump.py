@@ -104,9 +104,9 @@ def test_a_missing_node_is_answered_with_the_nearest_name(dump):
         ("", "dump0: the file is empty"),
         (PRETTY[:300], r"dump0:\d+: invalid JSON: the file ends too early"),
         (PRETTY[:-1], r"dump0:\d+: invalid JSON: the file ends too early"),
-        (PRETTY.replace('"Pod"', "Pod"), "dump0:20: invalid JSON: invalid character"),
+        (PRETTY.replace('"Pod"', "Pod"), "dump0:20: invalid JSON: expecting value"),
         (PRETTY + "\nWarning: deprecated\n", r"dump0:\d+: invalid JSON: expected '\{'"),
-        ('{"items": [' + "[" * 100_000, "nested too deeply"),
+        ('{"items": [' + "[" * 100_000, "nested more than 100 levels deep"),
         ('{"items": [1, 2], "kind": "List"}', 'not the output of "kubectl get'),
         ('{"a": "b"}', "a document has no kind"),
         ("NAME   STATUS\nn1     Ready\n", 'dump0:1:1: this is not the output of "kubectl get'),
@@ -176,3 +176,16 @@ def test_where_a_read_ends_makes_no_difference(dump, monkeypatch, specs, extra, 
     source = dump(content)
     assert read(source, NODES) == nodes
     source.close()
+
+
+def test_dumps_of_two_clusters_do_not_merge(dump):
+    first, again, other = (json.dumps(thing("Node", "a", uid=uid)) for uid in "112")
+    assert len(read(dump(first, again, json.dumps(A)), NODES)) == 1
+    with pytest.raises(InputError, match=r'dump1: the Node "a" has another UID than .* in .*dump0'):
+        read(dump(first, other), NODES)
+
+
+def test_text_that_looks_like_the_next_entry_does_not_end_one(dump):
+    inner = [{"apiVersion": "v1", "x": '"}, {"apiVersion": \\'}] * 20
+    nodes = [thing("Node", name) | {"spec": inner} for name in "abc"]
+    assert read(dump(json.dumps(listed(*nodes))), NODES) == nodes

@@ -49,8 +49,11 @@ def entries(tree: Tree) -> dict[str, tuple[Tree, Tree]]:
 
 def first_at_each_place(findings: list[Finding]) -> list[Finding]:
     """Returns the findings in order of line. The first at a place is the cause, and later ones follow from it."""
-    by_place = {(each.tree.line, each.tree.column, each.tree.source): each for each in reversed(findings)}
-    return [by_place[place] for place in sorted(by_place)]
+    by_place: dict[tuple[int, int, str], Finding] = {}
+    for finding in findings:
+        by_place.setdefault((finding.tree.line, finding.tree.column, finding.tree.source), finding)
+    placed = [by_place[place] for place in sorted(by_place) if place[0]]
+    return [*(finding for finding in findings if not finding.tree.line), *placed]
 
 
 def line_within(place: Tree, line: int) -> Tree:

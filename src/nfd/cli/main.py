@@ -106,6 +106,8 @@ class _Program(click.Group):
             return _fail(printable(error.format_message()) + hint, entry.usage_status)
         except (UserError, click.ClickException) as error:
             return _fail("\n".join(map(printable, str(error).split("\n"))), entry.error_status)
+        except RecursionError:  # msgspec skips over JSON as deep as the stack allows, which differs between callers.
+            return _fail("an object in the input is nested too deeply", entry.error_status)
         except click.Abort:
             return 130
         except BrokenPipeError:

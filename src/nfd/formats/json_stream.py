@@ -1,6 +1,8 @@
 """Finds the objects in a JSON file of any size, holding little more than one of them at a time."""
 
 import codecs
+import itertools
+import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -9,13 +11,18 @@ from typing import IO
 import msgspec
 
 from nfd.formats.errors import InputError
+from nfd.formats.yaml import MAX_DEPTH
 
 MAX_VALUE_BYTES = 64 * 2**20
 
 _CHUNK = 4 * 2**20
 _WHITESPACE = re.compile(rb"[ \t\r\n]*")
 _START = re.compile(rb'(?:\xef\xbb\xbf)?\s*\{\s*"')
-_MALFORMED = re.compile(r"JSON is malformed: (.*) \(byte (\d+)\)")
+_STRING = rb'"[^"\\\n]*+(?:\\.[^"\\\n]*+)*+"?'  # One that lacks its quotation mark ends with its line.
+_SCALAR = re.compile(_STRING + rb"|[^\s,\]}]*", re.DOTALL)
+_STRING_OR_BRACKET = re.compile(_STRING + rb"|\{\}|\[\]|([\[{])|([\]}])", re.DOTALL)
+_FIRST_FIELD = re.compile(rb'\{\s*"\w+"')
+_GUESSES = 16
 _SKIP = msgspec.json.Decoder(msgspec.Raw)
 
 
@@ -50,7 +57,8 @@ def _document(reader: "_Reader") -> Iterator[Part]:
         reader.expect(b":")
         if key == b'"items"' and reader.peek() == b"[":
             for _ in reader.members(b"[", b"]"):
-                offset, entry = reader.offset, reader.value()
+                offset = reader.offset
+                entry = reader.entry()
                 yield Part(entry, offset, len(entry), is_entry=True)
             fields.append(b'"items":[]')
         else:
@@ -58,10 +66,22 @@ def _document(reader: "_Reader") -> Iterator[Part]:
     yield Part(b"{%b}" % b",".join(fields), start, reader.offset - start, is_entry=False)
 
 
+def _is_json(content: bytes | memoryview) -> bool:
+    try:
+        _SKIP.decode(content)
+    except (msgspec.DecodeError, RecursionError):
+        return False
+    return True
+
+
 class _Reader:
     def __init__(self, file: IO[bytes], source: str) -> None:
-        self._file, self._source = file, source
-        self._buffer, self._position, self._dropped = b"", 0, 0
+        self._file = file
+        self._source = source
+        self._buffer = b""
+        self._position = 0
+        self._dropped = 0
+        """How many bytes of the file lie before the buffer."""
 
     @property
     def offset(self) -> int:
@@ -96,28 +116,63 @@ class _Reader:
             if not self.accept(b","):
                 return self.expect(closing)
 
+    def entry(self) -> bytes:
+        """Reads an entry of a list. The next one nearly always starts with the same field, which shows where it ends.
+
+        msgspec confirms such a guess many times faster than `value` can count brackets.
+        """
+        if len(self._buffer) - self._position < _CHUNK // 4:
+            self._refill()
+        start = self._position
+        if first_field := _FIRST_FIELD.match(self._buffer, start):
+            starts = re.compile(re.escape(first_field[0])).finditer(self._buffer, first_field.end())
+            for following in itertools.islice(starts, _GUESSES):
+                end = self._buffer.rfind(b"}", start, following.start()) + 1
+                if _is_json(memoryview(self._buffer)[start:end]):
+                    self._position = end
+                    return self._buffer[start:end]
+        return self.value()
+
     def value(self) -> bytes:
-        """Reads one value. msgspec cannot decode a prefix, but its error says where trailing characters start."""
         self.peek()
-        while True:
-            try:
-                _SKIP.decode(memoryview(self._buffer)[self._position :])
-            except RecursionError:
-                raise self.error("nested too deeply") from None
-            except msgspec.DecodeError as error:
-                malformed = _MALFORMED.fullmatch(str(error))
-                end = self._position + int(malformed[2]) if malformed else len(self._buffer)
-                # An error in the last bytes may only mean that the buffer ends inside a number or an escape.
-                if end > len(self._buffer) - 8 and self._refill():
-                    continue
-                if malformed and malformed[1] == "trailing characters":
-                    start, self._position = self._position, end - 1
-                    return self._buffer[start : self._position].rstrip()
-                self._position = end
-                raise self.error(malformed[1] if malformed else "") from None
-            if not self._refill():
-                self._position = len(self._buffer)
-                raise self.error("")
+        end = self._end_of_value()
+        while end == len(self._buffer) and self._refill():
+            end = self._end_of_value()
+        content = self._buffer[self._position : end]
+        if not _is_json(content):
+            self._fail_if_malformed(end)
+            self._position = end
+            raise self.error("the value before this place is not valid")
+        self._position = end
+        return content
+
+    def _end_of_value(self) -> int:
+        """Returns where the next value ends if it is valid, or the end of the buffer if it may go on."""
+        if not self._buffer.startswith((b"[", b"{"), self._position):
+            scalar = _SCALAR.match(self._buffer, self._position)
+            assert scalar
+            is_cut_escape = self._buffer[scalar.end() : scalar.end() + 2] == b"\\"
+            return scalar.end() + is_cut_escape
+        depth = 0
+        for token in _STRING_OR_BRACKET.finditer(self._buffer, self._position):
+            if token.lastindex:
+                depth += 1 if token.lastindex == 1 else -1
+            if depth > MAX_DEPTH:
+                self._position = token.start()
+                raise self.error(f"nested more than {MAX_DEPTH} levels deep")
+            if not depth:
+                return token.end()
+        return len(self._buffer)
+
+    def _fail_if_malformed(self, end: int) -> None:
+        """Raises the first mistake in the next value. Unlike msgspec, the standard library says where that is."""
+        try:
+            json.loads(self._buffer[self._position : end].decode("latin-1"), object_pairs_hook=len, parse_int=len)
+        except json.JSONDecodeError as error:
+            self._position += error.pos
+            is_last_line = end == len(self._buffer) and self._buffer.find(b"\n", self._position) < 0
+            cause = error.msg.removesuffix(" at").lower()
+            raise self.error(f"{cause}; was the file cut off?" if is_last_line else cause) from None
 
     def error(self, cause: str) -> InputError:
         offset = self.offset
@@ -131,6 +186,8 @@ class _Reader:
         rest = self._buffer[self._position :]
         if len(rest) > MAX_VALUE_BYTES:
             raise InputError(self._source, f"one object is larger than {MAX_VALUE_BYTES // 2**20} MiB")
-        if more := self._file.read(max(_CHUNK, len(rest))):
-            self._buffer, self._position, self._dropped = rest + more, 0, self.offset
+        if more := self._file.read(min(max(_CHUNK, len(rest)), MAX_VALUE_BYTES + 1 - len(rest))):
+            self._dropped = self.offset
+            self._buffer = rest + more
+            self._position = 0
         return bool(more)

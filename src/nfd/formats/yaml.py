@@ -4,6 +4,8 @@ The trees are built from libyaml's events, without recursion and within limits, 
 or, through aliases, the memory.
 """
 
+import codecs
+import contextlib
 import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -19,7 +21,10 @@ from nfd.formats.errors import InputError, quote
 
 MAX_FILE_BYTES = 32 * 2**20
 MAX_DEPTH = 100
-MAX_ALIASED_NODES = 1_000_000
+MAX_VALUES = 3_000_000
+"""How many scalars, lists and maps are held at once. The largest file of real features has about 2,500,000."""
+MAX_ALIASED_VALUES = 1_000_000
+MAX_ALIASED_TEXT = 16 * 2**20
 
 
 @dataclass(slots=True)
@@ -83,13 +88,18 @@ def parse(content: bytes | str, source: str) -> list[Tree]:
         content = content.encode(errors="surrogateescape")
     try:
         return [tree for tree, _ in _compose(yaml.parse(content, yaml.CSafeLoader), source) if not tree.is_null]
-    except yaml.MarkedYAMLError as error:
-        raise with_cause(_syntax_error(error, content, source), content) from None
     except InputError as error:
         raise with_cause(error, content) from None
+    except yaml.MarkedYAMLError as error:
+        failure = with_cause(_syntax_error(error, content, source), content)
     except yaml.reader.ReaderError as error:
         line = content.count(b"\n", 0, error.position) + 1
-        raise InputError(source, f"{error.reason}; save the file as UTF-8", line) from None
+        failure = InputError(source, f"{error.reason}; save the file as UTF-8", line)
+    # libyaml refuses some JSON that kubectl prints, such as a key of over 1,024 characters or a C1 control character.
+    if content.count(b",") + content.count(b":") + content.count(b"[") <= MAX_VALUES:
+        with contextlib.suppress(msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+            return [_tree_of(msgspec.json.decode(content.removeprefix(codecs.BOM_UTF8)), source, 0)]
+    raise failure
 
 
 def with_cause(error: InputError, content: bytes) -> InputError:
@@ -168,13 +178,14 @@ class _Subtree:
 
     tree: Tree
     size: int = 1
+    text_length: int = 0
     depth: int = 0
 
 
 def _compose(events: Iterable[Any], source: str, streamed: str = "") -> Iterator[tuple[Tree, bool]]:
     anchors: dict[str, _Subtree] = {}
     open_collections: list[tuple[Any, list[_Subtree]]] = []
-    aliased = 0
+    held = aliased_values = aliased_text = 0
     for event in events:
         if isinstance(event, yaml.CollectionStartEvent):
             open_collections.append((event, []))
@@ -182,7 +193,7 @@ def _compose(events: Iterable[Any], source: str, streamed: str = "") -> Iterator
                 raise _error_at(event, source, f"nested more than {MAX_DEPTH} levels deep")
             continue
         if isinstance(event, yaml.ScalarEvent):
-            subtree = _Subtree(_scalar(event, source))
+            subtree = _Subtree(_scalar(event, source), 1, len(event.value))
         elif isinstance(event, yaml.CollectionEndEvent):
             event, children = open_collections.pop()
             subtree = _collection(event, children, source)
@@ -190,19 +201,27 @@ def _compose(events: Iterable[Any], source: str, streamed: str = "") -> Iterator
             if event.anchor not in anchors:
                 raise _error_at(event, source, f"the alias {quote('*' + str(event.anchor))} has no anchor before it")
             subtree = anchors[event.anchor]
-            aliased += subtree.size
-            if aliased > MAX_ALIASED_NODES or subtree.depth + len(open_collections) > MAX_DEPTH:
-                raise _error_at(event, source, "the aliases make the document too large or too deep")
+            aliased_values += subtree.size
+            aliased_text += subtree.text_length
+            if aliased_values > MAX_ALIASED_VALUES or aliased_text > MAX_ALIASED_TEXT:
+                limits = f"{MAX_ALIASED_VALUES:,} values or {MAX_ALIASED_TEXT >> 20} MiB of text"
+                raise _error_at(event, source, f"the aliases make the document too large: they stand for over {limits}")
+            if subtree.depth + len(open_collections) > MAX_DEPTH:
+                raise _error_at(event, source, f"the aliases make the document too deep: over {MAX_DEPTH} levels")
         else:
             continue
+        held += 1
+        if held > MAX_VALUES:
+            raise _error_at(event, source, f"there are more than {MAX_VALUES:,} values")
         if event.anchor:
             anchors[event.anchor] = subtree
-        if not open_collections:
-            yield subtree.tree, False
-        elif streamed and len(open_collections) == 2 and _is_list_at(streamed, open_collections):
-            yield subtree.tree, True
-        else:
+        is_entry = bool(streamed) and len(open_collections) == 2 and _is_list_at(streamed, open_collections)
+        if open_collections and not is_entry:
             open_collections[-1][1].append(subtree)
+            continue
+        yield subtree.tree, is_entry
+        if streamed:
+            held = 0
 
 
 def _is_list_at(key: str, open_collections: list[tuple[Any, list[_Subtree]]]) -> bool:
@@ -235,7 +254,8 @@ def _collection(start: Any, children: list[_Subtree], source: str) -> _Subtree:
     trees = [child.tree for child in children]
     tree = Sequence(*place, trees) if isinstance(start, yaml.SequenceStartEvent) else Mapping(*place, _pairs(trees))
     depth = max((child.depth for child in children), default=0)
-    return _Subtree(tree, 1 + sum(child.size for child in children), 1 + depth)
+    size = sum(child.size for child in children)
+    return _Subtree(tree, 1 + size, sum(child.text_length for child in children), 1 + depth)
 
 
 def _pairs(trees: list[Tree]) -> list[tuple[Scalar, Tree]]:

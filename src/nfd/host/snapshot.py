@@ -22,6 +22,7 @@ FORMAT = 1
 """This rises only when an older release would misread a snapshot. Further keys and files need no new number."""
 
 MAX_UNPACKED_BYTES = 128 * 2**20
+MAX_MANIFEST_BYTES = 24 * 2**20
 MAX_MEMBERS = 100_000
 
 _MANIFEST = "snapshot.json"
@@ -98,6 +99,8 @@ def _members(path: str | Path) -> dict[str, bytes]:
 def _manifest(members: dict[str, bytes]) -> _Manifest:
     if _MANIFEST not in members:
         raise FormatError(f"there is no {_MANIFEST} in it; {_OTHER_ARCHIVE_HINT}")
+    if len(members[_MANIFEST]) > MAX_MANIFEST_BYTES:
+        raise FormatError(f"its {_MANIFEST} is larger than {MAX_MANIFEST_BYTES >> 20} MiB")
     document = json.loads(members[_MANIFEST])
     if (found := msgspec.convert(document, _Format).format) > FORMAT:
         raise FormatError(f"the snapshot has format {found}, and this release reads up to {FORMAT}; use a newer one")

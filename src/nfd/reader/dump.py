@@ -20,10 +20,10 @@ import msgspec
 
 from nfd.api.meta import ObjectMeta, PartialObjectMetadata
 from nfd.formats import json_stream, yaml
-from nfd.formats.errors import InputError
+from nfd.formats.errors import InputError, quote
 from nfd.formats.json_stream import Part
 from nfd.formats.selector import parse_selector
-from nfd.reader.reader import ClusterReader, KindMissing, Progress, ResourceType
+from nfd.reader.reader import NODES, ClusterReader, KindMissing, Progress, ResourceType
 
 _LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"  # A copy of the object: too large to index.
 _NOT_A_DUMP = 'this is not the output of "kubectl get -o json" or "-o yaml"'
@@ -40,6 +40,7 @@ class _TypedMetadata(PartialObjectMetadata, rename="camel"):
 
 @dataclass(frozen=True, slots=True)
 class _Stored:
+    source: str
     file: IO[bytes]
     offset: int
     size: int
@@ -56,7 +57,9 @@ _Index = dict[tuple[str, str], dict[str, _Stored]]
 
 class DumpReader(ClusterReader):
     def __init__(self, paths: Sequence[str], progress: Progress) -> None:
-        self._paths, self._progress = paths, progress
+        super().__init__()
+        self._paths = paths
+        self._progress = progress
         self._files = contextlib.ExitStack()
         self.name = ", ".join(map(_display_name, paths))
 
@@ -128,7 +131,7 @@ class DumpReader(ClusterReader):
             except (msgspec.DecodeError, UnicodeDecodeError) as error:
                 raise InputError(source, f"{_NOT_A_DUMP}: in object {number}: {error}") from None
             head.metadata.annotations.pop(_LAST_APPLIED, None)
-            stored = _Stored(store, part.offset, part.size, head.metadata)
+            stored = _Stored(source, store, part.offset, part.size, head.metadata)
             if part.is_entry:
                 entries.append((head, stored))
                 continue
@@ -138,8 +141,18 @@ class DumpReader(ClusterReader):
             listed = index[head.group, head.kind.removesuffix("List")]
             for entry, place in entries if head.kind.endswith("List") else [(head, stored)]:
                 objects = index[entry.group, entry.kind] if entry.kind else listed
-                objects[f"{entry.metadata.namespace}/{entry.metadata.name}"] = place
+                key = f"{entry.metadata.namespace}/{entry.metadata.name}"
+                if key in objects and objects is index.get((NODES.group, NODES.kind)):
+                    _check_same_node(objects[key], place)
+                objects[key] = place
             entries.clear()
+
+
+def _check_same_node(earlier: _Stored, later: _Stored) -> None:
+    """Refuses dumps of two clusters, whose objects would otherwise merge by their names."""
+    if earlier.metadata.uid and later.metadata.uid and earlier.metadata.uid != later.metadata.uid:
+        cause = f"the Node {quote(later.metadata.name)} has another UID than the one of that name in {earlier.source}"
+        raise InputError(later.source, f"{cause}; read the dumps of one cluster at a time")
 
 
 def _display_name(path: str) -> str:

@@ -4,13 +4,14 @@ import asyncio
 import contextlib
 import re
 from collections.abc import AsyncIterator, Iterator
+from http import HTTPStatus
 
 from nfd.api.names import BASELINE_GROUP, GROUP, in_namespace
 from nfd.formats.errors import UserError
 from nfd.formats.selector import parse_selector
+from nfd.kube import errors
 from nfd.kube.client import Client, Page
 from nfd.kube.config import RestConfig
-from nfd.kube.errors import ApiError
 from nfd.reader.reader import ClusterReader, Forbidden, KindMissing, Progress, ResourceType
 
 _OBJECT_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]*")
@@ -18,6 +19,7 @@ _OBJECT_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]*")
 
 class LiveReader(ClusterReader):
     def __init__(self, config: RestConfig, progress: Progress) -> None:
+        super().__init__()
         self._client = Client(config)
         self._runner = asyncio.Runner()
         self._progress = progress
@@ -58,19 +60,19 @@ class LiveReader(ClusterReader):
     def _as_user_errors(self, resource: ResourceType) -> Iterator[None]:
         try:
             yield
-        except ApiError as error:
-            match error.status:
-                case 0:
-                    raise UserError(f"{error}; check --kubeconfig and --context, or read a dump with --from") from None
-                case 401:
-                    raise UserError(f"{self.name} does not accept your credentials; log in again") from None
-                case 403:
-                    raise Forbidden(f"you have no permission to read {resource.plural}: {error}") from None
-                case 404 if "." in resource.group:
-                    program = {GROUP: "NFD", BASELINE_GROUP: "pynfd"}.get(resource.group, "nfd-topology-updater")
-                    raise KindMissing(f"{self.name} has no CRD for {resource.kind}; is {program} installed?") from None
-                case 404:
-                    raise UserError(f"{self.name} is not a Kubernetes API server: {error}") from None
+        except errors.Forbidden as error:
+            self.refusals.append(f"you have no permission to read {resource.plural}")
+            raise Forbidden(f"{self.refusals[-1]}: {error}") from None
+        except errors.NotFound as error:
+            if "." not in resource.group:
+                raise UserError(f"{self.name} is not a Kubernetes API server: {error}") from None
+            program = {GROUP: "NFD", BASELINE_GROUP: "pynfd"}.get(resource.group, "nfd-topology-updater")
+            raise KindMissing(f"{self.name} has no CRD for {resource.kind}; is {program} installed?") from None
+        except errors.ApiError as error:
+            if not error.status:
+                raise UserError(f"{error}; check --kubeconfig and --context, or read a dump with --from") from None
+            if error.status == HTTPStatus.UNAUTHORIZED:
+                raise UserError(f"{self.name} does not accept your credentials; log in again") from None
             raise
 
 

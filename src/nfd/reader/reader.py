@@ -63,6 +63,10 @@ class ClusterReader(abc.ABC):
     name: str
     """The server's address or the files' names, for messages."""
 
+    def __init__(self) -> None:
+        self.refusals: list[str] = []
+        """A message for each read that was forbidden, so that a command can tell "none" from "could not look"."""
+
     @abc.abstractmethod
     def items(
         self, resource: ResourceType, selector: str = "", *, namespace: str = "", only_metadata: bool = False

@@ -64,13 +64,14 @@ def _show_finding(out: Console, finding: Finding, line: str) -> None:
     before, after = printable(line[max(0, start - _CONTEXT) : start]), printable(line[start : start + _CONTEXT])
     margin = " " * len(str(place.line))
 
-    head = text(f"{place.source}:{place.line}:{start + 1}: ", "bold") + text(f"{finding.severity}: ", style)
+    position = f":{place.line}:{start + 1}" if place.line else ""
+    head = text(f"{place.source}{position}: ", "bold") + text(f"{finding.severity}: ", style)
     rule = text(f' (rule "{finding.rule}")' if finding.rule else "", "dim")
-    rows = [
-        head + text(finding.message, "bold") + rule,
+    excerpt = [
         text(f"  {place.line} | ", "blue") + text(before + after),
         text(f"  {margin} | ", "blue") + text(" " * text(before).cell_len + "^" * width, style),
     ]
+    rows = [head + text(finding.message, "bold") + rule, *(excerpt if place.line else ())]
     if finding.suggestion:
         rows.append(text(f"  {margin} = ", "blue") + text("fix: ", "bold green") + text(finding.suggestion))
     for row in (*rows, text("")):
