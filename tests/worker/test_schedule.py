@@ -5,9 +5,10 @@ import pytest
 
 from nfd.api.features import Features, FlagSet, Instance, InstanceSet, NodeFeatureSpec
 from nfd.discovery.worker_config import PodInterfaces, drop_unpublished
-from nfd.kube.errors import ApiError, api_error
+from nfd.kube.errors import ApiError, Forbidden, api_error
+from nfd.kube.retry import retry_forever
 from nfd.worker.publisher import WriteDebouncer
-from nfd.worker.schedule import LatestValueQueue, now, passes, retry_forever
+from nfd.worker.schedule import LatestValueQueue, now, passes
 from tests.clock import run_on_jumping_clock
 
 
@@ -91,7 +92,7 @@ def test_a_final_error_is_not_retried():
         raise api_error(403, "forbidden")
 
     with pytest.raises(ApiError):
-        run_on_jumping_clock(retry_forever("access", refuse, lambda error: error.status == 403))
+        run_on_jumping_clock(retry_forever("access", refuse, fatal=(Forbidden,)))
 
 
 def spec(*interfaces, **labels):

@@ -5,7 +5,7 @@ import threading
 from dataclasses import dataclass
 from pathlib import Path
 
-from asyncinotify import Event, Inotify, Mask
+from nfd.daemon.inotify import Event, Inotify, Mask
 
 _REPLACED = Mask.DELETE | Mask.MOVE
 _OPEN_OR_CLOSE = Mask.OPEN | Mask.CLOSE
@@ -27,14 +27,16 @@ class OpenFiles:
     def __init__(self, directory: Path) -> None:
         self._directory = directory
         self._inotify: Inotify | None = None
+        self._directory_watch: int | None = None
         self._files: dict[str, _File] = {}
         self._lock = threading.Lock()
 
     def watch(self) -> None:
         """Starts to watch the directory, which may be new or replaced."""
         with self._lock, contextlib.suppress(OSError):
-            self._inotify = self._inotify or Inotify(sync_timeout=0, cache_size=100)
-            self._inotify.add_watch(self._directory, Mask.MODIFY | _OPEN_OR_CLOSE | _REPLACED)
+            self._handle_events()
+            self._inotify = self._inotify or Inotify()
+            self._directory_watch = self._inotify.add_watch(self._directory, Mask.MODIFY | _OPEN_OR_CLOSE | _REPLACED)
 
     def before_read(self, name: str) -> None:
         with self._lock, contextlib.suppress(OSError):
@@ -53,20 +55,22 @@ class OpenFiles:
         return self._files.get(name, _File()).is_changed
 
     def _handle_events(self) -> None:
-        while self._inotify and (event := self._inotify.sync_get()):
+        if not self._inotify:
+            return
+        for event in self._inotify.pending_events():
             if event.name:
-                self._handle(str(event.name), event)
-            elif Mask.Q_OVERFLOW in event.mask or (Mask.IGNORED in event.mask and event.path == self._directory):
+                self._handle(event.name, event)
+            elif event.mask & Mask.Q_OVERFLOW or (event.mask & Mask.IGNORED and event.watch == self._directory_watch):
                 self._files.clear()
 
     def _handle(self, name: str, event: Event) -> None:
         file = self._files.setdefault(name, _File())
         if event.mask & _REPLACED:
             del self._files[name]
-        elif Mask.MODIFY in event.mask:
+        elif event.mask & Mask.MODIFY:
             file.has_writer = file.is_changed = True
-        elif Mask.OPEN in event.mask:
+        elif event.mask & Mask.OPEN:
             file.descriptors += 1
         elif event.mask & Mask.CLOSE:
             file.descriptors = max(file.descriptors - 1, 0)
-            file.has_writer = file.has_writer and Mask.CLOSE_WRITE not in event.mask
+            file.has_writer = file.has_writer and not event.mask & Mask.CLOSE_WRITE

@@ -8,7 +8,8 @@ from nfd.daemon.inotify import watch_directory
 from nfd.daemon.readiness import Readiness
 from nfd.discovery.worker_config import Core
 from nfd.kube.client import Client
-from nfd.kube.errors import ApiError
+from nfd.kube.errors import Forbidden, NotFound
+from nfd.kube.retry import retry_forever
 from nfd.worker import schedule
 from nfd.worker.discovery_runner import DiscoveryRunner
 from nfd.worker.identity import Identity, find_owners
@@ -47,10 +48,11 @@ async def run_forever(
     async with destination.client if destination else contextlib.nullcontext():
         publisher = None
         if destination:
-            publisher = await schedule.retry_forever(
-                "look up the owners", lambda: destination.publisher(core), _is_fatal
+            # A retry cannot fix those errors. The worker exits, so that its pod restarts visibly.
+            publisher = await retry_forever(
+                "look up the owners", lambda: destination.publisher(core), fatal=(Forbidden, NotFound)
             )
-            runner.seed(await schedule.retry_forever("read the stored NodeFeature", publisher.read_stored))
+            runner.seed(await retry_forever("read the stored NodeFeature", publisher.read_stored))
 
         async def publish(publication: Publication, now: float) -> float | None:
             due = await publisher.publish(publication, now) if publisher else None
@@ -72,8 +74,3 @@ async def _run_passes(
     # The watch starts before the first pass, so that no change falls between them.
     watching = [watch_directory(runner.directory, changed.set)] if runner.directory else []
     await asyncio.gather(*watching, run_pass())
-
-
-def _is_fatal(error: ApiError) -> bool:
-    """Returns whether a retry cannot fix the error. The worker then exits, so that its pod restarts visibly."""
-    return error.status in (403, 404)

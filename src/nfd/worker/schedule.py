@@ -2,21 +2,17 @@
 
 import asyncio
 import contextlib
-import itertools
 import math
 from collections.abc import AsyncIterator, Awaitable, Callable
 from typing import Generic, TypeVar
 
-from nfd.daemon import log
-from nfd.kube.backoff import backoff
 from nfd.kube.errors import ApiError
+from nfd.kube.retry import retry_forever
 
 T = TypeVar("T")
 
 QUIET_SECONDS = 0.1
 LONGEST_BURST_SECONDS = 0.5
-FIRST_RETRY_SECONDS = 1.0
-LONGEST_RETRY_SECONDS = 30.0
 
 
 def now() -> float:
@@ -52,27 +48,6 @@ async def _wait(event: asyncio.Event, until: float | None) -> bool:
         async with asyncio.timeout_at(None if until == math.inf else until):
             return await event.wait()
     return False
-
-
-async def retry_forever(
-    what: str, attempt: Callable[[], Awaitable[T]], is_final: Callable[[ApiError], bool] = lambda _: False
-) -> T:
-    """Retries until it succeeds. An outage is logged when it starts, when its cause changes, and when it ends."""
-    logged_status = None
-    for failures in itertools.count(1):
-        try:
-            result = await attempt()
-            break
-        except ApiError as error:
-            if is_final(error):
-                raise
-            if error.status != logged_status:
-                log.error(f"cannot {what}, retrying", err=error)
-            logged_status = error.status
-            await asyncio.sleep(max(error.retry_after, backoff(failures, FIRST_RETRY_SECONDS, LONGEST_RETRY_SECONDS)))
-    if logged_status is not None:
-        log.info(f"able to {what} again", attempts=failures)
-    return result
 
 
 class LatestValueQueue(Generic[T]):
