@@ -16,7 +16,7 @@ RUN python3 -m venv /opt/build \
 # The updater is root without capabilities, and can read only what everybody can.
 COPY pyproject.toml README.md ./
 COPY src src
-COPY deployment/base/worker/nfd-worker.conf config/
+COPY deployment/nfd-worker.conf config/
 RUN /opt/build/bin/pip wheel --no-build-isolation --no-deps --wheel-dir wheel . \
     && /opt/build/bin/pip --python /opt/pynfd/bin/python install --no-deps --no-compile wheel/*.whl \
     && python3 -m compileall -q -f -j 0 --invalidation-mode unchecked-hash /opt/pynfd/lib \

@@ -1,8 +1,8 @@
 # Chart values that run only pynfd's worker, on the nodes labelled example.com/pynfd=true. See docs/switching.md.
 fullnameOverride: pynfd-trial
-# The uninstall hook would remove NFD's labels from every Node.
-postDeleteCleanup: false
 master: {enable: false}
 gc: {enable: false}
 worker:
+  # NFD's master would take the features of a worker that is gone for current ones, so the Node is no owner.
+  ownerRefs: [pod, ds]
   nodeSelector: {example.com/pynfd: "true"}

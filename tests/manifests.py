@@ -136,6 +136,13 @@ def _kustomize(name):
     return run(program("kustomize"), "build", DEPLOYMENT / "overlays" / name)
 
 
+def default_overlay_with(component, folder):
+    deployment = os.path.relpath(DEPLOYMENT, folder)
+    own = {"resources": [f"{deployment}/overlays/default"], "components": [f"{deployment}/components/{component}"]}
+    (folder / "kustomization.yaml").write_text(json.dumps(own))
+    return load(run(program("kustomize"), "build", folder))
+
+
 def of_kind(objects, *kinds):
     return [each for each in objects if each["kind"] in kinds]
 

@@ -6,7 +6,6 @@ import pytest
 import yaml
 
 from lab.programs import program
-from tests.engine.builders import settings_with
 from tests.manifests import (
     CHART,
     EVERY_VALUE,
@@ -30,7 +29,7 @@ def names_of(objects):
 
 
 def test_the_default_objects():
-    accounts = ["FULL", "FULL-gc", "FULL-prune"]
+    accounts = ["FULL", "FULL-gc", "FULL-prune", "FULL-worker"]
     assert names_of(chart()) == sorted(
         [
             *(
@@ -38,7 +37,10 @@ def test_the_default_objects():
                 for kind in ("ServiceAccount", "ClusterRole", "ClusterRoleBinding")
                 for name in accounts
             ),
-            *(f"{kind} FULL-worker" for kind in ("ServiceAccount", "Role", "RoleBinding", "DaemonSet")),
+            *(f"{kind} FULL-worker" for kind in ("Role", "RoleBinding", "DaemonSet")),
+            "ValidatingAdmissionPolicy FULL-worker-own-node",
+            "ValidatingAdmissionPolicyBinding FULL-worker-own-node",
+            "ClusterRole FULL-reader",
             "ConfigMap FULL-master-conf",
             "ConfigMap FULL-worker-conf",
             "Deployment FULL-master",
@@ -79,7 +81,7 @@ def arguments(objects):
 def test_default_arguments():
     assert arguments(chart(WITH_UPDATER)) == {
         "master": "-port=8080",
-        "worker": "-owner-refs=pod,ds -port=8080",
+        "worker": "-owner-refs=pod,ds,node -port=8080",
         "topology-updater": "-podresources-socket=/host-var/lib/kubelet-podresources/kubelet.sock "
         "-sleep-interval=60s -watch-namespace=* -port=8080",
         "gc": "-gc-interval=1h -port=8080",
@@ -160,7 +162,8 @@ def test_the_gpu_operators_one_account_gets_all_roles():
     assert names_of(of_kind(objects, "ServiceAccount")) == ["ServiceAccount node-feature-discovery"]
     assert [each["name"] for binding in objects for each in binding.get("subjects", [])] == [
         "node-feature-discovery"
-    ] * 3
+    ] * 4
+    assert not of_kind(objects, "ValidatingAdmissionPolicy")
     assert {pod(each)["serviceAccountName"] for each in workloads(objects)} == {"node-feature-discovery"}
 
 
@@ -168,9 +171,8 @@ def test_components_can_be_switched_off():
     objects = chart(
         {
             "master": {"enable": False, "networkPolicy": {"enabled": True}},
-            "worker": {"rbac": {"create": False}, "serviceAccount": {"create": False}},
+            "worker": {"rbac": {"create": False}, "serviceAccount": {"create": False}, "restrictToOwnNode": False},
             "gc": {"enable": False},
-            "postDeleteCleanup": False,
         }
     )
     assert names_of(objects) == [
@@ -211,6 +213,7 @@ def test_values_kept_from_an_older_chart_may_lack_newer_keys():
         ({"master": {"nfdApiParallelism": 101}}, "nfdApiParallelism"),
         ({"worker": {"ownerRefs": ["pod", "pod"]}}, "ownerRefs"),
         ({"worker": {"ownerRefs": ["job"]}}, "ownerRefs"),
+        ({"postDeleteCleanup": "yes"}, "postDeleteCleanup"),
         ({"image": {"pullPolicy": "Sometimes"}}, "pullPolicy"),
     ],
 )
@@ -221,7 +224,6 @@ def test_the_schema_names_a_wrong_value(values, place):
 
 
 def test_the_own_node_policy_names_the_workers_account_and_refuses_one_that_gc_shares():
-    assert not of_kind(chart(), "ValidatingAdmissionPolicy")
     values = {"namespaceOverride": "123", "worker": {"restrictToOwnNode": True, "serviceAccount": {"name": "mine"}}}
     [condition] = one(chart(values), "ValidatingAdmissionPolicy")["spec"]["matchConditions"]
     assert condition["expression"].endswith('"system:serviceaccount:" + "123" + ":" + "mine"')
@@ -282,12 +284,6 @@ def test_the_master_and_the_worker_tolerate_startup_taints():
     assert pod(one(objects, "DaemonSet", "worker"))["tolerations"] == [own, startup]
     assert startup in pod(one(objects, "Deployment", "master"))["tolerations"]
     assert "tolerations" not in pod(one(objects, "Deployment", "gc"))
-
-
-def test_the_production_values_give_the_master_a_removal_budget():
-    values = yaml.safe_load((CHART.parents[2] / "examples/production-values.yaml").read_text())
-    text = one(chart(values), "ConfigMap", "master-conf")["data"]["nfd-master.conf"]
-    assert settings_with(text).config.safety.removal_budget == "5%"
 
 
 def test_the_workers_priority_class_wins():

@@ -21,6 +21,7 @@ from tests.manifests import (
     WITH_UPDATER,
     chart,
     container,
+    load,
     of_kind,
     one,
     overlay,
@@ -73,10 +74,19 @@ def test_the_overlays_grant_what_the_chart_grants():
             (each["kind"], each["metadata"]["name"]): rights(each) for each in of_kind(objects, "Role", "ClusterRole")
         }
 
-    values = WITH_UPDATER | {"fullnameOverride": "nfd", "postDeleteCleanup": False, "worker": {"ownerRefs": ["node"]}}
-    of_chart = by_name(chart(values))
+    of_chart = by_name(chart(WITH_UPDATER | {"fullnameOverride": "nfd", "postDeleteCleanup": False}))
     of_chart["ClusterRole", "nfd-master"] = of_chart.pop(("ClusterRole", "nfd"))
-    assert by_name(overlay("master-worker-topologyupdater") + overlay("default-job")) == of_chart
+    objects = overlay("master-worker-topologyupdater")
+    configs = sorted(config["metadata"]["name"] for config in of_kind(objects, "ConfigMap"))
+    readable = one(objects, "ClusterRole", "reader")["rules"][-1]
+    assert sorted(readable["resourceNames"]) == configs
+    readable["resourceNames"] = [name.rpartition("-")[0] for name in configs]  # kustomize appends a hash.
+    assert by_name(objects) == of_chart
+
+
+def test_the_overlays_worker_has_the_owners_of_the_charts():
+    [config] = load((DEPLOYMENT / "base/worker/nfd-worker.conf").read_text())
+    assert f"-owner-refs={','.join(config['core']['ownerRefs'])}" in container(one(chart(), "DaemonSet"))["args"]
 
 
 @pytest.mark.parametrize("role", ROLES)

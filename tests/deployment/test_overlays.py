@@ -1,6 +1,17 @@
 import pytest
 
-from tests.manifests import OVERLAYS, container, of_kind, one, overlay, pod, rights, workloads
+from tests.manifests import (
+    OVERLAYS,
+    chart,
+    container,
+    default_overlay_with,
+    of_kind,
+    one,
+    overlay,
+    pod,
+    rights,
+    workloads,
+)
 
 MASTER, WORKER, GC = "Deployment nfd-master", "DaemonSet nfd-worker", "Deployment nfd-gc"
 UPDATER = "DaemonSet nfd-topology-updater"
@@ -24,7 +35,7 @@ def test_contents(name, crds, expected):
     assert one(objects, "Namespace")["metadata"]["name"] == "node-feature-discovery"
 
 
-@pytest.mark.parametrize("name", OVERLAYS)
+@pytest.mark.parametrize("name", [name for name in OVERLAYS if name != "nfd-chart"])
 def test_every_reference_has_its_object(name):
     objects = overlay(name)
     present = {(each["kind"], each["metadata"].get("namespace"), each["metadata"]["name"]) for each in objects}
@@ -56,10 +67,26 @@ def test_the_worker_job_runs_once_on_each_node_and_lets_the_node_own_its_object(
 def test_the_prune_job_keeps_its_rights_on_nodes():
     objects = overlay("prune")
     assert container(one(objects, "Job"))["args"] == ["-prune"]
-    assert {("", "nodes", "list", None), ("", "nodes/status", "patch", None)} <= rights(one(objects, "ClusterRole"))
+    assert {("", "nodes", "list", None), ("", "nodes/status", "patch", None)} <= rights(
+        one(objects, "ClusterRole", "master")
+    )
 
 
 def test_the_alerts_overlay_scrapes_every_daemon():
     [expression] = one(overlay("prometheus-alerts"), "PodMonitor")["spec"]["selector"]["matchExpressions"]
     daemons = workloads(overlay("master-worker-topologyupdater"))
     assert sorted(expression["values"]) == sorted(each["metadata"]["name"] for each in daemons)
+
+
+def test_the_component_for_old_clusters_removes_only_the_policy(tmp_path):
+    older = default_overlay_with("before-1.30", tmp_path)
+    removed = [item["kind"] for item in overlay("default") if item not in older]
+    assert removed == ["ValidatingAdmissionPolicy", "ValidatingAdmissionPolicyBinding"]
+
+
+def test_the_component_for_taints_places_the_worker_as_the_chart_does(tmp_path):
+    objects = default_overlay_with("taints", tmp_path)
+    of_chart = pod(one(chart({"master": {"enableTaints": True}}), "DaemonSet"))
+    assert container(one(objects, "Deployment", "master"))["args"] == ["-enable-taints"]
+    for key in ("tolerations", "affinity"):
+        assert pod(one(objects, "DaemonSet"))[key] == of_chart[key]

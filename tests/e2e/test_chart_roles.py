@@ -104,8 +104,8 @@ def test_a_life_under_the_charts_roles(cluster, release, tmp_path_factory):
         eventually(NODE, lambda node: names.BASELINE_CONDITION in json.dumps(node))
 
         served = master.get("/metrics") + updater.get("/metrics")
-        in_alerts = set(re.findall(r"\bnfd_\w+", (CHART / "files/alerts.yaml").read_text()))
-        assert len(in_alerts) == 5
+        in_alerts = set(re.findall(r"\bnfd_[a-z]\w+", (CHART / "files/alerts.yaml").read_text()))
+        assert len(in_alerts) == 6
         assert in_alerts <= set(re.findall(r"^\w+", served, re.MULTILINE))
 
         for daemon in (master, worker, updater):

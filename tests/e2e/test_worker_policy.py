@@ -1,4 +1,4 @@
-"""With worker.restrictToOwnNode, the token of a worker's pod can write only for that pod's node."""
+"""With the chart's defaults, the token of a worker's pod can write only for that pod's node."""
 
 import gzip
 import json
@@ -50,7 +50,7 @@ def login(cluster, rig):
         return False
 
     rig.node("n1", "n2")
-    values = {"fullnameOverride": "own", "postDeleteCleanup": False, "worker": {"restrictToOwnNode": True}}
+    values = {"fullnameOverride": "own", "postDeleteCleanup": False}
     objects = "\n".join(map(json.dumps, of_kind(chart(values), *KINDS)))
     cluster.kubectl("create", "-f-", stdin=objects)
     wait_for(is_enforced, 60, "the policy")

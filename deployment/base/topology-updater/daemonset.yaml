@@ -37,8 +37,8 @@ spec:
             initialDelaySeconds: 5
             failureThreshold: 10
           resources:
-            requests: {cpu: 50m, memory: 40Mi}
-            limits: {memory: 60Mi}
+            requests: {cpu: 50m, memory: 64Mi}
+            limits: {memory: 256Mi}
           securityContext:
             allowPrivilegeEscalation: false
             capabilities: {drop: [ALL]}

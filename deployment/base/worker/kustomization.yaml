@@ -3,6 +3,7 @@ kind: Kustomization
 resources:
   - ../worker-account
   - daemonset.yaml
+  - policy.yaml
 configMapGenerator:
   - name: nfd-worker-conf
     files: [nfd-worker.conf]

@@ -21,7 +21,8 @@ featureGates: {}
 priorityClassName: ""
 # Pods restart when their ConfigMap changes. If true, only when their `config` value does.
 checksumValuesOnly: false
-# After `helm uninstall`, a Job takes the labels, annotations, resources and taints off the Nodes.
+# After `helm uninstall`, a Job takes the labels, annotations, resources and taints off the Nodes, except those that
+# a workload uses. "force" takes those too, and deletes the workers' NodeFeatures with their history. It needs a master.
 postDeleteCleanup: true
 
 prometheus:
@@ -42,8 +43,7 @@ master:
   instance: null
   extraLabelNs: []
   denyLabelNs: []
-  # The worker tolerates no taint by default, so a taint that a rule sets keeps the next worker pod off that node.
-  # Add your rules' taints to worker.tolerations.
+  # Unless worker.tolerations is set, the worker then tolerates every taint: see files/worker-placement.yaml.
   enableTaints: false
   resyncPeriod: null
   nfdApiParallelism: null
@@ -91,7 +91,8 @@ master:
   networkPolicy:
     enabled: false
     egress: &egress
-      - ports:
+      - &apiServerAndDns
+        ports:
           - {protocol: TCP, port: 80}
           - {protocol: TCP, port: 443}
           - {protocol: TCP, port: 53}
@@ -106,9 +107,15 @@ worker:
   # The content of nfd-worker.conf.
   config: null
   # The owners of a node's NodeFeature, which goes when they all have: any of pod, ds and node.
-  ownerRefs: [pod, ds]
-  # An admission policy that lets each worker write only its own node's NodeFeature. It needs Kubernetes 1.30.
-  restrictToOwnNode: false
+  # null means core.ownerRefs of the config, or else all three, so that the history lasts as long as the Node.
+  ownerRefs: null
+  # An admission policy that lets each worker write only its own node's NodeFeature.
+  # null means on from Kubernetes 1.30, unless nfd-gc shares the worker's service account.
+  restrictToOwnNode: null
+  lldp:
+    # Learn each node's switches. The worker then runs as root with NET_RAW in the host's network, where it listens
+    # on port 18473 in place of 8080.
+    enable: false
   # Sets core.shareFeatures. Read docs/sharing.md first: the order of switching it on and off matters.
   shareFeatures: false
   # For kernels whose configuration is only in /usr/src. The pod cannot start on a read-only system that lacks it.
@@ -161,16 +168,17 @@ topologyUpdater:
   podSetFingerprint: true
   # Or with-exclusive-resources, with which a Pending pod does not stall the scheduler's cache (docs/deployer.md).
   podSetFingerprintMethod: all
-  # A file on the host to read the kubelet's settings from. null asks the kubelet, which has to be 1.33 or later.
+  # A file on the host to read the kubelet's settings from. null asks the kubelet, and failing that reads
+  # config.yaml in kubeletStateDir.
   kubeletConfigPath: null
-  # Watched, so that a new pod shows at once. "" leaves only the timer.
+  # Has the kubelet's certificate, and is watched, so that a new pod shows at once. "" leaves only the timer.
   kubeletStateDir: /var/lib/kubelet
   # null means /var/lib/kubelet/pod-resources/kubelet.sock.
   kubeletPodResourcesSockPath: null
   daemonsetAnnotations: {}
   resources:
-    requests: {cpu: 50m, memory: 40Mi}
-    limits: {memory: 60Mi}
+    requests: {cpu: 50m, memory: 64Mi}
+    limits: {memory: 256Mi}
   tolerations: []
   affinity: {}
   livenessProbe: {initialDelaySeconds: 10}
@@ -197,7 +205,10 @@ topologyUpdater:
     runAsUser: 0
   networkPolicy:
     enabled: false
-    egress: *egress
+    egress:
+      - *apiServerAndDns
+      - ports:
+          - {protocol: TCP, port: 10250}
     ingress: *ingress
 
 gc:

@@ -7,7 +7,7 @@ resources:
   - ../../base/nfd-crds
   - ../../base/master
   - ../../base/worker
-  - node-owner.yaml
+  - ../../base/reader
 patches:
   - path: job.yaml
     target: {kind: DaemonSet, name: nfd-worker}

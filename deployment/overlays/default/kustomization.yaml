@@ -7,3 +7,4 @@ resources:
   - ../../base/master
   - ../../base/worker
   - ../../base/gc
+  - ../../base/reader

@@ -9,3 +9,4 @@ resources:
   - ../../base/worker
   - ../../base/topology-updater
   - ../../base/gc
+  - ../../base/reader

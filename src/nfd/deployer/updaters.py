@@ -34,11 +34,8 @@ def _method_arguments(settings: DeployerSettings, updater_default: str) -> list[
 def _nfd_objects(settings: DeployerSettings) -> list[Json]:
     account = make("ServiceAccount", _NFD, _NFD_NAMESPACE)
     rules = [
-        grant("", "nodes", "get list"),
         grant("", "namespaces nodes/configz", "get"),
-        grant("", "pods", "get list watch"),
         grant(names.TOPOLOGY_GROUP, "noderesourcetopologies", "create get update"),
-        grant("apiextensions.k8s.io", "customresourcedefinitions", "get list watch"),
     ]
     spec = objects.workload_spec({"app": _NFD}, _nfd_pod(settings))
     return [
@@ -79,7 +76,7 @@ def _nfd_pod(settings: DeployerSettings) -> Json:
         "env": downward_env(
             NODE_NAME="spec.nodeName", POD_NAME="metadata.name", POD_UID="metadata.uid", NODE_ADDRESS="status.hostIP"
         ),
-        "resources": {"requests": {"cpu": "50m", "memory": "40Mi"}, "limits": {"memory": "60Mi"}},
+        "resources": {"requests": {"cpu": "50m", "memory": "64Mi"}, "limits": {"memory": "256Mi"}},
         "volumeMounts": volumes.mounts,
     }
     return _daemon_pod(_NFD, container) | {"priorityClassName": "system-node-critical", "volumes": volumes.sources}

@@ -1,9 +1,26 @@
 groups:
   - name: node-feature-discovery
     rules:
+      - alert: NodeFeatureMasterDown
+        expr: absent(nfd_master_build_info)
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: No nfd-master is running, so the Nodes' labels no longer follow their hardware.
+          description: Run `nfd doctor`, and read the log of the master's pod.
+      - alert: NodeFeatureWorkerDown
+        # Other programs have containers named worker too, but not in the job that scrapes these daemons.
+        expr: >-
+          up{container=~"(nfd-)?worker"} == 0
+          and on (job) last_over_time({__name__=~"nfd_(master|worker|gc)_build_info"}[1h])
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.pod }} does not answer, so its Node's labels no longer follow the hardware."
+          description: Run `nfd doctor`, and read that pod's log.
       - alert: NodeFeatureMarksHeld
         # A rollout holds marks for seconds. Two minutes leaves three of the default grace period to act in.
-        expr: max by (namespace, reason) (nfd_master_marks_held{reason!="budget"}) > 0
+        expr: max by (namespace, reason) (nfd_master_marks_held{reason!~"in_use|budget|conflict|max_tainted"}) > 0
         for: 2m
         labels: {severity: warning}
         annotations:
@@ -11,6 +28,27 @@ groups:
           description: >-
             `nfd holds` and the Warning events of nfd-master name the nodes and rules. What a missing worker published
             is removed when safety.gracePeriod ends.
+      - alert: NodeFeatureMarksInUse
+        expr: max by (namespace) (nfd_master_marks_held{reason="in_use"}) > 0
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: nfd-master holds a change that would stop workloads. The held keys no longer follow the hardware.
+          description: Run `nfd holds`. Then undo the cause, or let the change through with `nfd holds approve KEY`.
+      - alert: NodeFeatureMastersConflict
+        expr: max by (namespace) (nfd_master_marks_held{reason="conflict"}) > 0
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: Another master keeps undoing the writes of nfd-master, which has stopped repairing them.
+          description: Remove one of the installations, or give it an -instance of its own.
+      - alert: NodeBaselineTaintsHeld
+        expr: max by (namespace) (nfd_master_marks_held{reason="max_tainted"}) > 0
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: More nodes miss a NodeBaseline than it may taint, so some of them still take pods.
+          description: Run `nfd baseline check`. Then repair or cordon those nodes, or correct the baseline.
       - alert: NodeFeatureRemovalBudgetExceeded
         expr: max by (namespace) (nfd_master_marks_held{reason="budget"}) > 0
         for: 1m

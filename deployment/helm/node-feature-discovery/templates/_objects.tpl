@@ -15,11 +15,13 @@ metadata:
 {{- end }}
 {{- end }}
 
-{{/* Takes a list: the component, "Role" or "ClusterRole", and the name of its rules in files/roles.yaml. */}}
+{{/* Takes a list: the component, "Role" or "ClusterRole", and the names of its rules in files/roles.yaml. */}}
 {{- define "pynfd.role" }}
 {{- $component := index . 0 }}
 {{- $kind := index . 1 }}
-{{- $rules := get ($component.root.Files.Get "files/roles.yaml" | fromYaml) (index . 2) }}
+{{- $roles := $component.root.Files.Get "files/roles.yaml" | fromYaml }}
+{{- $rules := list }}
+{{- range slice . 2 }}{{ $rules = concat $rules (get $roles .) }}{{ end }}
 {{- if $component.values.rbac.create }}
 {{- range list $kind (print $kind "Binding") }}
 ---
@@ -67,6 +69,9 @@ data:
 {{- $spec := omit .values.podDisruptionBudget "enable" }}
 {{- if not (kindIs "invalid" $spec.maxUnavailable) }}
 {{- $spec = omit $spec "minAvailable" }}
+{{- end }}
+{{- if semverCompare "<1.27-0" .root.Capabilities.KubeVersion.Version }}
+{{- $spec = omit $spec "unhealthyPodEvictionPolicy" }}
 {{- end }}
 ---
 apiVersion: policy/v1

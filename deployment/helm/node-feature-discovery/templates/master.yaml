@@ -14,7 +14,7 @@
 
 {{- $master := dict "root" . "role" "master" "values" $values "args" $args }}
 {{- include "pynfd.account" $master }}
-{{- include "pynfd.role" (list $master "ClusterRole" "master") }}
+{{- include "pynfd.role" (list $master "ClusterRole" "master" "master-additions") }}
 {{- include "pynfd.configMap" $master }}
 {{- include "pynfd.disruptionBudget" $master }}
 ---

@@ -25,10 +25,16 @@ spec:
 {{- $apis := .Capabilities.APIVersions }}
 {{- $monitorsOnly := and ($apis.Has "monitoring.coreos.com/v1/PodMonitor") (not ($apis.Has "monitoring.coreos.com/v1/PrometheusRule")) }}
 {{- if and .Values.prometheus.alerts (not $monitorsOnly) }}
+{{- $alerts := .Files.Get "files/alerts.yaml" | fromYaml }}
+{{- range $group := $alerts.groups }}
+{{- range $group.rules }}
+{{- if and (eq .alert "NodeFeatureMasterDown") (not $.Values.master.enable) }}{{ $_ := set $group "rules" (without $group.rules .) }}{{ end }}
+{{- end }}
+{{- end }}
 ---
 apiVersion: monitoring.coreos.com/v1
 kind: PrometheusRule
 metadata: {{- toYaml $metadata | nindent 2 }}
-spec: {{- .Files.Get "files/alerts.yaml" | fromYaml | toYaml | nindent 2 }}
+spec: {{- toYaml $alerts | nindent 2 }}
 {{- end }}
 {{- end }}

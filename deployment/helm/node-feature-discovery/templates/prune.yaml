@@ -1,4 +1,6 @@
-{{- if .Values.postDeleteCleanup }}
+{{- /* Without a master of its own, the labels are those of another release. */}}
+{{- if and .Values.postDeleteCleanup .Values.master.enable }}
+{{- $isForced := eq (toString .Values.postDeleteCleanup) "force" }}
 {{- $hook := dict "helm.sh/hook" "post-delete" "helm.sh/hook-delete-policy" "before-hook-creation,hook-succeeded" }}
 
 {{- /* It runs wherever and however the master may, but the master's account is gone by then. */}}
@@ -8,7 +10,11 @@
 
 {{- $prune := dict "root" . "role" "prune" "values" $values "hook" $hook }}
 {{- include "pynfd.account" $prune }}
+{{- if $isForced }}
+{{- include "pynfd.role" (list $prune "ClusterRole" "prune" "prune-force") }}
+{{- else }}
 {{- include "pynfd.role" (list $prune "ClusterRole" "prune") }}
+{{- end }}
 ---
 apiVersion: batch/v1
 kind: Job
@@ -32,6 +38,13 @@ spec:
           command: [nfd-master]
           args:
             - -prune
+            {{- if $isForced }}
+            - -force
+            {{- end }}
+            {{- /* The master's ConfigMap is gone too, and these settings say which keys are to stay. */}}
+            {{- with pick (($values.config).safety | default dict) "holdInUse" "allowRemoval" "operatorLabels" }}
+            - {{ print "-options=" (dict "safety" . | toJson) | quote }}
+            {{- end }}
             {{- with $values.instance }}
             - {{ print "-instance=" . | quote }}
             {{- end }}

@@ -1,12 +1,13 @@
-{{- $values := .Values.worker }}
-{{- if $values.enable }}
-{{- if $values.shareFeatures }}
-{{- $config := deepCopy ($values.config | default dict) }}
-{{- $_ := set $config "core" (set ($config.core | default dict) "shareFeatures" true) }}
-{{- $values = set (deepCopy $values) "config" $config }}
-{{- end }}
-{{- $owners := kindIs "invalid" $values.ownerRefs | ternary (list "pod" "ds") $values.ownerRefs }}
-{{- $args := append (include "pynfd.featureGates" . | fromJsonArray) (print "-owner-refs=" (join "," $owners)) }}
+{{- if .Values.worker.enable }}
+{{- $values := deepCopy .Values.worker }}
+{{- $context := dict "worker" $values "master" .Values.master "placement" (.Files.Get "files/worker-placement.yaml") }}
+{{- include "pynfd.workerOwners" $context }}
+{{- include "pynfd.workerConfig" $context }}
+{{- include "pynfd.workerLldp" $context }}
+{{- include "pynfd.workerPlacement" $context }}
+
+{{- $args := include "pynfd.featureGates" . | fromJsonArray }}
+{{- if not $values.hasOwnersInConfig }}{{ $args = append $args (print "-owner-refs=" (join "," $values.ownerRefs)) }}{{ end }}
 {{- $env := list (list "POD_NAME" "metadata.name") (list "POD_UID" "metadata.uid") }}
 
 {{- $featureFiles := "/etc/kubernetes/node-feature-discovery/features.d/" }}
@@ -24,7 +25,7 @@
 {{- $worker := dict "root" . "role" "worker" "values" $values "args" $args "env" $env "mounts" $mounts }}
 {{- include "pynfd.account" $worker }}
 {{- include "pynfd.role" (list $worker "Role" "worker") }}
-{{- if has "node" $owners }}
+{{- if has "node" $values.ownerRefs }}
 {{- include "pynfd.role" (list $worker "ClusterRole" "worker-node-owner") }}
 {{- end }}
 {{- include "pynfd.configMap" $worker }}
