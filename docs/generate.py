@@ -72,6 +72,19 @@ WORKER_KEYS = {
     "sources.cpu.cpuid.attributeBlacklist": "The CPU flags that get no label.",
     "sources.cpu.cpuid.attributeWhitelist": "If it is not empty, the only CPU flags that get a label.",
     "sources.hardware.bootParameters": "The kernel parameters that are published, and kept in a snapshot.",
+    "sources.hardware.faults.window": "The time over which errors count towards [a fault](hardware.md#faults), and "
+    "for which it outlasts the last of them.",
+    "sources.hardware.faults.maxLinkDowns": "How often a link may go down within the window.",
+    "sources.hardware.faults.maxSymbolErrors": "The symbol errors that an RDMA port may have within the window.",
+    "sources.hardware.faults.maxLinkIntegrityErrors": "The same for its link integrity errors.",
+    "sources.hardware.faults.maxBufferOverruns": "The same for its excessive buffer overruns.",
+    "sources.hardware.faults.maxCorrectedPcieErrors": "The corrected errors that a PCI function may have within the "
+    "window.",
+    "sources.hardware.faults.maxNonFatalPcieErrors": "The non-fatal errors that it may have since boot.",
+    "sources.hardware.faults.maxFatalPcieErrors": "The fatal errors that it may have since boot.",
+    "sources.hardware.faults.maxCorrectedMemoryErrors": "The corrected errors that a memory controller may have within "
+    "the window.",
+    "sources.hardware.faults.maxUncorrectedMemoryErrors": "The uncorrected errors that it may have since boot.",
     "sources.kernel.kconfigFile": "A kernel config to try before `/proc/config.gz` and the usual places in `/usr/src`, "
     "`/usr/lib`, `/lib/modules` and `/boot`. A warning says if it is missing, or if no config is found at all.",
     "sources.kernel.configOpts": "The kernel options that get a label.",
@@ -95,7 +108,7 @@ DAEMONS = [
     (updater, UpdaterConfig(), UPDATER_KEYS),
     (gc, None, {}),
 ]
-_DURATION_KEYS = ("Period", "Duration", "Deadline", "Window", "Interval", "Delay")
+_DURATION_KEYS = ("Period", "Duration", "Deadline", "Window", "window", "Interval", "Delay")
 _METRIC_TYPES = {"Counter": "counter", "Gauge": "gauge", "GaugeMetricFamily": "gauge", "Histogram": "histogram"}
 
 

@@ -111,7 +111,7 @@ def test_a_captured_baseline_is_met_by_its_node_and_finds_faults(run, write, che
         "matchLabels": {"pool": "a"},
         "matchExpressions": [{"key": "spare", "operator": "DoesNotExist"}],
     }
-    assert spec["expect"][0]["name"] == "4 x Acme Accelerators Rocket 80GB at x16" and len(spec["expect"]) == 7
+    assert spec["expect"][0]["name"] == "4 x Acme Accelerators Rocket 80GB at x16" and len(spec["expect"]) == 10
     assert '      link_width: {op: In, value: ["16"]}\n' in out
     assert run("lint", file := write("b.yaml", out))[0] == 0
     assert [each["node"] for each in check(*fleet, arguments=["-f", file])[1]["deviations"]] == list(faults)

@@ -43,8 +43,8 @@ def test_outliers_for_a_person(fleet):
         "",
         "n1  G8  network.device",
         "  links up",
-        "    found  1 × 100000 Mb/s, 1 × 25000 Mb/s  (ens2 is at 25000 Mb/s)",
-        "    peers  2 × 100000 Mb/s  (5 of 5)",
+        "    found  1 × 100 Gb/s, 1 × 25 Gb/s  (ens2 is at 25 Gb/s)",
+        "    peers  2 × 100 Gb/s  (5 of 5)",
         "",
         "Not compared, without features: new",
     ]
@@ -63,7 +63,7 @@ def test_summary_for_a_person(fleet):
         "G8  Acme  3 nodes",
         "  CPU           2 × Intel family 6 model 143, 2 NUMA zones",
         "  Accelerators  8 × NVIDIA GPU 10de:2330",
-        "  Links         2 × 100000 Mb/s",
+        "  Links         2 × 100 Gb/s",
         "  Disks         2 × NVMe",
         "  Nodes         n3, n4, n5",
     ]

@@ -13,6 +13,11 @@ from tests.hosts import SERVER, everything_x86
 ONES = "f" * 16
 OTHERS = [CpuidDump({}, architecture=name, hwcap=ONES, hwcap2=ONES) for name in ("arm64", "arm", "ppc64le", "s390x")]
 TREE = SERVER | {"sys/firmware/uv/prot_virt_host": "1\n", "sys/devices/vio/ibm,compression-v1/nx_gzip_caps": ""}
+TREE |= {
+    "sys/kernel/security/lockdown": "[none] integrity confidentiality\n",
+    "sys/devices/system/cpu/vulnerabilities/mds": "Not affected\n",
+    "sys/devices/system/edac/mc/mc0/ue_count": "1\n",
+}
 
 
 def reported(found):

@@ -59,5 +59,5 @@ def test_an_unreadable_directory_costs_only_its_features(on):
 def test_a_source_that_crashes_costs_only_itself(tmp_path):
     host = host_of(tmp_path, SERVER)
     found = Discovered(dataclasses.replace(host, clock=lambda: 1 / 0))
-    assert found.discovery.failed_sources.keys() == {"local"}
+    assert found.discovery.failed_sources.keys() == {"hardware", "local"}  # These two read the clock.
     assert found.labels("memory-numa") == {"memory-numa": "true"}

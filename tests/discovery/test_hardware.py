@@ -15,13 +15,16 @@ def test_a_gpu_and_a_nic(on):
     tree |= {f"{BRIDGED}/{NIC}/net/{name}": DIRECTORY for name in ("eth1", "eth0")}
     tree |= {"sys/module/nvidia/version": "570.1\n", "sys/module/vfio_pci/version": "0.2\n"}
     tree |= {"sys/bus/pci/slots/4/address": "0000:3a:01\n"}
-    link = {"link_width": "16", "max_link_width": "16", "max_link_speed": "32"}
+    tree |= {f"sys/bus/node/devices/node{number}": DIRECTORY for number in (0, 1)}
+    link = {"link_width": "16", "max_link_width": "16", "path_width": "16", "max_link_speed": "32"}
     found = on(tree)
     assert found.instances["hardware.pci"] == [
         {"address": NIC, "class": "0200", "vendor": "8086", "device": "1593", "pcie_root": "pci0000:00"}
-        | {"driver": "vfio-pci", "driver_version": "0.2", "interface": "eth0,eth1", "link_speed": "2.5", **link},
+        | {"driver": "vfio-pci", "driver_version": "0.2", "interface": "eth0,eth1", "link_speed": "2.5", **link}
+        | {"path": "pci0000:00/01.0/00.0"},
         {"address": GPU, "class": "0302", "vendor": "10de", "device": "2330", "pcie_root": "pci0000:3a"}
-        | {"driver": "nvidia", "driver_version": "570.1", "numa_node": "1", "slot": "4", **link},
+        | {"driver": "nvidia", "driver_version": "570.1", "numa_node": "1", "slot": "4", **link}
+        | {"path": "pci0000:3a/01.0/00.0", "nearest_nic": NIC, "nic_distance": "SYS"},
     ]
     assert not found.problems and not found.labels("hardware")
 

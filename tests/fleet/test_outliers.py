@@ -44,12 +44,12 @@ def findings(machines):
         (
             "network.device",
             [link("ens1"), link("ens2", "25000")],
-            ("links up", "1 × 100000 Mb/s, 1 × 25000 Mb/s", "2 × 100000 Mb/s"),
+            ("links up", "1 × 100 Gb/s, 1 × 25 Gb/s", "2 × 100 Gb/s"),
         ),
         (
             "network.device",
             [link("ens1"), link("ens2", "-1", operstate="down")],
-            ("links up", "1 × 100000 Mb/s", "2 × 100000 Mb/s"),
+            ("links up", "1 × 100 Gb/s", "2 × 100 Gb/s"),
         ),
         ("network.device", [link("ens1"), link("ens2", mtu="1500")], ("MTU", "1500, 9000", "9000")),
         ("network.virtual", [link("bond0", operstate="down")], ("bond0", "down, MTU 9000", "up, MTU 9000")),
@@ -89,7 +89,7 @@ def test_a_slow_link_is_named():
     slow = [link("ens1"), link("ens2", "25000"), USUAL["network.device"][2]]
     [outlier] = find_outliers(one_with({"network.device": slow}))
     assert [(each.details, each.agreeing, each.compared) for each in describe_differences(outlier)] == [
-        ("ens2 is at 25000 Mb/s", 11, 12)
+        ("ens2 is at 25 Gb/s", 11, 12)
     ]
 
 
@@ -105,7 +105,7 @@ def test_a_guests_volumes_and_interfaces_follow_its_pods_but_its_speed_does_not(
     fewer = {"network.device": [link("ens1")], "storage.block": [], "pci.device": [*USUAL["pci.device"], ebs]}
     assert findings(one_with(fewer, GUEST)) == []
     slow = {"network.device": [link("ens1", "10000")]}
-    assert findings(one_with(slow, GUEST)) == [("n0", "network.device", "links up", "10000 Mb/s", "100000 Mb/s")]
+    assert findings(one_with(slow, GUEST)) == [("n0", "network.device", "links up", "10 Gb/s", "100 Gb/s")]
 
 
 def test_a_clouds_sizes_are_not_each_others_peers():

@@ -1,7 +1,7 @@
 from nfd.engine.store.objects import merge
-from nfd.fleet.hardware import DiskType, Link, PciModel
 from nfd.fleet.machine import Machine
 from nfd.fleet.summary import HardwareSummary, MachineType, Summary, summarise
+from nfd.hardware.kinds import DiskType, Link, PciModel
 from tests.fleet.samples import CONSOLE, GPU, machine
 
 

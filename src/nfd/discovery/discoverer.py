@@ -45,7 +45,9 @@ class Discoverer:
 
     def __init__(self, host: Host, settings: DiscoverySettings) -> None:
         """Raises InputError if a custom rule in the settings is invalid."""
-        self._host, self._settings = host, settings
+        self._host = host
+        self._settings = settings
+        self._memory: dict[str, object] = {}
         self._custom = CustomSource(settings.sources.custom)
         self.features = [each for name in select_sources(settings.feature_sources, SOURCES) for each in SOURCES[name]]
         self._label_sources = select_sources(settings.label_sources, LABEL_SOURCES)
@@ -55,7 +57,7 @@ class Discoverer:
         ]
 
     def read(self, feature: Feature, last_value: object = None) -> FeatureResult:
-        return read_feature(feature, HostReader(self._host, self._settings.sources, last_value))
+        return read_feature(feature, HostReader(self._host, self._settings.sources, last_value, self._memory))
 
     def run_custom_rules(self, results: Iterable[FeatureResult]) -> FeatureResult:
         if "custom" not in self._label_sources:

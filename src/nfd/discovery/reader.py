@@ -25,8 +25,13 @@ class ReadError(Exception):
 class HostReader:
     """Reads the files of one feature and collects its problems. Methods raise ReadError unless they say otherwise."""
 
-    def __init__(self, host: Host, settings: SourceSettings, last_value: Any = None) -> None:
-        self.host, self.settings = host, settings
+    def __init__(
+        self, host: Host, settings: SourceSettings, last_value: Any = None, memory: dict[str, Any] | None = None
+    ) -> None:
+        self.host = host
+        self.settings = settings
+        self.memory = {} if memory is None else memory
+        """What a source keeps from one read to the next, for as long as the process lives."""
         self.last_value = last_value
         """The feature's value in the worker's previous pass, for elements that may not be read now."""
         self.errors: list[str] = []
@@ -57,26 +62,36 @@ class HostReader:
         raise self.error(path, "the file is empty")
 
     def entries(self, path: str) -> list[str]:
-        with self._converting_errors(path):
+        try:
             return self._files_for(path).entries(path)
+        except OSError as error:
+            raise self._from_os_error(path, error) from None
 
     def optional_entries(self, path: str) -> list[str]:
         """Returns an empty list if the directory does not exist."""
-        with self._converting_errors(path), contextlib.suppress(FileNotFoundError):
+        try:
             return self._files_for(path).entries(path)
-        return []
+        except FileNotFoundError:
+            return []
+        except OSError as error:
+            raise self._from_os_error(path, error) from None
 
     def file_type(self, path: str) -> FileType | None:
-        with self._converting_errors(path), contextlib.suppress(FileNotFoundError):
+        try:
             return self._files_for(path).file_type(path)
-        return None
+        except FileNotFoundError:
+            return None
+        except OSError as error:
+            raise self._from_os_error(path, error) from None
 
     def exists(self, path: str) -> bool:
         return self.file_type(path) is not None
 
     def is_real_directory(self, path: str) -> bool:
-        with self._converting_errors(path):
+        try:
             return not self._files_for(path).is_link(path) and self.file_type(path) == DIRECTORY_TYPE
+        except OSError as error:
+            raise self._from_os_error(path, error) from None
 
     def link_target(self, path: str) -> str | None:
         """Returns the text of a symbolic link, "" for another kind of file, and None if there is none."""
@@ -91,9 +106,12 @@ class HostReader:
 
     def optional_text(self, path: str, expected: Container[int] = MISSING) -> str | None:
         """Returns the file's text, or None if it cannot be read. Never raises."""
-        with self.skip_errors(expected):
-            return self.text(path)
-        return None
+        try:
+            return trim(decode(self._files_for(path).read(path)))
+        except OSError as error:
+            if error.errno not in expected:  # Most optional files are missing, and a message for each would be slow.
+                self.errors.append(str(self._from_os_error(path, error)))
+            return None
 
     def optional_texts(self, parent: str, names: Iterable[str], expected: Container[int] = MISSING) -> dict[str, str]:
         """Returns the text of each of the named files that can be read. Never raises."""
@@ -117,10 +135,3 @@ class HostReader:
 
     def _from_os_error(self, path: str, error: OSError) -> ReadError:
         return self.error(path, error.strerror or str(error), error.errno or 0)
-
-    @contextlib.contextmanager
-    def _converting_errors(self, path: str) -> Iterator[None]:
-        try:
-            yield
-        except OSError as error:
-            raise self._from_os_error(path, error) from None

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, ClassVar
 
 import msgspec
 
-from nfd.formats.binding import Verbatim
+from nfd.formats.binding import Count, Duration, Verbatim
 from nfd.formats.yaml import Tree
 
 if TYPE_CHECKING:
@@ -31,9 +31,25 @@ class CpuSettings(msgspec.Struct):
     cpuid: CpuidSettings = msgspec.field(default_factory=CpuidSettings)
 
 
+class FaultSettings(msgspec.Struct, rename="camel"):
+    """More than the maximum is a fault."""
+
+    window: Duration = 3600.0
+    max_link_downs: Count = 2
+    max_symbol_errors: Count = 120
+    max_link_integrity_errors: Count = 0
+    max_buffer_overruns: Count = 0
+    max_corrected_pcie_errors: Count = 100
+    max_non_fatal_pcie_errors: Count = 0
+    max_fatal_pcie_errors: Count = 0
+    max_corrected_memory_errors: Count = 100
+    max_uncorrected_memory_errors: Count = 0
+
+
 class HardwareSettings(msgspec.Struct, rename="camel"):
     boot_parameters: list[str] = msgspec.field(default_factory=BOOT_PARAMETERS.split)
     """Only these are published, because a kernel's command line can hold secrets."""
+    faults: FaultSettings = msgspec.field(default_factory=FaultSettings)
 
 
 class KernelSettings(msgspec.Struct, rename="camel"):

@@ -2,16 +2,35 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Mapping, Set
+from collections.abc import Callable, Hashable, Iterable, Mapping, Set
 from dataclasses import dataclass
 from functools import partial
-from operator import attrgetter, lt
+from operator import attrgetter
 from typing import Any
 
-from nfd.fleet import hardware
-from nfd.fleet.hardware import Device, DeviceElement, DeviceModel, DiskType, Link, PciModel, Port
 from nfd.fleet.machine import Machine, kernel_release, os_name
+from nfd.hardware import kinds
+from nfd.hardware.identity import (
+    FAULT,
+    INTERFACES,
+    MEMORY,
+    NEIGHBOR,
+    NVME,
+    PCI,
+    RDMA,
+    Device,
+    is_drift,
+    is_in_the_same_place,
+)
+from nfd.hardware.inventory import Inventory
+from nfd.hardware.kinds import DeviceModel, DiskType, Link, PciModel, Port
 from nfd.rules.feature import Element, Feature
+
+
+@dataclass(frozen=True)
+class DeviceElement:
+    device: Device
+    element: str
 
 
 @dataclass(frozen=True)
@@ -54,20 +73,30 @@ def _all_elements(feature: Feature) -> Facts:
     return {key: value for key, value in facts.items() if not _IDENTITY.fullmatch(key)}
 
 
+def _own(machine: Inventory, name: str) -> Feature:
+    return machine.lookup(name) or Feature()
+
+
+def _all_ports(machine: Inventory, _: str) -> Feature:
+    return Feature(instances=machine.ports)
+
+
 @dataclass(frozen=True)
 class Comparator:
     facts: Callable[[Feature], Facts] = _all_elements
     absent: Value | None = False
     """The value of a fact that a node lacks. With None, such a node is not compared."""
-    group_by: Callable[[Machine], str] = lambda machine: ""
+    group_by: Callable[[Machine], Hashable] = lambda machine: ""
     """What the feature follows from. Only peers that agree on it are compared, so one cause makes one finding."""
-    matters: Callable[[Any, Any], bool] = lambda found, usual: True
+    matters: Callable[[Inventory, Any, Any, Any], bool] = lambda machine, subject, found, usual: True
+    """Whether a value that few peers have is a finding."""
+    read: Callable[[Inventory, str], Feature] = _own
     details: Callable[[Feature], Set[Port]] = lambda feature: set()
     """The parts to name beside a finding, if a typical peer lacks them. They make no finding themselves."""
 
 
 def _distinct(instances: Iterable[Element], key: str) -> frozenset[str]:
-    return frozenset(each[key] for each in instances if key in each)
+    return frozenset(instance[key] for instance in instances if key in instance)
 
 
 def _firmware(feature: Feature) -> Facts:
@@ -80,7 +109,7 @@ def _drivers(feature: Feature) -> Facts:
 
 
 def _pci_devices(feature: Feature) -> Facts:
-    return Counter(model for model in map(PciModel.of, feature.instances or ()) if not model.is_hot_plugged)
+    return Counter(map(PciModel.of, feature.instances or ()))
 
 
 def _pci_settings(feature: Feature) -> Facts:
@@ -95,26 +124,26 @@ def _pci_settings(feature: Feature) -> Facts:
 
 
 def _link_settings(feature: Feature) -> Facts:
-    ports = hardware.ports(feature.instances or ())
-    facts = {"MTU": _distinct(filter(hardware.link_of, ports), "mtu"), "sriov_numvfs": _distinct(ports, "sriov_numvfs")}
+    ports = feature.instances or ()
+    facts = {"MTU": _distinct(filter(kinds.link_of, ports), "mtu"), "sriov_numvfs": _distinct(ports, "sriov_numvfs")}
     return {key: values for key, values in facts.items() if values}
 
 
 def _links(feature: Feature) -> Facts:
-    return {"links up": hardware.links(feature.instances or ())}
+    return {"links up": kinds.links(feature.instances or ())}
 
 
 def _link_speeds(feature: Feature) -> Facts:
-    return {"links up": frozenset(hardware.links(feature.instances or ()))}
+    return {"links up": frozenset(kinds.links(feature.instances or ()))}
 
 
 def _ports(feature: Feature) -> set[Port]:
-    return {Port(each.get("name", "?"), hardware.link_of(each)) for each in hardware.ports(feature.instances or ())}
+    return {Port(port.get("name", "?"), kinds.link_of(port)) for port in feature.instances or ()}
 
 
 def _bonds(feature: Feature) -> Facts:
     """Returns the bonds. No other virtual interface is surely not a pod's, since each plugin has its own names."""
-    bonds = (each for each in feature.instances or () if _BOND.fullmatch(each.get("name", "")))
+    bonds = [interface for interface in feature.instances or () if _BOND.fullmatch(interface.get("name", ""))]
     return {bond["name"]: Bond(bond.get("operstate", "up"), bond.get("mtu", "?")) for bond in bonds}
 
 
@@ -124,62 +153,97 @@ def _usb_devices(feature: Feature) -> Facts:
 
 
 def _persistent_memory(feature: Feature) -> Facts:
-    devices = (each for each in feature.instances or () if "devtype" in each)
-    return Counter(f"{each['devtype']} {each.get('mode', '')}".strip() for each in devices)
+    devices = [device for device in feature.instances or () if "devtype" in device]
+    return Counter(f"{device['devtype']} {device.get('mode', '')}".strip() for device in devices)
+
+
+def _disks(feature: Feature) -> Facts:
+    return Counter(kinds.disks(feature.instances or ()))
+
+
+def _is_fewer(_machine: Inventory, _subject: DiskType, found: int, usual: int) -> bool:
+    """Returns false for more disks than usual, which are pods' volumes."""
+    return found < usual
 
 
 def _devices(name: str, feature: Feature) -> Facts:
-    return {Device.of(name, each): True for each in feature.instances or () if not PciModel.of(each).is_hot_plugged}
+    return {Device.of(name, instance): True for instance in feature.instances or ()}
 
 
 def _device_elements(name: str, elements: Iterable[str], feature: Feature) -> Facts:
     return {
-        DeviceElement(Device.of(name, each), element): each[element]
-        for each in feature.instances or ()
+        DeviceElement(Device.of(name, instance), element): instance[element]
+        for instance in feature.instances or ()
         for element in elements
         # A port that is down reports a made-up rate.
-        if element in each and (element != "rate" or each.get("state") == "ACTIVE")
+        if element in instance and (element != "rate" or instance.get("state") == "ACTIVE")
     }
 
 
 def _by_device(name: str, *elements: str) -> list[Comparator]:
     """Returns a comparator of which devices there are, and one of those elements of each."""
-    return [Comparator(partial(_devices, name)), Comparator(partial(_device_elements, name, elements), absent=None)]
+    return [
+        Comparator(partial(_devices, name), group_by=_has_paths, matters=_is_not_in_a_pod),
+        Comparator(partial(_device_elements, name, elements), absent=None, group_by=_has_paths),
+    ]
+
+
+def _has_paths(machine: Machine) -> bool:
+    """Returns false for the worker of 0.1, whose devices can only be compared by their addresses."""
+    return any("path" in function for function in machine.instances(PCI))
+
+
+def _is_not_in_a_pod(machine: Inventory, device: Device, found: bool, _usual: bool) -> bool:
+    if found or device.feature != RDMA:
+        return True
+    return not any(is_in_the_same_place(RDMA, device.elements, adapter) for adapter in machine.adapters_in_pods)
+
+
+def _is_not_taken_by_pods(machine: Inventory, _subject: str, found: tuple[Link, ...], usual: tuple[Link, ...]) -> bool:
+    return not (Counter(found) <= Counter(usual) and len(usual) - len(found) <= machine.count_in_pods(INTERFACES))
 
 
 def _driver_versions(feature: Feature) -> Facts:
-    devices = (each for each in feature.instances or () if "driver_version" in each)
-    return {f"version of the driver {each.get('driver', '?')}": each["driver_version"] for each in devices}
+    devices = [device for device in feature.instances or () if "driver_version" in device]
+    return {f"version of the driver {device.get('driver', '?')}": device["driver_version"] for device in devices}
 
 
-def _memory_differs(found: Value, usual: Value) -> bool:
-    """Returns false for sizes within 1 GiB, because firmware and kernels reserve slightly different amounts."""
-    sizes = [int(each) for each in (found, usual) if isinstance(each, str) and re.fullmatch("[0-9]{1,9}", each)]
-    return len(sizes) < 2 or abs(sizes[0] - sizes[1]) > 1
+def _memory(feature: Feature) -> Facts:
+    facts = dict(feature.attributes or {})
+    if "cpu_attached_gib" in facts:  # The rest can be the memory of GPUs, which comes with their driver.
+        facts.pop("total_gib", None)
+    return facts
+
+
+def _is_no_drift(_machine: Inventory, element: str, found: Value, usual: Value) -> bool:
+    return not is_drift(MEMORY, element, found, usual)
 
 
 _DRIVER_VERSIONS = Comparator(_driver_versions, absent=None, group_by=attrgetter("kernel"))
-_LINK_SETTINGS = Comparator(_link_settings, absent=None)
+_LINK_SETTINGS = Comparator(_link_settings, absent=None, read=_all_ports)
+_OF_A_FUNCTION = "driver", "link_width", "path_width", "link_speed", "numa_node", "nic_distance"
 _OF_THE_CPU = [Comparator(group_by=attrgetter("cpu"))]
 
 _COMPARATORS: Mapping[str, list[Comparator]] = {
     **{f"cpu.{name}": _OF_THE_CPU for name in ("coprocessor", "cpuid", "cstate", "pstate", "rdt", "security", "sst")},
     "hardware.cpu": _OF_THE_CPU,
-    "hardware.memory": [Comparator(matters=_memory_differs)],
-    "hardware.nvme": _by_device("hardware.nvme", "firmware"),
-    "hardware.pci": [*_by_device("hardware.pci", "driver", "link_width", "link_speed", "numa_node"), _DRIVER_VERSIONS],
-    "hardware.rdma": _by_device("hardware.rdma", "firmware", "link_layer", "state", "rate"),
+    "hardware.vulnerability": [Comparator(absent=None, group_by=attrgetter("cpu", "kernel"))],
+    FAULT: [],  # No vote decides these two: see `outliers`.
+    NEIGHBOR: [],
+    MEMORY: [Comparator(_memory, absent=None, matters=_is_no_drift)],
+    NVME: _by_device(NVME, "firmware"),
+    PCI: [*_by_device(PCI, *_OF_A_FUNCTION), _DRIVER_VERSIONS],
+    RDMA: _by_device(RDMA, "firmware", "link_layer", "state", "rate"),
     "kernel.config": [Comparator(lambda feature: feature.attributes or {}, False, attrgetter("kernel"))],
     "kernel.enabledmodule": [],
     "kernel.loadedmodule": [Comparator(_drivers, False, attrgetter("kernel"))],
     "kernel.version": [Comparator(lambda feature: {"kernel": kernel_release(feature.attributes or {})})],
     "local.label": [],  # As a rule, a copy of local.feature.
     "memory.nv": [Comparator(_persistent_memory, 0)],
-    "network.device": [Comparator(_links, details=_ports), _LINK_SETTINGS],
+    INTERFACES: [Comparator(_links, matters=_is_not_taken_by_pods, read=_all_ports, details=_ports), _LINK_SETTINGS],
     "network.virtual": [Comparator(_bonds)],
     "pci.device": [Comparator(_pci_devices, 0), Comparator(_pci_settings, absent=None)],
-    # More disks than usual are pods' volumes.
-    "storage.block": [Comparator(lambda feature: Counter(hardware.disks(feature.instances or ())), 0, matters=lt)],
+    "storage.block": [Comparator(_disks, 0, matters=_is_fewer)],
     "system.dmiid": [Comparator(_firmware)],
     "system.name": [],
     "system.osrelease": [Comparator(lambda feature: {"OS": os_name(feature.attributes or {})})],
@@ -188,8 +252,8 @@ _COMPARATORS: Mapping[str, list[Comparator]] = {
 # A guest's disks and interfaces come and go with its pods.
 _IN_GUESTS: Mapping[str, list[Comparator]] = {
     **_COMPARATORS,
-    "hardware.nvme": [],
-    "network.device": [Comparator(_link_speeds, details=_ports), _LINK_SETTINGS],
+    NVME: [],
+    INTERFACES: [Comparator(_link_speeds, read=_all_ports, details=_ports), _LINK_SETTINGS],
     "storage.block": [],
 }
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from nfd.engine.store.objects import MergedFeatures
 from nfd.formats.errors import FormatError, quote
 from nfd.hardware import names
+from nfd.hardware.inventory import Inventory
 from nfd.rules.feature import Element, Feature
 
 UNKNOWN = "unknown"
@@ -24,8 +25,15 @@ class Machine:
     owned_labels: Set[str] = frozenset()
 
     def feature(self, name: str) -> Feature:
+        return self._lookup(name) or Feature()
+
+    @property
+    def inventory(self) -> Inventory:
+        return Inventory(self._lookup)
+
+    def _lookup(self, name: str) -> Feature | None:
         try:
-            return self.features.lookup(name) or Feature()
+            return self.features.lookup(name)
         except FormatError as error:
             raise FormatError(f"{name} of the node {quote(self.name)}: {error}") from None
 
@@ -93,7 +101,7 @@ def by_machine_type(machines: Sequence[Machine]) -> dict[str, list[Machine]]:
         machine_types.setdefault(machine.machine_type, []).append(machine)
     for name, peers in list(machine_types.items()):
         # A type without a product is named after its processor, by that name if all its machines agree on one.
-        cpu_names = {each.cpu_name for each in peers if each.cpu == name} - {name}
+        cpu_names = {peer.cpu_name for peer in peers if peer.cpu == name} - {name}
         if len(cpu_names) == 1 and cpu_names.isdisjoint(machine_types):
             machine_types[cpu_names.pop()] = machine_types.pop(name)
     return dict(sorted(machine_types.items(), key=lambda pair: (-len(pair[1]), pair[0])))

@@ -3,11 +3,15 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from operator import attrgetter
 from typing import NamedTuple, TypeVar
 
+from nfd.fleet.cabling import miscabled_ports
 from nfd.fleet.comparators import Comparator, Facts, Subject, Value, comparators_for
-from nfd.fleet.hardware import Port
 from nfd.fleet.machine import UNKNOWN, Machine, by_machine_type
+from nfd.hardware.identity import FAULT, NEIGHBOR, ON_THE_BUS, PCI, Device
+from nfd.hardware.kinds import Port
+from nfd.rules.feature import Feature
 
 T = TypeVar("T")
 
@@ -37,9 +41,12 @@ def find_outliers(machines: Sequence[Machine]) -> list[Outlier]:
     """Returns one outlier for each node and feature that differs, sorted by both."""
     found: dict[tuple[str, str, str], list[Difference]] = defaultdict(list)
     for machine_type, peers in comparable(machines).items():
-        is_virtual = 2 * sum(each.is_virtual for each in peers) > len(peers)
-        for feature in {name for each in peers for name in each.features.sets}:
-            for machine, differences in _compare(peers, feature, comparators_for(feature, is_virtual)):
+        is_virtual = 2 * sum(peer.is_virtual for peer in peers) > len(peers)
+        features = {name for peer in peers for name in peer.features.sets}
+        findings = {name: _compare(peers, name, comparators_for(name, is_virtual)) for name in features}
+        findings |= {FAULT: _faults(peers), NEIGHBOR: _cables(peers)}
+        for feature, of_feature in findings.items():
+            for machine, differences in of_feature:
                 found[machine.name, machine_type, feature] += differences
     return [Outlier(*key, tuple(differences)) for key, differences in sorted(found.items())]
 
@@ -54,7 +61,7 @@ def comparable(machines: Sequence[Machine]) -> dict[str, list[Machine]]:
 
 def grouped(outliers: Iterable[Outlier]) -> list[list[Outlier]]:
     """Groups the outliers that differ from the same peers in the same way, the rarest first."""
-    return sorted(_split(outliers, lambda each: (each.machine_type, each.feature, each.differences)), key=len)
+    return sorted(_split(outliers, attrgetter("machine_type", "feature", "differences")), key=len)
 
 
 def minority_values(counts: Mapping[T, int]) -> set[T]:
@@ -78,9 +85,30 @@ _Findings = Iterator[tuple[Machine, Sequence[Difference]]]
 
 def _split(things: Iterable[T], key: Callable[[T], Hashable]) -> list[list[T]]:
     groups: dict[Hashable, list[T]] = defaultdict(list)
-    for each in things:
-        groups[key(each)].append(each)
+    for thing in things:
+        groups[key(thing)].append(thing)
     return list(groups.values())
+
+
+def _faults(peers: Sequence[Machine]) -> _Findings:
+    """Yields every fault that not all peers have. However many have it, it is no second configuration."""
+    faults = {
+        peer: [Device.of(FAULT, fault) for fault in peer.instances(FAULT)]
+        for peer in peers
+        if FAULT in peer.features.sets
+    }
+    having = Counter(fault for found in faults.values() for fault in set(found))
+    for machine, found in faults.items():
+        healthy = {fault: len(faults) - having[fault] for fault in found if having[fault] < len(faults)}
+        if healthy:
+            yield machine, [Difference(fault, True, False, others, len(faults)) for fault, others in healthy.items()]
+
+
+def _cables(peers: Sequence[Machine]) -> _Findings:
+    cabled = [peer for peer in peers if NEIGHBOR in peer.features.sets]
+    for machine, port in miscabled_ports({peer: peer.inventory.instances(NEIGHBOR) for peer in cabled}):
+        subject = Device.of(NEIGHBOR, port.neighbor)
+        yield machine, [Difference(subject, port.switch, port.usual_switch, port.agreeing, port.compared)]
 
 
 def _compare(peers: Sequence[Machine], feature: str, comparators: Sequence[Comparator]) -> _Findings:
@@ -88,19 +116,15 @@ def _compare(peers: Sequence[Machine], feature: str, comparators: Sequence[Compa
     may_be_missing = feature.startswith("hardware.")
     for comparator in comparators:
         for cohort in _split(peers, comparator.group_by):
-            having = [each for each in cohort if feature in each.features.sets]
-            if (
-                comparator is comparators[0]
-                and not may_be_missing
-                and having
-                and comparator.facts(having[0].feature(feature))
-            ):
+            having = [peer for peer in cohort if feature in peer.features.sets]
+            is_expected = comparator is comparators[0] and not may_be_missing
+            if is_expected and having and comparator.facts(comparator.read(having[0].inventory, feature)):
                 yield from _compare_presence(cohort, feature)
             yield from _compare_facts(having, feature, comparator)
 
 
 def _compare_presence(peers: Sequence[Machine], feature: str) -> _Findings:
-    states = [feature in each.features.sets for each in peers]
+    states = [feature in peer.features.sets for peer in peers]
     minority = _minority_facts({None: Counter(states)})
     for machine, state in zip(peers, states, strict=True):
         if difference := minority.get((None, state)):
@@ -108,27 +132,32 @@ def _compare_presence(peers: Sequence[Machine], feature: str) -> _Findings:
 
 
 def _compare_facts(peers: Sequence[Machine], feature: str, comparator: Comparator) -> _Findings:
-    variants = _split(peers, lambda each: each.features.sets[feature])
+    inputs = (feature, PCI) if feature in ON_THE_BUS else (feature,)
+    variants = _split(peers, lambda peer: tuple(map(peer.features.sets.get, inputs)))
     if len(variants) < 2:
         return
 
-    def facts_of(variant: Sequence[Machine]) -> Facts:  # Not cached: a thousand kernel configs take 1 GB.
-        return comparator.facts(variant[0].feature(feature))
+    def read(variant: Sequence[Machine]) -> Feature:  # Not cached: a thousand kernel configs take 1 GB.
+        return comparator.read(variant[0].inventory, feature)
 
-    minority = _minority_facts(_tally(((facts_of(variant), len(variant)) for variant in variants), comparator.absent))
-    minority = {key: each for key, each in minority.items() if comparator.matters(each.found, each.usual)}
-    rarely_absent = {each.subject: each for each in minority.values() if each.found == comparator.absent}
+    tally = _tally(((comparator.facts(read(variant)), len(variant)) for variant in variants), comparator.absent)
+    if not (minority := _minority_facts(tally)):
+        return
+    rarely_absent = {odd.subject: odd for odd in minority.values() if odd.found == comparator.absent}
     findings = []
-    for variant in variants if minority else ():
-        facts = facts_of(variant)
-        found = [minority[pair] for pair in facts.items() if pair in minority]
-        found += (rarely_absent[subject] for subject in rarely_absent.keys() - facts.keys())
+    for variant in variants:
+        facts = comparator.facts(read(variant))
+        # The subject is the node's own, because an equal device can have another address on a peer.
+        found = [minority[fact]._replace(subject=fact[0]) for fact in facts.items() if fact in minority]
+        found += [rarely_absent[subject] for subject in rarely_absent.keys() - facts.keys()]
+        inventory = variant[0].inventory
+        found = [odd for odd in found if comparator.matters(inventory, odd.subject, odd.found, odd.usual)]
         findings.append((variant, sorted(found, key=str)))
 
     ordinary = max((variant for variant, found in findings if not found), key=len, default=variants[0])
     for variant, differences in _without_churn(findings, comparator.absent):
-        details = comparator.details(variant[0].feature(feature)) - comparator.details(ordinary[0].feature(feature))
-        detailed = [each._replace(details=frozenset(details)) for each in differences]
+        details = comparator.details(read(variant)) - comparator.details(read(ordinary))
+        detailed = [difference._replace(details=frozenset(details)) for difference in differences]
         yield from ((machine, detailed) for machine in variant)
 
 
@@ -163,7 +192,7 @@ _ByVariant = list[tuple[list[Machine], list[Difference]]]
 def _without_churn(findings: _ByVariant, absent: Value | None) -> _ByVariant:
     """Drops the findings if most peers have some, since that is normal. What a node lacks may still stand out."""
     total = sum(len(variant) for variant, _ in findings)
-    without_extras = [(variant, [each for each in found if each.usual != absent]) for variant, found in findings]
+    without_extras = [(variant, [odd for odd in found if odd.usual != absent]) for variant, found in findings]
     for candidates in (findings, without_extras):
         remaining = [(variant, found) for variant, found in candidates if found]
         if 2 * sum(len(variant) for variant, _ in remaining) <= total:

@@ -7,9 +7,8 @@ from typing import NamedTuple
 
 import msgspec
 
-from nfd.fleet import hardware
-from nfd.fleet.hardware import DiskType, Link, PciModel
 from nfd.fleet.machine import UNKNOWN, Machine, by_machine_type
+from nfd.hardware.kinds import DiskType, Link, PciModel, disks, links
 
 Counts = dict[str, int]
 """The number of nodes with each value, the most common first."""
@@ -66,9 +65,9 @@ def hardware_of(machine: Machine) -> HardwareSummary:
         cpu="" if machine.cpu_name == UNKNOWN else machine.cpu_name,
         sockets=machine.attributes("cpu.topology").get("socket_count", ""),
         numa_nodes=machine.attributes("memory.numa").get("node_count", ""),
-        accelerators=hardware.accelerators(machine.instances("pci.device")),
-        links=hardware.links(machine.instances("network.device")),
-        disks=hardware.disks(machine.instances("storage.block")),
+        accelerators=machine.inventory.accelerators,
+        links=links(machine.inventory.ports),
+        disks=disks(machine.instances("storage.block")),
     )
 
 

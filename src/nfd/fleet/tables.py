@@ -8,7 +8,6 @@ from nfd.api.files import Warn
 from nfd.api.node import Node
 from nfd.discovery.catalog import FEATURES, ElementDefinition, ValueFormat
 from nfd.engine.store.interning import InternedSets
-from nfd.fleet import hardware
 from nfd.fleet.database import Cell, Row, SharedRows, Table
 from nfd.fleet.fleet import read_history
 from nfd.fleet.machine import UNKNOWN, Machine
@@ -31,8 +30,8 @@ def _attribute(feature: str, element: str) -> Callable[[Machine], Cell]:
 
 
 def _count_accelerators(machine: Machine) -> int | None:
-    is_known = "pci.device" in machine.features.sets
-    return len(hardware.accelerators(machine.instances("pci.device"))) if is_known else None
+    is_known = "pci.device" in machine.features.sets or "hardware.pci" in machine.features.sets
+    return len(machine.inventory.accelerators) if is_known else None
 
 
 _NODE_COLUMNS: dict[str, tuple[str, Callable[[Machine], Cell]]] = {

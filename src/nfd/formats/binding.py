@@ -68,12 +68,21 @@ def _read_duration(tree: Tree) -> float:
     return value / 1e9
 
 
+def _read_count(tree: Tree) -> int:
+    value = tree.value if isinstance(tree, Scalar) else None
+    if type(value) is not int or not 0 <= value < 2**63:
+        raise FormatError(f"expected a whole number from 0 up, found {describe(tree)}")
+    return value
+
+
 def _read_verbatim(tree: Tree) -> str:
     return _expect(tree, Scalar, "text").written
 
 
 Duration = Annotated[float, Read(_read_duration)]
 """A number of seconds, written as a Go duration or as a bare number of nanoseconds."""
+
+Count = Annotated[int, Read(_read_count)]
 
 Verbatim = Annotated[str, Read(_read_verbatim)]
 """A string exactly as it is written: an unquoted 0300 stays 0300."""

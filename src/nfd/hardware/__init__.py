@@ -1,1 +1,5 @@
-"""Pure logic about one machine's hardware: names for people, changes and their history, and baselines."""
+"""The one model of a machine's devices, and the pure logic on it.
+
+`kinds`, `paths` and `identity` say what a device is, where it is, and when two are the same. `inventory` applies them
+to a machine's features. Changes, history, baselines and the fleet's commands all read the inventory, so they agree.
+"""

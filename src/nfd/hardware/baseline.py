@@ -9,8 +9,9 @@ from nfd.api.rules import FeatureMatcherTerm
 from nfd.formats.errors import FormatError, printable, quote
 from nfd.formats.selector import Selector
 from nfd.formats.words import abridged
-from nfd.hardware.changes import IDENTITY, id_of
 from nfd.hardware.history import Entry, describe_entry
+from nfd.hardware.identity import IDENTITY, is_in_the_same_place, is_unread
+from nfd.hardware.inventory import Inventory
 from nfd.hardware.names import device_name
 from nfd.rules.budget import RuleBudget
 from nfd.rules.comparison import compare_term
@@ -22,6 +23,8 @@ MAX_EXPECTATIONS = 100
 MAX_TESTS = 100_000  # For one baseline on one node. A regular expression counts as four.
 
 _MAX_DEVICES = 4
+
+_Tests = Sequence[tuple[str, CompiledExpression]]
 
 
 @dataclass(frozen=True)
@@ -62,23 +65,29 @@ class CompiledBaseline:
 
     def check(self, lookup: Lookup, history: Sequence[Entry] = ()) -> BaselineResult:
         """Returns the deviations. The history only serves to name a device that is gone."""
-        deviations, tests = [], 0
+        machine = Inventory(lookup)
+        deviations = []
+        unknown = None
+        tests = 0
         for expectation, term in self._terms:
             try:
-                feature = lookup(term.feature)
-                tests += term.cost(feature or Feature())
+                tests += term.cost(lookup(term.feature) or Feature())
                 if tests > MAX_TESTS:
                     raise FormatError(f"the baseline takes more than {MAX_TESTS:,} tests")
-                if message := _deviation(expectation.count, term, feature, history):
-                    deviations.append(Deviation(expectation.name, printable(message)))
+                if message := _deviation(expectation.count, term, machine, history):
+                    if unread := _unread(expectation.count, term, machine):
+                        unknown = unknown or printable(f"{quote(expectation.name)} needs {unread}, which was not read")
+                    else:
+                        deviations.append(Deviation(expectation.name, printable(message)))
             except FormatError as error:
                 return BaselineResult(unknown=printable(f"{quote(expectation.name)} fails: {error}"))
-        return BaselineResult(deviations)
+        return BaselineResult(deviations) if deviations else BaselineResult(unknown=unknown)
 
 
-def _deviation(count: int | None, term: CompiledTerm, feature: Feature | None, history: Sequence[Entry]) -> str | None:
+def _deviation(count: int | None, term: CompiledTerm, machine: Inventory, history: Sequence[Entry]) -> str | None:
+    feature = machine.published(term.feature)
     if feature and feature.instances is not None:
-        return _deviation_of_instances(count, term, feature.instances, history)
+        return _deviation_of_instances(count, term, machine, history)
     found = int(feature is not None and term.match(feature) is not None)
     if found == (1 if count is None else count):
         return None
@@ -86,18 +95,43 @@ def _deviation(count: int | None, term: CompiledTerm, feature: Feature | None, h
 
 
 def _deviation_of_instances(
-    count: int | None, term: CompiledTerm, instances: Sequence[Element], history: Sequence[Entry]
+    count: int | None, term: CompiledTerm, machine: Inventory, history: Sequence[Entry]
 ) -> str | None:
     tests = term.tests or []
-    matching = [each for each in instances if _passes(each, tests)]
+    instances = machine.responsive(term.feature)
+    matching = [instance for instance in instances if _passes(instance, tests)]
     if len(matching) == count or (count is None and matching):
         return None
-    if count is not None and len(matching) > count:
-        details = [device_name(term.feature, each) for each in matching]
+    # What is there only for a pod is no surplus, and what a pod has taken is no loss.
+    own = [instance for instance in machine.instances(term.feature) if _passes(instance, tests)]
+    expected = 1 if count is None else count
+    if count != 0 and len(own) <= expected <= len(own) + machine.count_in_pods(term.feature):
+        return None
+    if len(matching) > expected:
+        details = [device_name(term.feature, instance) for instance in matching]
     else:
         details = list(_missing_devices(term, instances, history))
     totals = f"expected {'at least 1' if count is None else count}, found {len(matching)}"
     return f"{totals}: {abridged(details, _MAX_DEVICES, '; ')}" if details else totals
+
+
+def _unread(count: int | None, term: CompiledTerm, machine: Inventory) -> str | None:
+    """Names an element that was left unread, if the expectation could be met with such elements."""
+    feature = machine.published(term.feature) or Feature()
+    has_instances = feature.instances is not None
+    matching = 0
+    candidates = []
+    for elements in machine.responsive(term.feature) if has_instances else [feature.attributes or {}]:
+        failed = [name for name, test in term.tests or [] if not _passes(elements, [(name, test)])]
+        if not failed:
+            matching += 1
+        elif all(is_unread(term.feature, elements, name) for name in failed):
+            if not has_instances:
+                candidates.append(failed[0])
+            elif len(failed) < len(term.tests or []):  # Else any device without a link would pass for the one meant.
+                candidates.append(f"{failed[0]} of the {device_name(term.feature, elements)}")
+    expected = 1 if count is None else count
+    return candidates[0] if feature != Feature() and matching < expected <= matching + len(candidates) else None
 
 
 def _missing_devices(term: CompiledTerm, instances: Sequence[Element], history: Sequence[Entry]) -> Iterator[str]:
@@ -108,14 +142,14 @@ def _missing_devices(term: CompiledTerm, instances: Sequence[Element], history: 
         if _passes(instance, identifying) and not _passes(instance, tests):
             failures = _failed_comparisons(term, Feature(attributes=instance))
             yield f"the {device_name(term.feature, instance)} has {failures}"
-    present = set(map(id_of, instances))
-    last_entries = {each.id: each for each in history if each.feature == term.feature and each.element is None}
-    for entry in last_entries.values():
-        if entry.id not in present and _passes({**entry.device, "address": entry.id or ""}, identifying):
+    of_devices = [entry for entry in history if entry.feature == term.feature and entry.element is None]
+    for entry in {entry.id: entry for entry in of_devices}.values():
+        is_back = any(is_in_the_same_place(term.feature, entry.instance, instance) for instance in instances)
+        if not is_back and _passes(entry.instance, identifying):
             yield describe_entry(entry)
 
 
-def _passes(instance: Element, tests: Sequence[tuple[str, CompiledExpression]]) -> bool:
+def _passes(instance: Element, tests: _Tests) -> bool:
     try:
         return all(test.on_attribute(instance.get(name)) for name, test in tests)
     except FormatError:  # A link that has slowed down to "2.5" is not an integer, and must still fail "Ge 16".

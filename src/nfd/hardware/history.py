@@ -11,6 +11,7 @@ import msgspec
 from nfd.api.features import Features
 from nfd.formats.errors import FormatError, printable
 from nfd.hardware.changes import Change, compare
+from nfd.hardware.identity import FAULT, NEIGHBOR, is_in_the_same_place
 from nfd.hardware.names import describe_changes
 from nfd.rules.feature import lookup_in
 
@@ -19,6 +20,7 @@ MAX_BYTES = 64 * 1024
 
 _LONGEST_VALUE = 200
 _RECORDED = "kernel.version", "system.osrelease", "system.dmiid"
+_DERIVED = "nic_distance"  # It changes when an adapter comes or goes, and that has an entry of its own.
 
 
 class Entry(Change, kw_only=True):
@@ -29,7 +31,7 @@ def decode(annotation: str | None) -> list[Entry]:
     """Returns the entries, the oldest first. Raises FormatError if the annotation is damaged."""
     try:
         entries = [] if annotation is None else msgspec.json.decode(annotation, type=list[Entry])[-MAX_ENTRIES:]
-        return [msgspec.structs.replace(each, time=each.time.astimezone(UTC)) for each in entries]
+        return [msgspec.structs.replace(entry, time=entry.time.astimezone(UTC)) for entry in entries]
     except (msgspec.DecodeError, RecursionError, OverflowError) as error:
         raise FormatError(printable(f"the history is damaged: {error}")) from None
 
@@ -55,7 +57,8 @@ def extend(entries: Sequence[Entry], old: Features, new: Features, now: datetime
     """Returns the history with the changes from `old` to `new`. A feature that only one of them has is no change."""
     shared = _names(old) & _names(new)
     recorded = (name for name in shared if name.startswith("hardware.") or name in _RECORDED)
-    changes = compare(lookup_in(old), lookup_in(new), recorded)
+    compared = compare(lookup_in(old), lookup_in(new), recorded)
+    changes = [news for change in compared if (news := _as_news(change, entries))]
     # If there are more than fit, whole devices matter most.
     changes.sort(key=lambda change: change.element is None)
     kept = [*entries, *(_entry(change, now) for change in changes[-MAX_ENTRIES:])]
@@ -64,13 +67,42 @@ def extend(entries: Sequence[Entry], old: Features, new: Features, now: datetime
     return kept
 
 
+def _as_news(change: Change, entries: Sequence[Entry]) -> Change | None:
+    """Returns the change as it is to be recorded, if at all."""
+    if change.element == _DERIVED:
+        return None
+    if change.feature != NEIGHBOR or change.element is not None or change.old is not None:
+        return change
+    # A switch that is heard for the first time was there before. After a silence, the cable may be somewhere else.
+    for entry in reversed(entries):
+        is_of_a_cable = entry.feature == NEIGHBOR and entry.element is None
+        if is_of_a_cable and is_in_the_same_place(NEIGHBOR, entry.instance, change.instance):
+            is_moved = entry.new is None and entry.old != _shortened(change.new)
+            if is_moved:
+                return msgspec.structs.replace(change, old=entry.old)
+            return change if entry.new is None else None
+    return None
+
+
+def is_alarming(change: Change) -> bool:
+    """Returns whether a device was lost, or a fault began or became fatal."""
+    if change.feature == FAULT:
+        return change.new == "fatal" if change.element else change.new is not None
+    return change.feature != NEIGHBOR and change.element is None and change.new is None
+
+
 def _names(features: Features) -> set[str]:
     return {*features.flags, *features.attributes, *features.instances}
 
 
 def _entry(change: Change, now: datetime) -> Entry:
-    old, new = (value and value[:_LONGEST_VALUE] for value in (change.old, change.new))
+    old = _shortened(change.old)
+    new = _shortened(change.new)
     return Entry(change.feature, change.id, change.element, old, new, change.device, time=now.replace(microsecond=0))
+
+
+def _shortened(value: str | None) -> str | None:
+    return value and value[:_LONGEST_VALUE]
 
 
 def _first_to_go(entries: Sequence[Entry]) -> int:
@@ -78,5 +110,5 @@ def _first_to_go(entries: Sequence[Entry]) -> int:
     positions: dict[object, list[int]] = defaultdict(list)
     for position, entry in enumerate(entries):
         positions[entry.feature, entry.id, entry.device.get("port"), entry.element].append(position)
-    flapping = [each for each in positions.values() if len({entries[position].new for position in each}) < len(each)]
+    flapping = [found for found in positions.values() if len({entries[at].new for at in found}) < len(found)]
     return max(flapping, key=len, default=[0])[0]

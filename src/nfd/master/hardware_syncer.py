@@ -76,9 +76,9 @@ class HardwareSyncer:
     def _record_change(self, node: CachedNode, entries: Sequence[Entry], is_tainted: bool) -> None:
         """Records one Event for the entries, which are about one device or feature at one time."""
         message = f"{node.key} {history.describe_entry(*entries)}" + (", and is tainted" if is_tainted else "")
-        is_loss = any(each.element is None and each.new is None for each in entries)
+        is_alarming = any(map(history.is_alarming, entries))
         digest = hashlib.sha256((node.uid + history.encode(entries)).encode()).hexdigest()[:24]
         subject = node_subject(node.key, node.uid)
         self._events.record(
-            subject, "HardwareChanged", message, is_warning=is_loss or is_tainted, name=f"nfd-master-{digest}"
+            subject, "HardwareChanged", message, is_warning=is_alarming or is_tainted, name=f"nfd-master-{digest}"
         )

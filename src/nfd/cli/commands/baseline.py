@@ -12,17 +12,19 @@ from nfd.cli.options import files_option, with_cluster, with_master
 from nfd.cli.output import console, output_option, print_json, text, warn
 from nfd.engine.baseline_check import baseline_problem
 from nfd.engine.baselines import check_node
-from nfd.fleet.capture import capture as capture_expectations
 from nfd.fleet.fleet import read_machines
-from nfd.fleet.machine import Machine
 from nfd.formats import yaml
 from nfd.formats.errors import InputError, UserError, quote
 from nfd.formats.names import is_dns_subdomain
 from nfd.formats.selector import parse_selector
 from nfd.formats.words import abridged, count
 from nfd.hardware.baseline import BaselineResult, CompiledBaseline
+from nfd.hardware.capture import capture as capture_expectations
+from nfd.hardware.identity import FAULT
+from nfd.hardware.names import device_name
 from nfd.reader.master_inputs import MasterOptions, read_master
 from nfd.reader.reader import BASELINES, NODE_FEATURES, ClusterReader
+from nfd.rules.feature import Feature
 
 _MAX_NAMES = 8
 
@@ -39,22 +41,27 @@ def command() -> None:
 @click.argument("node")
 @click.option("-l", "--selector", default="", metavar="SELECTOR", help="The Nodes that it applies to. Default: all.")
 @click.option("--name", metavar="NAME", help="The baseline's name.  [default: like-NODE]")
+@click.option("--firmware", is_flag=True, help="Also expect the versions of the BIOS and of the devices' firmware.")
 @with_cluster
 @with_master
-def capture(cluster: ClusterReader, master_options: MasterOptions, node: str, selector: str, name: str | None) -> None:
-    """Print a NodeBaseline that this node meets: its accelerators, fast links, disks, memory and boot parameters."""
+def capture(
+    cluster: ClusterReader, master_options: MasterOptions, node: str, selector: str, name: str | None, firmware: bool
+) -> None:
+    """Print a NodeBaseline that this node meets: its processor, accelerators, fast links, disks, memory and more."""
     node_selector, name = _as_written(selector), name or f"like-{node}"
     if not is_dns_subdomain(name):
         raise UserError(f'{quote(name)} cannot name a baseline; use lower-case letters, digits, "-" and "."')
     features = read_master(cluster, master_options, node).features.merged(node)
     if not features.objects:
         raise cluster.not_found(NODE_FEATURES, node)
-    if not (expectations := capture_expectations(Machine(node, {}, features))):
+    if not (expectations := capture_expectations(features.lookup, firmware=firmware)):
         raise UserError(f"the worker of {quote(node)} publishes no hardware.* features from which to make a baseline")
     spec: dict[str, object] = {"nodeSelector": node_selector} if node_selector else {}
     spec["expect"] = msgspec.to_builtins(expectations)
     baseline = {"apiVersion": BASELINE_API_VERSION, "kind": "NodeBaseline", "metadata": {"name": name}, "spec": spec}
     click.echo(yaml.dump(baseline, inline=True), nl=False)
+    for fault in (features.lookup(FAULT) or Feature()).instances or ():
+        warn(f"{quote(node)} has the {device_name(FAULT, fault)}, so it may be a bad example")
     if not node_selector:
         warn("the baseline applies to every Node; -l narrows it")
 

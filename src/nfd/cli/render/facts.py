@@ -5,11 +5,12 @@ from typing import NamedTuple
 
 import msgspec
 
-from nfd.fleet.comparators import Bond, SriovLimit, Value
-from nfd.fleet.hardware import Device, DeviceElement, DeviceModel, DiskType, Link, PciModel, Port
+from nfd.fleet.comparators import Bond, DeviceElement, SriovLimit, Value
 from nfd.fleet.outliers import Outlier
 from nfd.fleet.summary import HardwareSummary, Summary
-from nfd.hardware.names import device_name, pci_name
+from nfd.hardware.identity import Device
+from nfd.hardware.kinds import DeviceModel, DiskType, Link, PciModel, Port
+from nfd.hardware.names import device_name, pci_name, speed_name
 
 _PRESENCE = {"kernel.config": ("not set", "set"), "kernel.loadedmodule": ("not loaded", "loaded")}
 
@@ -29,7 +30,7 @@ def describe(fact: object) -> str:
         case PciModel():
             return pci_name(fact.class_code, fact.vendor, fact.device, "display adapter" if fact.is_console else "")
         case Device():
-            return device_name(fact.feature, {**fact.notes, **dict(fact.identity)})
+            return device_name(fact.feature, fact.elements)
         case DeviceElement():
             return f"{fact.element} of the {describe(fact.device)}"
         case DeviceModel():
@@ -39,7 +40,7 @@ def describe(fact: object) -> str:
         case DiskType():
             return fact.value
         case Link():
-            return f"{fact.speed} Mb/s" if fact.speed >= 0 else "unknown speed"
+            return speed_name(fact.speed)
         case Port():
             return f"{fact.name} is at {describe(fact.link)}" if fact.link else f"{fact.name} is down"
         case Bond():

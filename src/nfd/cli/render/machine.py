@@ -6,15 +6,15 @@ from collections.abc import Iterable, Mapping
 
 from nfd.cli.render.facts import describe
 from nfd.discovery.text import is_positive, parse_integer
-from nfd.fleet.hardware import PciModel
 from nfd.fleet.machine import UNKNOWN, Machine
 from nfd.formats.words import abridged, count
+from nfd.hardware.kinds import PciModel, is_disk
+from nfd.hardware.names import device_name, speed_name
 
 _NOTABLE_FLAGS = """AVX2 AVX512F AVX512VNNI AVX512BF16 AVX512FP16 AVX10 AMXBF16 AMXINT8 AMXFP16 AESNI SHA VMX SVM
 ASIMD NEON SVE SVE2 SME BF16 I8MM AES SHA2 VSX MMA VXE2 NNPA"""
 _SECURITY = {"sgx.enabled": "SGX", "tdx.enabled": "TDX host", "tdx.protected": "TDX guest", "sev.enabled": "SEV"}
 _SECURITY |= {"sev.es.enabled": "SEV-ES", "sev.snp.enabled": "SEV-SNP", "se.enabled": "Secure Execution"}
-_NOT_DISKS = "loop", "ram", "zram", "dm-", "nbd"
 _NAMES_SHOWN = 8
 
 
@@ -27,6 +27,7 @@ def machine_summary(machine: Machine) -> dict[str, list[str]]:
         "Accelerators": _accelerators(machine),
         "Network": _network(machine),
         "Disks": _disks(machine),
+        "Faults": [device_name("hardware.fault", fault) for fault in machine.instances("hardware.fault")],
         "Kernel": _kernel(machine),
         "OS": [machine.os] if machine.os != UNKNOWN else [],
     }
@@ -90,7 +91,8 @@ def _memory(machine: Machine) -> list[str]:
 
 def _accelerators(machine: Machine) -> list[str]:
     found = machine.instances("pci.device")
-    kinds = Counter(_accelerator(each) for each in found if PciModel.of(each).is_accelerator)
+    sriov = {PciModel.of(device) for device in found if is_positive(device.get("sriov_totalvfs"))}
+    kinds = Counter(_accelerator(model, model in sriov) for model in machine.inventory.accelerators)
     devices = _count(len(found), "PCI device")
     lines = [f"{number} × {kind}" for kind, number in kinds.most_common()] or [devices and f"none among {devices}"]
     placed = (each for each in machine.instances("hardware.pci") if PciModel.of(each).is_accelerator)
@@ -98,11 +100,15 @@ def _accelerators(machine: Machine) -> list[str]:
 
 
 def _attachment(device: Mapping[str, str]) -> str:
-    driver, width, widest = device.get("driver"), device.get("link_width"), device.get("max_link_width")
+    driver = device.get("driver")
+    width = device.get("path_width") or device.get("link_width")
+    # The function behind a card's own switch can have fewer lanes than the card.
+    widest = str(max(parse_integer(lanes) or 0 for lanes in (width, device.get("max_link_width"))))
     return _join(
         "no driver" if driver == "none" else _join(driver, device.get("driver_version"), by=" "),
-        width and (f"x{width}" if widest in (None, width) else f"x{width} of x{widest}"),
+        width and (f"x{width}" if widest == width else f"x{width} of x{widest}"),
         "numa_node" in device and f"NUMA node {device['numa_node']}",
+        "nic_distance" in device and f"an adapter at {device['nic_distance']}",
     )
 
 
@@ -124,7 +130,7 @@ def _rdma_port(port: Mapping[str, str]) -> str:
 
 def _disks(machine: Machine) -> list[str]:
     devices = machine.instances("storage.block")
-    disks = [each for each in devices if not each["name"].startswith(_NOT_DISKS)]
+    disks = list(filter(is_disk, devices))
     virtual = _count(len(devices) - len(disks), "virtual device")
     drives = Counter(
         _join(each.get("model", "NVMe drive"), each.get("firmware"), by=", firmware ")
@@ -149,16 +155,15 @@ def _kernel(machine: Machine) -> list[str]:
     ]
 
 
-def _accelerator(device: Mapping[str, str]) -> str:
-    model = PciModel.of(device)
-    return _join(describe(model), f"class {model.class_code}", is_positive(device.get("sriov_totalvfs")) and "SR-IOV")
+def _accelerator(model: PciModel, has_sriov: bool) -> str:
+    return _join(describe(model), f"class {model.class_code}", has_sriov and "SR-IOV")
 
 
 def _link(interface: Mapping[str, str]) -> str:
     speed, functions = parse_integer(interface.get("speed")) or 0, interface.get("sriov_totalvfs")
     return _join(
         interface.get("operstate"),
-        speed > 0 and (f"{speed / 1000:g} Gb/s" if speed >= 1000 else f"{speed} Mb/s"),
+        speed > 0 and speed_name(speed),
         "mtu" in interface and f"MTU {interface['mtu']}",
         is_positive(functions) and f"SR-IOV with {interface.get('sriov_numvfs', '0')} of {functions} VFs",
     )

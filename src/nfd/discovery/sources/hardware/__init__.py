@@ -3,6 +3,6 @@
 It reports no serial number, GUID or MAC address, so that equal machines have equal features.
 """
 
-from nfd.discovery.sources.hardware import devices, system
+from nfd.discovery.sources.hardware import counters, devices, functions, security, system
 
-FEATURES = (*devices.FEATURES, *system.FEATURES)
+FEATURES = (*functions.FEATURES, *devices.FEATURES, *counters.FEATURES, *system.FEATURES, *security.FEATURES)

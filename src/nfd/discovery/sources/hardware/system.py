@@ -2,7 +2,7 @@
 
 import errno
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from nfd.discovery import element
 from nfd.discovery.feature import Attributes, Feature, known
@@ -53,23 +53,46 @@ def _count_cpus(cpu_list: str) -> int:
 
 
 def memory(reader: HostReader) -> Attributes | None:
-    modes = reader.optional_text("sys/kernel/mm/transparent_hugepage/enabled") or ""
-    selected = re.search(r"\[(\w+)\]", modes)
-    return known(total_gib=_total_gib(reader), transparent_hugepage=selected[1] if selected else None) or None
+    modes = reader.optional_text("sys/kernel/mm/transparent_hugepage/enabled")
+    kibibytes = _memory_by_node(reader)
+    with_cpus = [kibibytes[node] for node in _nodes_with_cpus(reader, kibibytes)]
+    found = known(
+        total_gib=_in_gib(sum(kibibytes.values())),
+        cpu_attached_gib=_in_gib(sum(with_cpus)),
+        transparent_hugepage=selected_mode(modes),
+    )
+    return found or None
 
 
-def _total_gib(reader: HostReader) -> str | None:
-    """Returns None unless every NUMA node can be read, because a part of the sum would look like lost memory."""
+def selected_mode(modes: str | None) -> str | None:
+    """Returns "madvise" for "always [madvise] never"."""
+    selected = re.search(r"\[(\w+)\]", modes or "")
+    return selected[1] if selected else None
+
+
+def _memory_by_node(reader: HostReader) -> dict[str, int]:
+    """Returns nothing unless every NUMA node can be read, because a part of the sum would look like lost memory."""
     with reader.skip_errors():
-        kibibytes = 0
+        kibibytes = {}
         for name in reader.entries(_NUMA_NODES):
             if re.fullmatch("node[0-9]+", name):
                 path = f"{_NUMA_NODES}/{name}/meminfo"
                 if not (total := re.search(r"MemTotal: *([0-9]{1,19}) kB", reader.text(path))):
                     raise reader.error(path, "expected a line with MemTotal")
-                kibibytes += int(total[1])
-        return str(round(kibibytes / 2**20)) if kibibytes else None
-    return None
+                kibibytes[name] = int(total[1])
+        return kibibytes
+    return {}
+
+
+def _nodes_with_cpus(reader: HostReader, nodes: Iterable[str]) -> list[str]:
+    """Leaves out the NUMA nodes that are the memory of a GPU or of a CXL device."""
+    errors = len(reader.errors)
+    found = [node for node in nodes if reader.optional_text(f"{_NUMA_NODES}/{node}/cpulist")]
+    return found if len(reader.errors) == errors else []  # A part of them would look like lost memory.
+
+
+def _in_gib(kibibytes: int) -> str | None:
+    return str(round(kibibytes / 2**20)) if kibibytes else None
 
 
 def boot_parameters(reader: HostReader) -> Attributes:
@@ -115,6 +138,7 @@ FEATURES = (
         memory,
         [
             element.integer("total_gib", "What the kernel can use on all NUMA nodes, rounded to GiB"),
+            element.integer("cpu_attached_gib", "The same on the NUMA nodes that have CPUs, so without that of GPUs"),
             element.choice("transparent_hugepage", "When they are used", ("always", "madvise", "never")),
         ],
     ),
