@@ -66,6 +66,7 @@ WORKER_KEYS = {
     "core.ownerRefs": "The object's owners, of `node`, `pod` and `ds`. Kubernetes deletes it once all are gone.",
     "core.noOwnerRefs": "The deprecated form of `ownerRefs: []`.",
     "core.shareFeatures": "Stores large features [once for all nodes](sharing.md).",
+    "core.deviceEvents": "Starts a pass when the kernel [announces a device](worker.md#when-it-looks).",
     "core.podInterfaces.maxDelay": "How long a change of only pods' interfaces may wait. `0s` publishes each.",
     "core.podInterfaces.patterns": "The names of pods' network interfaces, as globs.",
     "core.klog": _KLOG,

@@ -177,6 +177,35 @@ def test_a_new_worker_takes_nothing_out_when_sys_is_empty(cluster, start, tmp_pa
     assert cluster.get(OBJECT) == before
 
 
+def test_without_sys_and_a_stored_object_nothing_is_published_until_sys_returns(cluster, start, tmp_path):
+    (tmp_path / "sys").rename(tmp_path / "away")
+    (tmp_path / "sys").mkdir()
+    single_shot = start("-oneshot")
+    assert single_shot.process.wait(60) == 1 and "there is no NodeFeature" in single_shot.log
+    worker = start(EACH_SECOND).wait_until_healthy()
+    after_passes(worker, 2)
+    assert cluster.get(OBJECT) is None and worker.get("/readyz") is None
+    (tmp_path / "away").rename(tmp_path / "sys")
+    wait_for(lambda: worker.get("/readyz") == "", 60, "readiness")
+    assert labels(cluster)["feature.node.kubernetes.io/pci-0302_10de.present"] == "true"
+
+
+def test_at_rest_it_reads_from_the_cache_and_a_write_follows_a_read_from_etcd(cluster, proxy, tmp_path):
+    flags = ["-config=", f"-host-root={write_tree(tmp_path, SERVER)}", EACH_SECOND]
+    worker = cluster.start("nfd-worker", *flags, kubeconfig=proxy.kubeconfig(), env={"NODE_NAME": "n1"})
+    settled(cluster)
+    after_passes(worker, 1)
+    proxy.seen.clear()
+    after_passes(worker, 2)
+    assert set(proxy.seen) == {("GET", f"{OBJECT}?resourceVersion=0")}
+    proxy.refuse = lambda method, target: "resourceVersion=0" in target and 404  # A cache that is behind.
+    wait_for(lambda: ("GET", OBJECT) in proxy.seen, 60, "a read from etcd")
+    (tmp_path / FEATURES_D / "new").write_text("new")
+    wait_for(lambda: "new" in labels(cluster), 60, "the label")
+    (write,) = (index for index, (method, _) in enumerate(proxy.seen) if method != "GET")
+    assert proxy.seen[write - 1 : write + 1] == [("GET", OBJECT), ("PUT", OBJECT)]
+
+
 def test_the_api_server_stores_the_largest_object_that_the_worker_makes(cluster, start, tmp_path):
     lines = {n: "".join(f"# +no-label\nf{n}-{k}={'&' * 20}\n" for k in range(200)) for n in range(70)}
     write_tree(tmp_path, {f"{FEATURES_D}/big-{n}": text for n, text in lines.items()})

@@ -1,5 +1,6 @@
 import asyncio
 import itertools
+import math
 
 import pytest
 
@@ -8,21 +9,22 @@ from nfd.discovery.worker_config import PodInterfaces, drop_unpublished
 from nfd.kube.errors import ApiError, Forbidden, api_error
 from nfd.kube.retry import retry_forever
 from nfd.worker.publisher import WriteDebouncer
-from nfd.worker.schedule import LatestValueQueue, now, passes
+from nfd.worker.schedule import EVERYTHING, LatestValueQueue, PassRequests, now, passes
 from tests.clock import run_on_jumping_clock
 
 
-def looks(*, interval, until, changes=(), takes=(), hold_ends=None):
+def looks(*, interval, until, changes=(), takes=(), hold_ends=0, prefix="local."):
     """When full passes start, and when features.d alone is read."""
     seen = {False: [], True: []}
 
     async def run():
-        changed, durations = asyncio.Event(), iter(takes)
+        requests = PassRequests()
+        durations = iter(takes)
         for moment in changes:
-            asyncio.get_running_loop().call_at(moment, changed.set)
+            asyncio.get_running_loop().call_at(moment, requests.add, prefix)
         async with asyncio.timeout(until):
-            async for only_local in passes(interval, changed, lambda: hold_ends if now() < (hold_ends or 0) else None):
-                seen[only_local].append(round(now(), 2))
+            async for prefixes in passes(interval, requests, lambda: hold_ends if now() < hold_ends else math.inf):
+                seen[EVERYTHING not in prefixes].append(round(now(), 2))
                 await asyncio.sleep(next(durations, 0.25))
 
     with pytest.raises(TimeoutError):
@@ -32,6 +34,10 @@ def looks(*, interval, until, changes=(), takes=(), hold_ends=None):
 
 def test_passes_keep_a_fixed_rate():
     assert looks(interval=60, until=200, changes=[30]) == ([0, 60, 120, 180], [30.1])
+
+
+def test_a_request_for_everything_starts_a_pass_at_once_and_does_not_move_the_timed_ones():
+    assert looks(interval=60, until=130, changes=[30], prefix=EVERYTHING) == ([0, 30, 60, 120], [])
 
 
 def test_a_slow_pass_is_not_made_up_for():

@@ -39,6 +39,10 @@ class Feature:
     label_docs: Mapping[str, str] = field(default_factory=dict)
     """Says when each label is set, for the reference alone. A name can have <placeholders>."""
 
+    @property
+    def key(self) -> FeatureKey:
+        return self.name, self.kind
+
     def gives(self, label: str) -> bool:
         """Returns whether a published label is one of this feature's built-in ones."""
         return any(fnmatchcase(label, FEATURE_PREFIX + pattern) for pattern in self.label_patterns)

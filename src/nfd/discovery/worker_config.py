@@ -62,6 +62,7 @@ class Core(msgspec.Struct, rename="camel"):
     owner_refs: Annotated[Sequence[str], Read(_read_owners)] = _DEFAULT_OWNERS
     no_owner_refs: bool = False
     share_features: bool = False
+    device_events: bool = True
     pod_interfaces: PodInterfaces = msgspec.field(default_factory=PodInterfaces)
     klog: dict[str, Tree] = {}
 

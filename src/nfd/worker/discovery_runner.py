@@ -2,44 +2,52 @@
 
 import contextlib
 import dataclasses
+import math
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping
 from functools import partial
 from pathlib import Path
 
-import msgspec
 from prometheus_client import CollectorRegistry, Histogram
 
-from nfd.api.features import NodeFeatureSpec
+from nfd.api.shared import References
 from nfd.daemon import log
-from nfd.discovery.discoverer import Discoverer, DiscoveryResult, select_sources
+from nfd.daemon.readiness import Readiness
+from nfd.discovery.discoverer import Discoverer, select_sources
 from nfd.discovery.feature import Feature, FeatureKey, FeatureResult
 from nfd.discovery.settings_digest import settings_digest
 from nfd.discovery.sources import local
-from nfd.discovery.worker_config import WorkerConfig, drop_unpublished
+from nfd.discovery.worker_config import WorkerConfig, is_unpublished
 from nfd.host.files import Files, LocalFiles
 from nfd.host.locate import root_problem
 from nfd.host.machine import Host
-from nfd.worker import size_limit, stored
+from nfd.worker import kernel_config, stored
+from nfd.worker.assembly import SpecAssembler
 from nfd.worker.last_good import LastGoodCache, LastGoodResults
 from nfd.worker.last_good_files import LastGoodFiles
 from nfd.worker.open_files import OpenFiles
-from nfd.worker.publisher import Publication
+from nfd.worker.publication import Publication
+from nfd.worker.schedule import EVERYTHING
 from nfd.worker.timed_reads import TimedReads, in_daemon_thread
+
+_CUSTOM: FeatureKey = "custom", None
+_UNREADY_AFTER_SECONDS = 300
+_RETRY_SECONDS = 60
 
 
 class _SysfsMount:
-    """Tells a lost mount from a host without devices: an empty /sys is lost if it is known to have had content."""
+    """No real host has an empty /sys, so that is a lost mount. So is a missing one that is known to have existed."""
 
     def __init__(self, files: Files) -> None:
         self._files = files
         self.had_content = False
+        self.problem = f"{files.locate('sys')} is empty, so its mount is lost"
 
     def is_lost(self) -> bool:
         with contextlib.suppress(OSError):
-            if self._files.entries("sys"):
-                self.had_content = True
-                return False
+            is_empty = not self._files.entries("sys")
+            self.had_content |= not is_empty
+            return is_empty
         return self.had_content
 
 
@@ -49,26 +57,33 @@ class DiscoveryRunner:
         host: Host,
         config: WorkerConfig,
         registry: CollectorRegistry,
+        readiness: Readiness,
         clock: Callable[[], float] = time.monotonic,  # The event loop's clock.
         reads: TimedReads | None = None,
     ) -> None:
         self._config = config
-        cache = LastGoodCache(clock)
-        self.next_expiry = cache.next_expiry
+        self._readiness = readiness
+        self._clock = clock
+        self._reads = reads or TimedReads()
+        self._cache = LastGoodCache(clock)
+        self._last_good = LastGoodResults(self._cache)
+
         is_watched = select_sources(config.core.feature_sources, ["local"]) and isinstance(host.files, LocalFiles)
         self.directory = Path(host.files.locate(local.DIRECTORY)) if is_watched else None
         """The path of features.d, if it is to be watched."""
-        files = LastGoodFiles(host.files, cache, OpenFiles(self.directory) if self.directory else None)
-        self._host = dataclasses.replace(host, files=files)
-        self._discoverer = Discoverer(self._host, config.discovery)
-        self._last_good, self._reads = LastGoodResults(cache), reads or TimedReads()
-        self._sysfs = _SysfsMount(host.files)
+        files = LastGoodFiles(host.files, self._cache, OpenFiles(self.directory) if self.directory else None)
+        self.host = dataclasses.replace(host, files=files)
+        self._discoverer = Discoverer(self.host, config.discovery)
+        self._kernel_config = kernel_config.KernelConfigKeeper(self._discoverer)
+        self._assembler = SpecAssembler(self._discoverer, config.core.no_publish_features)
+        self.sysfs = _SysfsMount(host.files)
+
         self._results: dict[FeatureKey, FeatureResult] = {}
-        if problem := root_problem(host):
-            log.warning("the host root is suspect", err=problem)
-        self._unpublished = config.core.no_publish_features
-        self._problems = log.TransitionLogger("a problem in discovery", "a problem in discovery has ended")
-        self._unused_patterns = log.TransitionLogger("a pattern of core.noPublishFeatures matches no feature", "")
+        self._stored: Publication | None = None
+        self._latest: Publication | None = None
+        self._is_sysfs_lost = False
+        self._unreadable: set[str] = set()
+        self._retry_at = math.inf
         self._durations = Histogram(
             "nfd_worker_feature_discovery_duration_seconds",
             "Time that a full pass spends in the feature sources.",
@@ -76,66 +91,111 @@ class DiscoveryRunner:
             buckets=(0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1),
             registry=registry,
         )
+        if problem := root_problem(host):
+            log.warning("the host root is suspect", err=problem)
 
-    def seed(self, spec: NodeFeatureSpec) -> None:
+    def seed(self, publication: Publication) -> None:
         """Takes the stored object's values as the last good ones. Call it before the first pass."""
-        self._last_good.seed(stored.results_of(spec))
-        self._sysfs.had_content = stored.has_devices(spec)
+        results = stored.results_of(publication.spec)
+        self._last_good.seed(results)
+        self._kernel_config.seed(results, is_referenced=kernel_config.FEATURE in publication.unresolved)
+        self.sysfs.had_content = stored.has_devices(publication.spec)
+        self._stored = self._latest = publication
 
-    async def run_pass(self, *, only_local: bool = False) -> Publication:
-        features = [each for each in self._discoverer.features if not only_local or each.name.startswith("local.")]
-        start = time.monotonic()
-        self._results |= await self._run({(each.name, each.kind): partial(self._read, each) for each in features})
-        if not only_local:
-            self._durations.labels(self._host.node_name).observe(seconds := time.monotonic() - start)
-            log.verbose(2, "feature discovery completed", seconds=round(seconds, 4))
+    def next_extra_pass(self) -> float:
+        """Returns when a pass is needed, however long the interval is."""
+        return min(self._cache.next_expiry(), self._retry_at)
+
+    async def run_pass(self, prefixes: Collection[str] = (EVERYTHING,)) -> Publication | None:
+        """Reads the features whose names have one of the prefixes. Returns None if the host is not known at all."""
+        features = [feature for feature in self._discoverer.features if feature.name.startswith(tuple(prefixes))]
+        reads = {feature.key: partial(self._read, feature) for feature in features}
+        fresh = await (self._run_full(reads) if EVERYTHING in prefixes else self._run(reads))
+        for key, result in fresh.items():
+            self._results[key] = self._or_last_good(result)
         results = list(self._results.values())
-        custom = await self._run({("custom", None): partial(self._discoverer.run_custom_rules, results)})
+        custom = await self._run_custom_rules(results)
+        results.append(custom)
+        self._report_failures(is_full_pass=EVERYTHING in prefixes)
+
         # In a thread, because a large features.d takes seconds, and /healthz must not wait for that.
-        spec = await in_daemon_thread(partial(self._combine, [*results, *custom.values()]))
-        return Publication(spec, settings_digest(self._config, custom["custom", None].drop_in_rules))
+        spec = await in_daemon_thread(partial(self._assembler.assemble, results))
+        settings = settings_digest(self._config, custom.drop_in_rules)
+        if self._is_sysfs_lost and (self._latest is None or self._latest.settings != settings):
+            return self._latest  # Other settings may take something out, so they wait for the mount.
+        if self._has_labels_of_other_settings(results, settings):
+            # The digest must change again when those labels go, or the master would put that down to the hardware.
+            settings = f"{int(settings, 16) ^ 1:08x}"
+        self._latest = Publication(spec, settings, self._still_unresolved())
+        return self._latest
 
-    def _read(self, feature: Feature) -> FeatureResult | None:
-        """Returns None if the feature depends on /sys, and that is not mounted."""
-        was_lost = self._sysfs.is_lost()
-        result = self._discoverer.read(feature, self._last_good.last_value((feature.name, feature.kind)))
-        return None if result.uses_sysfs and (was_lost or self._sysfs.is_lost()) else result
+    def _read(self, feature: Feature) -> FeatureResult:
+        result = self._discoverer.read(feature, self._last_good.last_value(feature.key))
+        return self._kernel_config.or_kept(feature, result) if feature.name == kernel_config.FEATURE else result
 
-    async def _run(
-        self, reads: Mapping[FeatureKey, Callable[[], FeatureResult | None]]
+    async def _run_full(
+        self, reads: Mapping[FeatureKey, Callable[[], FeatureResult]]
     ) -> dict[FeatureKey, FeatureResult]:
-        """Returns the result of each read, or the last good one in its place."""
-        finished, results = await self._reads.run(reads), {}
-        for key in reads:
-            timed_out = _abandoned(key, f"reading {key[0]} did not finish within {self._reads.seconds:g} s")
-            if result := finished.get(key, timed_out):
-                results[key] = self._last_good.or_last_good(result)
-            else:
-                cause = f"{self._host.files.locate('sys')} is empty, so its mount is lost; the last values are kept"
-                results[key] = self._last_good.last_good(_abandoned(key, cause))
+        start = time.monotonic()
+        was_lost = self.sysfs.is_lost()
+        results = await self._run(reads)
+        uses_sysfs = any(result.uses_sysfs for result in results.values())
+        self._is_sysfs_lost = uses_sysfs and (was_lost or self.sysfs.is_lost())
+        seconds = time.monotonic() - start
+        self._durations.labels(self.host.node_name).observe(seconds)
+        log.verbose(2, "feature discovery completed", seconds=round(seconds, 4))
         return results
 
-    def _combine(self, results: Sequence[FeatureResult]) -> NodeFeatureSpec:
-        found = self._discoverer.combine(results)
-        if size_limit.stored_size(self._to_spec(found)) > size_limit.MAX_SPEC_BYTES:
-            results = size_limit.fit(results, lambda results: self._to_spec(self._discoverer.combine(results)))
-            found = self._discoverer.combine(results)
-        self._log(found)
-        return self._to_spec(found)
+    async def _run_custom_rules(self, results: list[FeatureResult]) -> FeatureResult:
+        finished = await self._run({_CUSTOM: partial(self._discoverer.run_custom_rules, results)})
+        only_labels_stand_in = any(result.value is None and result.labels for result in results)
+        if only_labels_stand_in or self._still_unresolved():  # The rules have not seen a feature that the host has.
+            return self._last_good.with_last_labels(finished[_CUSTOM])
+        return self._or_last_good(finished[_CUSTOM])
 
-    def _to_spec(self, found: DiscoveryResult) -> NodeFeatureSpec:
-        return NodeFeatureSpec(drop_unpublished(found.features, self._unpublished), found.labels)
+    async def _run(self, reads: Mapping[FeatureKey, Callable[[], FeatureResult]]) -> dict[FeatureKey, FeatureResult]:
+        """Returns the result of each read, which is a failure if the read has not returned in time."""
+        finished = await self._reads.run(reads)
+        return {key: finished.get(key) or self._abandoned(key) for key in reads}
 
-    def _log(self, found: DiscoveryResult) -> None:
-        self._problems.replace({each: {"source": each.source, "err": each.message} for each in found.problems})
-        for pattern in self._unpublished:
-            if drop_unpublished(found.features, [pattern]) == found.features:
-                self._unused_patterns.start(pattern, pattern=pattern)
-        log.verbose(1, "labels", labels=found.labels)
-        for kind, features in msgspec.to_builtins(found.features).items() if log.enabled(3) else ():
-            for name, feature in features.items():
-                log.verbose(3, "feature", name=name, kind=kind, elements=feature["elements"])
+    def _abandoned(self, key: FeatureKey) -> FeatureResult:
+        cause = f"reading {key[0]} did not finish within {self._reads.seconds:g} s"
+        return FeatureResult(*key, errors=(cause,), is_abandoned=True)
 
+    def _or_last_good(self, result: FeatureResult) -> FeatureResult:
+        if not self._is_sysfs_lost:
+            return self._last_good.or_last_good(result)
+        consequence = "nothing is taken out of the NodeFeature" if self._latest else "nothing is published"
+        return self._last_good.with_nothing_taken_out(result, f"{self.sysfs.problem}; {consequence}")
 
-def _abandoned(key: FeatureKey, cause: str) -> FeatureResult:
-    return FeatureResult(*key, errors=(cause,), is_abandoned=True)
+    def _report_failures(self, *, is_full_pass: bool) -> None:
+        unreadable = self._cache.unreadable()
+        for what in self._unreadable - unreadable:
+            self._readiness.working(f"reading {what}")
+        for what in unreadable:
+            self._readiness.failing(f"reading {what}", _UNREADY_AFTER_SECONDS)
+        self._unreadable = unreadable
+        if self._is_sysfs_lost:
+            self._readiness.failing("reading the host's /sys", 0)
+        else:
+            self._readiness.working("reading the host's /sys")
+        if is_full_pass or math.isinf(self._retry_at):
+            self._retry_at = self._clock() + _RETRY_SECONDS if unreadable or self._is_sysfs_lost else math.inf
+
+    def _has_labels_of_other_settings(self, results: list[FeatureResult], settings: str) -> bool:
+        if self._stored is None or self._stored.settings == settings:
+            return False
+        return any(result.labels and self._last_good.is_from_stored(result.key) for result in results)
+
+    def _still_unresolved(self) -> References:
+        """Returns the references to keep. Without one, the master would take an unknown feature for an absent one."""
+        if self._latest is None:
+            return {}
+        unknown = {result.feature for result in self._results.values() if result.value is None and result.errors}
+        if self._kernel_config.is_keeping and self._results[kernel_config.FEATURE, "attribute"].value is None:
+            unknown.add(kernel_config.FEATURE)
+        return {
+            feature: name
+            for feature, name in self._latest.unresolved.items()
+            if feature in unknown and not is_unpublished(feature, self._config.core.no_publish_features)
+        }

@@ -48,10 +48,6 @@ def from_environment() -> Identity:
     return Identity(node, namespace, pod, pod_uid)
 
 
-async def read_metadata(client: Client, path: str) -> bytes:
-    return await client.request("GET", path, accept=metadata_only("PartialObjectMetadata"))
-
-
 async def find_owners(client: Client, identity: Identity, kinds: Sequence[str]) -> list[OwnerReference]:
     owners = []
     if "node" in kinds:
@@ -61,7 +57,7 @@ async def find_owners(client: Client, identity: Identity, kinds: Sequence[str]) 
         owners.append(OwnerReference("v1", "Pod", identity.pod, identity.pod_uid))
     if "ds" in kinds and identity.pod:
         pod = await _metadata(client, f"{names.NAMESPACES}/{identity.namespace}/pods/{url_quote(identity.pod, '')}")
-        sets = [each for each in pod.owner_references if (each.api_version, each.kind) == ("apps/v1", "DaemonSet")]
+        sets = [owner for owner in pod.owner_references if (owner.api_version, owner.kind) == ("apps/v1", "DaemonSet")]
         if len(sets) > 1:
             raise UserError(f"the Pod {quote(identity.pod)} belongs to {len(sets)} DaemonSets, and may belong to one")
         owners += sets
@@ -77,7 +73,8 @@ _NEEDS = {"pod": "POD_NAME and POD_UID", "ds": "POD_NAME, naming a Pod of a Daem
 
 
 async def _metadata(client: Client, path: str) -> ObjectMeta:
+    content = await client.request("GET", path, accept=metadata_only("PartialObjectMetadata"))
     try:
-        return msgspec.json.decode(await read_metadata(client, path), type=PartialObjectMetadata).metadata
+        return msgspec.json.decode(content, type=PartialObjectMetadata).metadata
     except msgspec.DecodeError as error:
         raise ApiError(0, f"the reply of {client.server} for {path} is not an object: {error}") from None

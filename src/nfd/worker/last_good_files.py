@@ -5,6 +5,7 @@ node's labels away.
 """
 
 import errno
+import math
 from collections.abc import Callable
 from typing import TypeVar, cast
 
@@ -15,6 +16,7 @@ from nfd.worker.open_files import OpenFiles
 
 T = TypeVar("T")
 
+_UNFINISHED_SECONDS = 300  # A reader can keep a file open for good, and inotify cannot tell it from a writer.
 _DIRECTORIES = local.DIRECTORY, custom.DIRECTORY
 
 
@@ -22,8 +24,11 @@ class LastGoodFiles:
     """Wraps the host's files. Paths outside features.d and custom.d are passed through."""
 
     def __init__(self, files: Files, cache: LastGoodCache, open_files: OpenFiles | None = None) -> None:
-        self._files, self._cache, self._open_files = files, cache, open_files
-        self.locate, self.link_target = files.locate, files.link_target
+        self._files = files
+        self._cache = cache
+        self._open_files = open_files
+        self.locate = files.locate
+        self.link_target = files.link_target
 
     def read(self, path: str, limit: int = MAX_FILE_BYTES) -> bytes:
         if not path.startswith(_DIRECTORIES):
@@ -69,7 +74,8 @@ class LastGoodFiles:
             self._forget(path)
             raise
         except OSError as error:
-            if self._cache.hold(key, path=self.locate(path), err=error.strerror):
+            seconds = _UNFINISHED_SECONDS if isinstance(error, _Unfinished) else math.inf
+            if self._cache.stand_in(key, self.locate(path), error.strerror, seconds):
                 return cast(T, self._cache.last(key))
             if not isinstance(error, _Unfinished):
                 raise

@@ -56,7 +56,8 @@ def main(
     klog.configure(logging_flags, core.klog)
     registry = serve.new_registry("nfd_worker")
     host = open_host(host_root)
-    runner = DiscoveryRunner(host, settings, registry)
+    readiness = Readiness()
+    runner = DiscoveryRunner(host, settings, registry, readiness)
     destination = (
         None
         if core.no_publish
@@ -66,7 +67,6 @@ def main(
     if oneshot:
         serve.run(lambda: run.once(runner, destination, core))
     else:
-        readiness = Readiness()
         serve.run(
-            lambda: run.run_forever(runner, destination, core, readiness), serve.listen(port), registry, readiness
+            lambda: run.run_forever(runner, destination, settings, readiness), serve.listen(port), registry, readiness
         )

@@ -1,9 +1,11 @@
 """Keeps the stored NodeFeature up to date, with as few requests as possible.
 
-When nothing changes, a publication is one GET of the metadata: an unchanged version means unchanged content.
+When nothing changes, a publication is one GET of the metadata from the API server's cache: an unchanged version means
+unchanged content.
 """
 
 import contextlib
+import math
 from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
@@ -19,17 +21,13 @@ from nfd.formats.errors import FormatError
 from nfd.hardware import history
 from nfd.kube.client import Client
 from nfd.kube.errors import ApiError
-from nfd.worker.identity import read_metadata
+from nfd.worker.reads import read_metadata
+
+# An API server that has lost etcd goes on answering from its cache, so the object is read from etcd this often.
+CONFIRM_SECONDS = 3600.0
 
 _VIRTUAL = "network.virtual"
 _TOLERATED_SHARE_OF_MANAGED_FIELDS = 0.02
-
-
-class Publication(NamedTuple):
-    """What one pass has found, with the digest of the settings that explain it. They are always written together."""
-
-    spec: NodeFeatureSpec
-    settings: str
 
 
 class _RawMetadata(msgspec.Struct):
@@ -63,24 +61,27 @@ class WriteDebouncer:
 def _without_pod_interfaces(spec: NodeFeatureSpec, pods: PodInterfaces) -> NodeFeatureSpec:
     instances = dict(spec.features.instances)
     if virtual := instances.get(_VIRTUAL):
-        kept = [each for each in virtual.elements if not pods.matches(each.attributes.get("name", ""))]
+        kept = [link for link in virtual.elements if not pods.matches(link.attributes.get("name", ""))]
         instances[_VIRTUAL] = InstanceSet(kept)
     return NodeFeatureSpec(msgspec.structs.replace(spec.features, instances=instances), spec.labels)
 
 
 class Publisher:
     def __init__(self, client: Client, metadata: ObjectMeta, pod_interfaces: PodInterfaces) -> None:
-        self._client, self._metadata, self._own_annotations = client, metadata, metadata.annotations
+        self._client = client
+        self._metadata = metadata
+        self._own_annotations = metadata.annotations
         self._collection = names.in_namespace(names.NODE_FEATURES, metadata.namespace)
         self._path = f"{self._collection}/{metadata.name}"
         self._debouncer = WriteDebouncer(pod_interfaces)
         self._published: _Published | None = None
+        self._confirmed_at = -math.inf
 
-    async def read_stored(self) -> NodeFeature:
-        """Returns the stored object, or an empty one if there is none. Raises ApiError."""
+    async def read_stored(self) -> NodeFeature | None:
+        """Returns the stored object, if there is one. Raises ApiError."""
         with self._expecting_node_feature():
             stored = await self._client.get(self._path)
-            return msgspec.json.decode(stored, type=NodeFeature) if stored else NodeFeature()
+            return msgspec.json.decode(stored, type=NodeFeature) if stored else None
 
     async def publish(self, spec: NodeFeatureSpec, now: float, annotations: Mapping[str, str]) -> float | None:
         """Writes the object if needed, and returns the time at which a delayed write is due. Raises ApiError."""
@@ -97,25 +98,29 @@ class Publisher:
             raise ApiError(0, f"the reply of {self._client.server} is not a NodeFeature: {error}") from None
 
     async def _publish(self, spec: NodeFeatureSpec, now: float) -> None:
-        if self._published and (head := await self._head()) and _version(head) == self._published.version:
-            if self._published.metadata != self._metadata or self._debouncer.needs_write(
-                self._published.spec, spec, now
-            ):
-                await self._replace(head, self._published.spec, spec)
-            return
+        if last := self._published:
+            is_outdated = last.metadata != self._metadata or self._debouncer.needs_write(last.spec, spec, now)
+            if not is_outdated and await self._seems_unchanged(last.version, now):
+                return
+            head = await read_metadata(self._client, self._path)
+            self._confirmed_at = now
+            if head and _version(head) == last.version:
+                if is_outdated:
+                    await self._replace(head, last.spec, spec)
+                return
         stored = await self._client.get(self._path) or await self._create(spec)
+        self._confirmed_at = now
         if self._is_up_to_date(stored, spec):
             self._remember(stored, spec)
         else:
             await self._replace(stored, msgspec.json.decode(stored, type=NodeFeature).spec, spec)
 
-    async def _head(self) -> bytes | None:
-        try:
-            return await read_metadata(self._client, self._path)
-        except ApiError as error:
-            if error.status != 404:
-                raise
-            return None
+    async def _seems_unchanged(self, version: tuple[str, str], now: float) -> bool:
+        """Asks the API server's cache, which may be old. So it can put off a write, and never leads to one."""
+        if now >= self._confirmed_at + CONFIRM_SECONDS:
+            return False
+        head = await read_metadata(self._client, self._path, from_cache=True)
+        return head is not None and _version(head) == version
 
     def _is_up_to_date(self, stored: bytes, spec: NodeFeatureSpec) -> bool:
         managed_fields = msgspec.json.decode(stored, type=_RawMetadata).metadata.get("managedFields", b"")

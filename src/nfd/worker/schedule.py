@@ -11,6 +11,9 @@ from nfd.kube.retry import retry_forever
 
 T = TypeVar("T")
 
+EVERYTHING = ""
+"""The prefix that the name of every feature has."""
+
 QUIET_SECONDS = 0.1
 LONGEST_BURST_SECONDS = 0.5
 
@@ -19,22 +22,41 @@ def now() -> float:
     return asyncio.get_running_loop().time()
 
 
+class PassRequests:
+    """The features to read before the next timed pass, by the prefixes of their names."""
+
+    def __init__(self) -> None:
+        self.prefixes: set[str] = set()
+        self.added = asyncio.Event()
+
+    def add(self, prefix: str) -> None:
+        self.prefixes.add(prefix)
+        self.added.set()
+
+    def take(self) -> set[str]:
+        taken = self.prefixes
+        self.prefixes = set()
+        self.added.clear()
+        return taken
+
+
 async def passes(
-    interval: float | None, changed: asyncio.Event, extra_pass: Callable[[], float | None]
-) -> AsyncIterator[bool]:
-    """Yields whether features.d alone is to be read: False at once and at a fixed rate, True after each change."""
+    interval: float | None, requests: PassRequests, extra_pass: Callable[[], float]
+) -> AsyncIterator[set[str]]:
+    """Yields the prefixes of the features to read: all of them at once and at a fixed rate, and others on request."""
     tick = now()
-    changed.clear()
+    requests.take()
     while True:
-        yield False
+        yield {EVERYTHING}
         if tick <= now():  # Ticks that a slow pass has missed are not made up for.
             tick = tick + interval * (1 + (now() - tick) // interval) if interval else math.inf
-        while now() < (due := min(tick, extra_pass() or math.inf)) and await _wait(changed, due):
-            await _debounce(changed)
-            yield True
+        while now() < (due := min(tick, extra_pass())) and await _wait(requests.added, due):
+            if EVERYTHING not in requests.prefixes:  # Whoever asks for that has waited already.
+                await wait_for_quiet(requests.added)
+            yield requests.take()
 
 
-async def _debounce(changed: asyncio.Event) -> None:
+async def wait_for_quiet(changed: asyncio.Event) -> None:
     """Waits for the end of a burst of changes, such as a file that is removed and created again."""
     latest = now() + LONGEST_BURST_SECONDS
     while changed.is_set() and now() < latest:

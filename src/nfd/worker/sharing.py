@@ -16,9 +16,10 @@ from nfd.daemon import log
 from nfd.discovery.worker_config import drop_unpublished
 from nfd.formats.errors import FormatError
 from nfd.kube.client import Client
-from nfd.kube.errors import ApiError
-from nfd.worker.identity import read_metadata
-from nfd.worker.publisher import Publication, Publisher
+from nfd.kube.errors import ApiError, Conflict
+from nfd.worker.publication import Publication
+from nfd.worker.publisher import Publisher
+from nfd.worker.reads import read_metadata
 
 SHARED_FEATURES = "kernel.config", "kernel.enabledmodule", "pci.device"
 """The features that are large, and equal on nodes with the same kernel or hardware."""
@@ -42,7 +43,9 @@ class SharingPublisher:
     """Wraps a Publisher. Without features to share, it only resolves the references of an earlier worker."""
 
     def __init__(self, client: Client, publisher: Publisher, namespace: str, features: Collection[str]) -> None:
-        self._client, self._publisher, self._features = client, publisher, features
+        self._client = client
+        self._publisher = publisher
+        self._features = features
         self._collection = names.in_namespace(names.NODE_FEATURES, namespace)
         self._parts: dict[str, _Part] = {}  # They are keyed by feature, in the order of their next checks.
         self._confirmed: shared.References = {}
@@ -51,19 +54,32 @@ class SharingPublisher:
             "cannot share a feature, publishing it in the node's object", "the feature is shared again"
         )
 
-    async def read_stored(self) -> NodeFeatureSpec:
-        """Returns the stored spec, with the shared features that can be found. Raises ApiError."""
+    async def read_stored(self) -> Publication | None:
+        """Returns what is stored, with the shared features that can be found. Raises ApiError."""
         stored = await self._publisher.read_stored()
+        if stored is None:
+            return None
+        annotations = stored.metadata.annotations
         try:
-            references = shared.read_references(stored.metadata.annotations)
+            references = shared.read_references(annotations)
         except FormatError:
             references = {}
-        for name in filter(shared.is_shared_name, references.values()):
+        features = stored.spec.features
+        unresolved = {}
+        for feature, name in references.items():
+            if not shared.is_shared_name(name):
+                continue
             found = _decode(await self._client.get(f"{self._collection}/{name}") or b"{}").spec.features
             if shared.shared_name(found) == name:
-                for kind, more in zip(*map(msgspec.structs.astuple, (stored.spec.features, found)), strict=True):
-                    kind.update(more | kind)
-        return stored.spec
+                features = Features(
+                    found.flags | features.flags,
+                    found.attributes | features.attributes,
+                    found.instances | features.instances,
+                )
+            else:
+                unresolved[feature] = name
+        spec = NodeFeatureSpec(features, stored.spec.labels)
+        return Publication(spec, annotations.get(names.WORKER_SETTINGS_ANNOTATION, ""), unresolved)
 
     async def publish(self, publication: Publication, now: float) -> float | None:
         """Does what Publisher.publish does, after it has made sure of the shared objects."""
@@ -78,7 +94,7 @@ class SharingPublisher:
             due = await self._write(publication, now)
         self._confirmed = self._references()
         self._errors.replace(
-            {name: {"feature": name, "err": each.error} for name, each in self._parts.items() if each.error}
+            {name: {"feature": name, "err": part.error} for name, part in self._parts.items() if part.error}
         )
         return due
 
@@ -86,13 +102,11 @@ class SharingPublisher:
         return {feature: part.desired.metadata.name for feature, part in self._parts.items() if not part.error}
 
     async def _write(self, publication: Publication, now: float) -> float | None:
-        spec = publication.spec
         references = self._references()
-        own = NodeFeatureSpec(drop_unpublished(spec.features, references), spec.labels)
-        annotations = {
-            names.WORKER_SETTINGS_ANNOTATION: publication.settings,
-            **shared.reference_annotations(references),
-        }
+        own = NodeFeatureSpec(drop_unpublished(publication.spec.features, references), publication.spec.labels)
+        annotations = shared.reference_annotations({**publication.unresolved, **references})
+        if publication.settings:
+            annotations[names.WORKER_SETTINGS_ANNOTATION] = publication.settings
         return await self._publisher.publish(own, now, annotations)
 
     async def _sync_parts(self, features: Features) -> None:
@@ -114,15 +128,15 @@ class SharingPublisher:
         requests = 1 if part.version else 2
         if self._request_budget >= requests:
             self._request_budget -= requests
-            checked = await self._refresh(part)
+            checked = await self._refresh(part, from_cache=True)
             del self._parts[feature]
             self._parts[feature] = checked
 
-    async def _refresh(self, part: _Part) -> _Part:
+    async def _refresh(self, part: _Part, *, from_cache: bool = False) -> _Part:
         """Reads the object, and creates it if it is missing. Raises ApiError only if the API server is unavailable."""
         path = f"{self._collection}/{part.desired.metadata.name}"
         try:
-            if part.version and await self._stored_version(path) == part.version:
+            if await self._is_unchanged(part, path, from_cache=from_cache):
                 return part
             if not (content := await self._client.get(path)):
                 part = _Part(part.desired)
@@ -137,20 +151,14 @@ class SharingPublisher:
         cause = "" if is_valid else f"the NodeFeature {stored.metadata.name} has been edited; delete it"
         return _Part(part.desired, stored.metadata.resource_version, cause)
 
-    async def _stored_version(self, path: str) -> str:
-        try:
-            return _decode(await read_metadata(self._client, path)).metadata.resource_version
-        except ApiError as error:
-            if error.status != 404:
-                raise
-            return ""
+    async def _is_unchanged(self, part: _Part, path: str, *, from_cache: bool) -> bool:
+        head = await read_metadata(self._client, path, from_cache=from_cache) if part.version else None
+        return head is not None and _decode(head).metadata.resource_version == part.version
 
     async def _create(self, desired: NodeFeature, path: str) -> bytes:
         try:
             content = await self._client.request("POST", self._collection, desired)
-        except ApiError as error:
-            if error.status != 409:  # Another worker was quicker.
-                raise
+        except Conflict:  # Another worker was quicker.
             return await self._client.request("GET", path)
         log.info("created a shared NodeFeature", name=desired.metadata.name)
         return content
