@@ -61,7 +61,7 @@ def test_check(check, expectation, changes, message):
 def test_nodes_without_facts_are_unknown_and_unselected_ones_are_left_alone(check):
     old_worker, no_worker = [node("old", {"pool": "a"}), node_feature("old")], node("bare", {"pool": "a"})
     status, found = check(*old_worker, no_worker, node("other"), server("other", NARROW)[1], baseline())
-    assert (status, found["deviations"]) == (0, [])
+    assert (status, found["deviations"]) == (2, [])
     assert {each["node"]: each["message"] for each in found["unknown"]} == {
         "bare": "the worker's NodeFeature is missing",
         "old": "no feature of the source hardware is published",
@@ -148,3 +148,13 @@ def test_plan_and_explain_know_a_baselines_taint(run, write, tmp_path):
     assert (mark["key"], mark["origin"]) == (key, "NodeBaseline rockets")
     assert f"the {ROCKET} has link_width 8" in run("explain", "n1", *dump, *config)[1]
     assert "the NodeBaseline rockets is met" in run("explain", "n2", "off-baseline", *dump, *config)[1]
+
+
+@pytest.mark.parametrize("pool", ["a", "typo"])
+def test_having_judged_nothing_is_no_pass(check, pool):
+    objects = [node("bare", {"pool": pool}), *server("other")[1:], baseline()]
+    assert [check(*objects)[0], check(*objects, arguments=["--allow-unknown"])[0]] == [2, 0]
+
+
+def test_a_deviation_counts_before_an_unknown_node(check):
+    assert check(node("bare", {"pool": "a"}), *server("n1", NARROW), baseline())[0] == 1

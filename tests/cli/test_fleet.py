@@ -123,3 +123,14 @@ def test_values_cannot_drive_the_terminal(fleet, command):
     _, out, _ = fleet(objects, command)
     assert "\x1b" not in out
     assert out.count(r"\x1b[2J[bold]\n:smile:") >= 2
+
+
+def test_having_compared_no_node_is_no_pass(fleet):
+    two = [*NODES[:2], *features()[:2]]
+    assert [fleet(two, "outliers")[0], fleet(two, "outliers", "--allow-unknown")[0]] == [2, 0]
+
+
+def test_many_cpu_flags_are_folded(fleet):
+    flags = {"X86_64_V2", "X86_64_V3", "AVX2", *(f"FLAG{number}" for number in range(63))}
+    _, out, _ = fleet([node_feature("n1", {"cpu.cpuid": flags})], "summary")
+    assert "x86-64-v3 AVX2 and 64 more" in out

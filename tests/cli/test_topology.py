@@ -143,3 +143,31 @@ def test_zones_without_cpus_come_with_the_cause(run, write):
     empty = samples.topology("n1", 0)
     empty["zones"][0]["resources"][0]["allocatable"] = "0"
     assert "cpuManagerPolicy is not static" in run("topology", "show", "--from", write("dump.yaml", empty))[1]
+
+
+def test_a_pod_that_the_kubelet_will_reject_does_not_fit(run, write):
+    app = {"name": "app", "resources": {"limits": {"cpu": "3", "memory": "1Mi"}}}
+    spec = {"containers": [app], "initContainers": [app | {"name": "proxy", "restartPolicy": "Always"}]}
+    fit = "fit", "-f", write("pod.yaml", {"kind": "Pod", "spec": spec})
+    status, out, _ = run([topology("a", 4, 1)], *fit)
+    assert status == 1 and "fits on 0 of 1" in out and "a  no " in out
+    status, out, _ = run([topology("a", 4, 1), topology("b", 4, 4), topology("c", 2)], *fit, "-ojson")
+    verdicts = [(result["fits"], result["admitted"]) for result in json.loads(out)["nodes"]]
+    assert (status, verdicts) == (0, [(True, False), (True, True), (False, False)])
+
+
+def with_empty_zones(found, zones):
+    found["zones"] += [{"name": f"node-{number}", "type": "Node"} for number in range(len(found["zones"]), zones)]
+    return found
+
+
+def test_empty_zones_are_folded(run):
+    objects = [with_empty_zones(topology("a", 1, 0), 34)]
+    assert "node-0 has 1, the other 33 zones have none" in run(objects, "fit", "-f", POD)[1]
+    assert "32 zones have no resources" in run(objects, "show")[1]
+
+
+@pytest.mark.parametrize("zones", [8, 9])
+def test_the_remedy_names_the_option_without_which_a_kubelet_on_many_zones_does_not_start(run, zones):
+    _, out, _ = run([node("a"), with_empty_zones(topology("a", 4), zones) | {"topologyPolicies": ["None"]}], "check")
+    assert ('max-allowable-numa-nodes: "9"' in out) == (zones == 9)

@@ -59,7 +59,8 @@ def test_plan_foretells_what_the_master_does(converged, rig, tmp_path):
 def test_a_reader_of_nfds_objects_alone_is_told_what_is_unknown(converged):
     rights = [grant("", "nodes", "get list"), grant(names.GROUP, "nodefeatures nodefeaturerules", "list")]
     reader = converged.account("rule-reader", rights)
-    answer = json.loads(plugin(reader, "plan", "--delete=r", "-ojson").stdout)
+    assert "no permission to read deployments" in plugin(reader, "plan", "--delete=r").stderr
+    answer = json.loads(plugin(reader, "plan", "--delete=r", "-ojson", "--assume-defaults").stdout)
     assert answer["settings"].startswith("the defaults") and "no permission to read pods" in answer["notes"][0]
     answer = json.loads(plugin(reader, "explain", "n1", "gpus", "-ojson").stdout)
     assert [(each["value"], each["origin"]) for each in answer["marks"]] == [("2", 'rule "rule-0" of r')]

@@ -99,3 +99,18 @@ def test_the_page_and_a_query_from_a_cluster(fleet, tmp_path):
         "query", "select node from nodes where accelerators = 7", "-o", "json", "--kubeconfig", fleet.kubeconfig()
     )
     assert json.loads(done.stdout)["rows"] == [["n5"]]
+
+
+def test_a_user_who_may_not_look_is_not_told_that_all_is_well(cluster):
+    cluster.put(names.NODES, node("n0"))
+    cluster.put(names.in_namespace(names.NODE_FEATURES, NAMESPACE), node_feature("n0") | {"spec": {}})
+    cluster.put(names.TOPOLOGIES, topology("n0", 1) | {"topologyPolicies": ["SingleNUMANodeContainerLevel"]})
+    rights = [grant("", "nodes", "list"), grant(names.GROUP, "*", "list"), grant("topology.node.k8s.io", "*", "list")]
+    reader = cluster.account("half-blind", rights)
+
+    def status(kubeconfig, *words):
+        command = [BIN / "nfd", *words, "--kubeconfig", kubeconfig]
+        return subprocess.run(command, capture_output=True, timeout=120, check=False).returncode
+
+    for words, flag in ((["plan"], "--assume-defaults"), (["topology", "check"], "--allow-unknown")):
+        assert [status(cluster.kubeconfig(), *words), status(reader, *words), status(reader, *words, flag)] == [0, 2, 0]

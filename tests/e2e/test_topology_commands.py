@@ -12,8 +12,8 @@ from nfd.deployer.install import SCHEDULER, render
 from nfd.deployer.objects import path_of
 from nfd.deployer.platforms import parse_platform
 from nfd.deployer.settings import Cache, DeployerSettings
-from nfd.topology.workload import read_workload
 from tests.manifests import of_kind
+from tests.topology.workloads import read_workload
 
 PODS = names.in_namespace("/api/v1/pods", NAMESPACE)
 WHOLE = {"cpu": "2", "memory": "2Gi"}

@@ -224,3 +224,56 @@ def test_openshifts_api_version_is_no_finding(run, write):
     text = rules('labels: {a: "1"}').replace("nfd.k8s-sigs.io", "nfd.openshift.io")
     status, _, err = run("lint", write("rules.yaml", text))
     assert status == 0 and "only OpenShift's operator serves" in err
+
+
+@pytest.mark.parametrize(
+    ("feature", "expressions", "suggestion"),
+    [
+        ("storage.block", 'name: {op: In, value: ["nvme*"]}', 'write {op: InRegexp, value: ["^nvme"]}'),
+        ("network.device", 'name: {op: In, value: ["*f0"]}', 'write {op: InRegexp, value: ["^.*f0$"]}'),
+        ("system.name", 'nodename: {op: In, value: ["^gpu-"]}', 'write {op: InRegexp, value: ["^gpu-"]}'),
+        ("system.name", 'nodename: {op: NotIn, value: ["gpu-*"]}', "list each value"),
+        ("memory.numa", "is_numa: {op: Exists}", "write op: IsTrue"),
+        ("kernel.selinux", "enabled: {op: DoesNotExist}", "write op: IsFalse"),
+        ("node.name", 'name: {op: In, value: ["n1"]}', "the node's name is nodename of system.name"),
+    ],
+)
+def test_a_valid_test_that_hardly_does_what_was_meant_is_a_warning(lint, feature, expressions, suggestion):
+    [finding] = lint(rules(term(feature, expressions)))
+    assert (finding["severity"], finding["suggestion"]) == ("warning", suggestion)
+
+
+def test_exists_on_an_element_that_is_left_out_when_false_is_no_finding(lint):
+    assert not lint(
+        rules(term("cpu.security", "sgx.enabled: {op: Exists}"), term("vendor.bmc", "hostname: {op: Exists}"))
+    )
+
+
+def test_a_compatibility_spec_is_linted(lint):
+    rule = "{name: r, matchFeatures: [{feature: kernel.loadedmodule, matchExpressions: {vfio-pci: {op: Exists}}}]}"
+    findings = lint(f"version: v1alpha1\ncompatibilities:\n- wieght: 1\n  rules:\n  - {rule}\n")
+    assert [finding["suggestion"] for finding in findings] == ['write "weight"', 'write "vfio_pci"']
+
+
+def test_a_rule_that_only_json_can_hold_is_linted(lint):
+    rule = {"name": "r", "labels": {"k" * 1100: "1", "a": "â\x80\x9c"}}
+    head = {"apiVersion": "nfd.k8s-sigs.io/v1alpha1", "kind": "NodeFeatureRule", "metadata": {"name": "r"}}
+    assert len(lint(json.dumps(head | {"spec": {"rules": [rule]}}, ensure_ascii=False))) == 2
+
+
+@pytest.mark.parametrize(
+    ("pattern", "severity"),
+    [
+        ("^feature.node.kubernetes.io/pci-", "error"),
+        (r"^feature\.node\.kubernetes\.io", "error"),
+        (r"^(a\.com|b\.com)\/.*", "error"),
+        ("^(a.com/x|b.com/y)$", "error"),
+        ("^pci-|^a.com/", "warning"),
+        ("^(feature.node.kubernetes.io/)?pci-", None),
+        ("^[^/]*$", None),
+        ("^pci-", None),
+    ],
+)
+@pytest.mark.parametrize("form", ["core: {{labelWhiteList: '{}'}}", "labelWhiteList: '{}'"])
+def test_a_whitelist_that_needs_a_namespace(lint, form, pattern, severity):
+    assert [finding["severity"] for finding in lint(form.format(pattern))] == ([severity] if severity else [])

@@ -63,6 +63,13 @@ def other(changes, **more):
         ("kernel-config.PREEMPT", {"kernel.config": None}, "", "found no kernel config"),
         ("cpu-cpuid.SSE4", {"cpu.cpuid": {"SSE4"}}, "", "attributeBlacklist"),
         ("cpu-cpuid.SHA", {}, "", "the CPU lacks the flag SHA"),
+        ("cpu-cpuid.avx_vnni", {"cpu.cpuid": {"AVXVNNI"}}, "", "has it, but spells it AVXVNNI"),
+        ("cpu-cpuid.sse4_1", {"cpu.cpuid": {"SSE4"}}, "", "has it, but spells it SSE4"),
+        ("cpu-cpuid.aes", {"cpu.cpuid": {"AESNI"}}, "", "has it, but spells it AESNI"),
+        ("cpu-cpuid.sha_ni", {}, "", 'no element "sha_ni"; write "SHA"'),
+        ("kernel-config.CONFIG_NO_HZ", {}, "", "has it, but spells it NO_HZ"),
+        ("kernel-config.CONFIG_PREEMPT", {}, "", 'write "PREEMPT"'),
+        ("pci-0302_10DE.present", {}, "", "as in pci-0302_10de.present"),
         (
             "b",
             {},
@@ -146,3 +153,21 @@ def test_causes_are_in_the_json(run, write):
         "rules": [],
         "causes": ["the CPU lacks the flag SHA"],
     }
+
+
+@pytest.mark.parametrize(
+    ("conditions", "cause"),
+    [
+        (when("kernel.enabledmodule", "vfio_pci"), "kernel.enabledmodule has it, but spells it vfio-pci"),
+        (when("kernel.loadedmodule", "vfio_pci"), "kernel.enabledmodule has it, but spells it vfio-pci"),
+        (when("cluster.member", "id", "In", "n1"), "nodename of system.name"),
+    ],
+)
+def test_what_a_rule_seeks_under_another_name(conditions, cause, explain):
+    assert cause in explain("a", gives_a(conditions), changes={"kernel.enabledmodule": {"vfio-pci"}})
+
+
+def test_the_taint_that_keeps_the_worker_off_is_named(run, write):
+    tainted = node("n2") | {"spec": {"taints": [{"key": "a.io/gpu", "effect": "NoSchedule"}]}}
+    _, out, _ = run("explain", "n2", "--from", write("dump.yaml", tainted, features("n1"), *worker("")))
+    assert "does not tolerate the taint a.io/gpu:NoSchedule" in out

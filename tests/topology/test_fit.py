@@ -7,7 +7,7 @@ from nfd.api.topology import Attribute, NodeResourceTopology, Resource, Zone
 from nfd.formats.quantity import parse_quantity
 from nfd.topology.fit import check_fit
 from nfd.topology.parsed import format_amount, parse_topology
-from nfd.topology.workload import read_workload
+from tests.topology.workloads import read_workload
 
 ZONES = {
     "node-0": {"cpu": "4", "memory": "8Gi", "x.io/vf": "2"},

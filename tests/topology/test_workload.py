@@ -4,7 +4,7 @@ from fractions import Fraction
 import pytest
 
 from nfd.formats.errors import InputError
-from nfd.topology.workload import read_workload
+from tests.topology.workloads import read_workload
 
 WHOLE = {"cpu": 1, "memory": "1Gi"}
 SPEC = {"containers": [{"name": "c", "resources": {"limits": WHOLE}}]}

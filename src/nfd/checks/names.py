@@ -3,6 +3,7 @@
 import difflib
 import re
 from collections.abc import Iterable
+from dataclasses import replace
 
 from nfd.api.names import NODE_LABEL_FEATURE, RULE_MATCHED
 from nfd.checks.finding import Finding, suggest
@@ -26,14 +27,45 @@ _SYNONYMS |= {"kernel.module": "kernel.loadedmodule", "kernel.modules": "kernel.
 _SYNONYMS |= {"network.interface": "network.device", "storage.device": "storage.block", "storage.disk": "storage.block"}
 _ELEMENT_SYNONYMS = {"cpu.model": {"model": "id", "vendor": "vendor_id"}, "system.name": {"hostname": "nodename"}}
 _ELEMENT_SYNONYMS |= {bus: {"product": "device", "id": "device"} for bus in ("pci.device", "usb.device")}
+_CPUINFO_NAMES = {
+    "sse41": "SSE4",
+    "pni": "SSE3",
+    "fma": "FMA3",
+    "shani": "SHA",
+    "pclmulqdq": "CLMUL",
+    "abm": "LZCNT",
+    "lahflm": "LAHF",
+    "cx8": "CMPXCHG8",
+    "ht": "HTT",
+}
+"""The CPU flags that /proc/cpuinfo calls by another name, without its underscores."""
+_NODE_NAME = ("nodename", "hostname", "kubernetesiohostname")
+_NODE_DOMAINS = ("node", "host", "kubernetes", "k8s", "metadata")
+USE_SYSTEM_NAME = "the node's name is nodename of system.name"
 
 
-def check_feature_name(name: str, tree: Tree) -> Finding | None:
-    if name in _KNOWN:
+def check_feature_name(name: str, tree: Tree, elements: Iterable[str] = ()) -> Finding | None:
+    """Checks the name of a feature. The elements that are sought in it may show what was meant."""
+    if name in _KNOWN or name == NODE_LABEL_FEATURE:
         return None
+    finding = _check_spelling(name, tree)
+    domain, _, rest = name.partition(".")
+    is_about_node = domain in _NODE_DOMAINS
+    seeks_name = any(_bare(word) in _NODE_NAME for word in (name, rest, *elements)) or (
+        is_about_node and rest == "name"
+    )
+    if seeks_name and finding:
+        is_label = finding.suggestion == suggest(NODE_LABEL_FEATURE)
+        return finding if is_label or name in _SYNONYMS else replace(finding, suggestion=USE_SYSTEM_NAME)
+    if seeks_name and (is_about_node or not rest):
+        return Finding(tree, f"{quote(name)} is not a built-in feature", USE_SYSTEM_NAME, "warning")
+    return finding
+
+
+def _check_spelling(name: str, tree: Tree) -> Finding | None:
     domain, _, rest = name.partition(".")
     if domain == "node":  # Other programs may publish other features in this domain.
-        is_typo = name != NODE_LABEL_FEATURE and intended(rest, ["label"])
+        is_typo = intended(rest, ["label"])
         return Finding(tree, f"there is no feature {quote(name)}", suggest(NODE_LABEL_FEATURE)) if is_typo else None
     if siblings := [each for each in _KNOWN if each.startswith(f"{domain}.")]:
         guess = _SYNONYMS.get(name) or next((each for each in siblings if name.startswith(f"{each}.")), None)
@@ -53,7 +85,7 @@ def check_element_name(entry: FeatureDefinition, name: str, tree: Tree) -> Findi
     if name in entry.elements:
         return None
     if entry.unlisted is None:
-        guess = _respelt(name, entry.elements) or _ELEMENT_SYNONYMS.get(entry.name, {}).get(name)
+        guess = respelt(entry.name, name, entry.elements) or _ELEMENT_SYNONYMS.get(entry.name, {}).get(name)
         guess = guess or intended(name, entry.elements)
         others = [each.name for each in FEATURES.values() if name in each.elements]
         if not guess and 0 < len(others) <= 2:
@@ -61,7 +93,7 @@ def check_element_name(entry: FeatureDefinition, name: str, tree: Tree) -> Findi
                 tree, f"{entry.name} has no element {quote(name)}", f"it is an element of {' and '.join(others)}"
             )
         longer = [each for each in entry.elements if each.lower().startswith(name.lower())]
-        if len(longer) > 1 and guess not in (name.upper(), name.lower()):
+        if len(longer) > 1 and not respelt(entry.name, name, entry.elements):
             return Finding(tree, f"{entry.name} has no element {quote(name)}", f"there are {abridged(longer, 8)}")
         listed = f"there are {', '.join(entry.elements)}" if len(entry.elements) <= _MAX_LISTED else None
         return Finding(tree, f"{entry.name} has no element {quote(name)}", suggest(guess) or listed)
@@ -88,7 +120,7 @@ def _as_reported(entry: FeatureDefinition, name: str) -> str:
             return name.replace("-", "_")
         case "memory.hugepages" if not re.fullmatch(r"hugepages-[0-9]+[KMGT]i", name):
             return _huge_pages(name) or intended(name, entry.elements) or "hugepages-SIZE"
-    return _respelt(name, entry.elements) or name
+    return respelt(entry.name, name, entry.elements) or name
 
 
 def _huge_pages(name: str) -> str | None:
@@ -101,9 +133,14 @@ def _huge_pages(name: str) -> str | None:
     return f"hugepages-{size}{'KMG'[unit]}i"
 
 
-def _respelt(name: str, known: Iterable[str]) -> str | None:
-    bare = _bare(name)
-    return next((each for each in known if _bare(each) == bare), None)
+def respelt(feature: str, name: str, known: Iterable[str]) -> str | None:
+    """Returns the known element that the name stands for, in another case or as another tool spells it."""
+    spellings = {_bare(name), _bare(name.removesuffix(".ko"))}
+    if feature == "kernel.config":
+        spellings.add(_bare(name.upper().removeprefix("CONFIG_")))
+    elif feature == "cpu.cpuid":
+        spellings.add(_bare(_CPUINFO_NAMES.get(_bare(name), name)))
+    return next((element for element in known if _bare(element) in spellings), None)
 
 
 def _bare(name: str) -> str:

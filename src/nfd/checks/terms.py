@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from nfd.api.rules import OPERATORS, MatchExpression
 from nfd.checks.finding import Finding, at, entries, suggest
 from nfd.checks.names import check_element_name, check_feature_name
-from nfd.checks.values import COMPARISONS, check_values
-from nfd.discovery.catalog import FEATURES
+from nfd.checks.values import COMPARISONS, check_literal, check_values
+from nfd.discovery.catalog import FEATURES, FeatureDefinition
 from nfd.formats.advice import intended
 from nfd.formats.errors import quote
 from nfd.formats.yaml import Tree
@@ -37,7 +37,7 @@ _VERSION_SUFFIX = re.compile(r"(v?[0-9]+(?:\.[0-9]+){0,2})([-+._].*)", re.DOTALL
 
 
 def check_term(term: CompiledTerm, tree: Tree) -> Iterator[Finding]:
-    if finding := check_feature_name(term.feature, at(tree, "feature")):
+    if finding := check_feature_name(term.feature, at(tree, "feature"), [name for name, _ in term.tests or ()]):
         yield finding
     entry, expressions = FEATURES.get(term.feature), entries(at(tree, "matchExpressions"))
     for name, test in term.all_tests():
@@ -48,13 +48,21 @@ def check_term(term: CompiledTerm, tree: Tree) -> Iterator[Finding]:
             yield _invalid_expression(test, place, (term.feature, name))
         elif test.expression.type and test.expression.op not in COMPARISONS:
             yield Finding(at(place, "type"), f"{test.expression.op} ignores type", "remove it, or use GeLe", "warning")
-        elif entry and name is None and test.expression.op == "In":
-            values = enumerate(test.expression.value)
-            yield from filter(None, (check_element_name(entry, each, at(place, "value", n)) for n, each in values))
+        elif entry and name is None and test.expression.op in ("In", "NotIn"):
+            yield from _check_names(entry, test.expression, place)
         elif entry and name is not None and (element := entry.element(name)):
             yield from check_values(entry, name, element, test.expression, place)
         if not test.problem and test.expression.type == "version":
             yield from _check_version_suffixes(test.expression, place)
+
+
+def _check_names(entry: FeatureDefinition, expression: MatchExpression, place: Tree) -> Iterator[Finding]:
+    for index, name in enumerate(expression.value):
+        tree = at(place, "value", index)
+        if expression.op == "In" and (finding := check_element_name(entry, name, tree)):
+            yield finding
+        else:
+            yield from check_literal(expression.op, name, tree)
 
 
 def _check_version_suffixes(expression: MatchExpression, place: Tree) -> Iterator[Finding]:

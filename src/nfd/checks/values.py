@@ -34,6 +34,9 @@ def check_values(
 ) -> Iterator[Finding]:
     op, subject = expression.op, f"{name} of {entry.name}"
     is_option = entry.name == "kernel.config"
+    if op in ("Exists", "DoesNotExist") and element.form is ValueFormat.BOOLEAN and not element.choices:
+        message = f"{subject} is true or false, and exists in both cases, so {op} does not tell them apart"
+        yield Finding(at(place, "op"), message, f"write op: {'IsTrue' if op == 'Exists' else 'IsFalse'}", "warning")
     if op in ("", "Exists", "DoesNotExist"):
         return
     if element.form is ValueFormat.FLAG:
@@ -62,8 +65,21 @@ def check_values(
             elif not element.can_be(value):
                 message = f"{subject} is {_form(element)}, and never {quote(value)}"
                 yield Finding(tree, message, _value_fix(element, expression, value))
+            elif element.form is ValueFormat.TEXT:
+                yield from check_literal(op, value, tree)
             elif name == "class" and element.form in _DIGITS:
                 yield from check_class_prefix("pci" if element.form is ValueFormat.HEX4 else "usb", value, tree)
+
+
+def check_literal(op: str, value: str, tree: Tree) -> Iterator[Finding]:
+    """Finds a pattern among the values of In or NotIn. Text may really have a star, so that is only a warning."""
+    is_regexp = value.startswith("^") or value.endswith("$") or ".*" in value[:-2] or value == ".*"
+    if not is_regexp and "*" not in value:
+        return
+    pattern = value if is_regexp else "^" + ".*".join(re.escape(part) for part in value.split("*")) + "$"
+    pattern = pattern.removesuffix(".*$").replace("\\-", "-").replace("\\ ", " ")
+    fix = f"write {{op: InRegexp, value: [{quote(pattern)}]}}" if op == "In" else "list each value"
+    yield Finding(tree, f"{op} compares whole values, so {quote(value)} is not taken as a pattern", fix, "warning")
 
 
 def check_class_prefix(bus: str, prefix: str, tree: Tree) -> Iterator[Finding]:

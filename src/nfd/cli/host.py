@@ -5,11 +5,12 @@ from collections.abc import Iterable
 import click
 
 from nfd.cli.output import F, warn
-from nfd.daemon.config import read_layers
 from nfd.discovery.discoverer import DiscoveryProblem
-from nfd.discovery.worker_config import load_config
+from nfd.discovery.worker_config import WorkerConfig
 from nfd.host.locate import open_host, root_problem
 from nfd.host.machine import Host
+from nfd.reader.configs import daemon_from_file
+from nfd.reader.daemons import WORKER, Daemon
 
 
 def host_options(function: F) -> F:
@@ -24,9 +25,14 @@ def config_option(function: F) -> F:
     return click.option(
         "--config",
         type=click.Path(exists=True, dir_okay=False),
-        callback=lambda _context, _option, path: load_config(read_layers(path or "")),
+        callback=lambda _context, _option, path: _read_config(path),
         help="nfd-worker's configuration, instead of the defaults.",
     )(function)
+
+
+def _read_config(path: str | None) -> WorkerConfig:
+    daemon = daemon_from_file(path, WORKER) if path else Daemon()
+    return daemon.worker_config()
 
 
 def warn_of(problems: Iterable[DiscoveryProblem]) -> None:

@@ -12,7 +12,7 @@ import click
 
 from nfd.api.files import expand, is_kustomization
 from nfd.cli.output import F, warn
-from nfd.formats.errors import printable
+from nfd.formats.errors import UserError, printable
 from nfd.reader.dump import DumpReader
 from nfd.reader.master_inputs import MasterOptions
 from nfd.reader.reader import ClusterReader
@@ -38,12 +38,24 @@ selector_option = click.option(
 )
 
 
+class NotJudged(UserError):
+    """A check found nothing, but could not look at all that it should."""
+
+    def __init__(self, cause: str) -> None:
+        super().__init__(f"{cause}; --allow-unknown lets that pass")
+
+
+def allow_unknown_option(case: str) -> Callable[[F], F]:
+    return click.option("--allow-unknown", is_flag=True, help=f"Exit with 0 and not 2 if {case}.")
+
+
 def files_option(help: str) -> Callable[[F], F]:
     return click.option("-f", "--filename", "files", type=FILE, multiple=True, metavar="PATH", help=help)
 
 
 def master_config_option(default: str) -> Callable[[F], F]:
-    return click.option("--master-config", type=FILE, metavar="FILE", help=f"An nfd-master.conf. Default: {default}.")
+    about = f"An nfd-master.conf, its ConfigMap or a chart's values. Default: {default}."
+    return click.option("--master-config", type=FILE, metavar="FILE", help=about)
 
 
 def with_master(command: Callable[..., T]) -> Callable[..., T]:

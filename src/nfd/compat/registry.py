@@ -163,8 +163,7 @@ class Repository:
             try:
                 reply = await self._send_with_retries(method, url, headers)
             except TransportError as error:
-                is_plain = re.search("WRONG_VERSION|RECORD_LAYER", str(error))
-                hint = "; if it speaks HTTP, add --plain-http" if is_plain else ""
+                hint = "; if it speaks HTTP, add --plain-http" if isinstance(error, transport.NotTls) else ""
                 raise RegistryError(f"{_request_line(method, url)}: {error}{hint}") from None
             if not (target := transport.redirect_target(reply.response)):
                 return reply

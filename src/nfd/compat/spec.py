@@ -1,24 +1,10 @@
-"""Defines and parses the compatibility spec that an image's author writes."""
+"""Parses the compatibility spec that an image's author writes."""
 
-import msgspec
-
-from nfd.api.rules import GroupRule
+from nfd.api.compat import Spec
 from nfd.formats import yaml
 from nfd.formats.binding import Note, bind
 
 _SOURCE = "compatibility spec"
-
-
-class CompatibilitySet(msgspec.Struct):
-    rules: list[GroupRule] = []
-    weight: int = 0
-    tag: str = ""
-    description: str = ""
-
-
-class Spec(msgspec.Struct):
-    version: str = ""
-    compatibilities: list[CompatibilitySet] = []
 
 
 def read_spec(content: bytes) -> tuple[Spec, list[str]]:

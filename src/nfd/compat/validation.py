@@ -5,9 +5,9 @@ from typing import Literal
 
 import msgspec
 
+from nfd.api.compat import Spec
 from nfd.api.features import Features
 from nfd.api.rules import GroupRule, MatchExpression
-from nfd.compat.spec import Spec
 from nfd.formats.errors import UserError, quote
 from nfd.rules.feature import Scope, lookup_in
 from nfd.rules.rule import CompiledRule

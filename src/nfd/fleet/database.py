@@ -9,7 +9,7 @@ import hashlib
 import sqlite3
 import threading
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from concurrent.futures import Future
+from concurrent.futures import Future, wait
 from typing import NamedTuple
 
 import msgspec
@@ -24,6 +24,7 @@ MAX_RESULT_BYTES = 256 * 2**20
 MAX_VALUE_BYTES = 10 * 2**20
 MAX_MEMORY_BYTES = 768 * 2**20
 
+_SECONDS_TO_STOP = 1
 _READING = (sqlite3.SQLITE_SELECT, sqlite3.SQLITE_READ, sqlite3.SQLITE_FUNCTION, sqlite3.SQLITE_RECURSIVE)
 _WITHOUT_QUOTES = str.maketrans("", "", "\"'`")
 
@@ -78,6 +79,7 @@ class _Database:
             self._db.create_collation(name, compare)
         self._db.create_function("regexp", 2, self._matches, deterministic=True)
         self._read: set[str] = set()
+        self._is_closed = False
         self._result: Future[QueryResult] = Future()
         self.refusal: str | None = None
         """Why one of the callbacks made the statement fail, which SQLite does not pass on."""
@@ -136,8 +138,10 @@ class _Database:
     def close(self) -> None:
         """Stops the statement, and closes the database as soon as that has ended."""
         self._db.interrupt()
-        self._result.cancel()
+        self._is_closed = True
         self._result.add_done_callback(lambda _: self._db.close())
+        if not self._result.cancel():
+            wait([self._result], _SECONDS_TO_STOP)  # RE2 aborts the process if it returns while Python exits.
 
     def _authorize(self, action: int, table: str | None, *_: str | None) -> int:
         if action not in _READING:
@@ -148,7 +152,7 @@ class _Database:
         return sqlite3.SQLITE_OK
 
     def _matches(self, pattern: Cell, value: Cell) -> bool | None:
-        if pattern is None or value is None:
+        if pattern is None or value is None or self._is_closed:
             return None
         try:
             return bool(compile_regexp(str(pattern)).search(str(value)))

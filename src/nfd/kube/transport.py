@@ -44,6 +44,10 @@ class ConnectionReset(TransportError):
     """The connection was closed before the reply began."""
 
 
+class NotTls(TransportError):
+    """The server answered the start of TLS with something else, as one that speaks plain HTTP does."""
+
+
 class Untrusted(TransportError):
     """The server's certificate was refused, so nothing was sent."""
 
@@ -164,6 +168,8 @@ def _error_type(error: Exception) -> type[TransportError]:
     if isinstance(error, aiohttp.ClientConnectorCertificateError | aiohttp.ServerFingerprintMismatch):
         return Untrusted
     cause = error.os_error if isinstance(error, aiohttp.ClientConnectorError) else error
+    if isinstance(cause, ssl.SSLError) and cause.reason in ("WRONG_VERSION_NUMBER", "RECORD_LAYER_FAILURE"):
+        return NotTls
     if isinstance(cause, TimeoutError):
         return TimedOut
     is_reset = isinstance(cause, aiohttp.ServerDisconnectedError | ConnectionResetError)

@@ -1,10 +1,8 @@
-"""Checks the configs of nfd-worker and nfd-master: as files, in ConfigMaps and in a chart's values."""
+"""Checks the configs of nfd-worker and nfd-master, and the files of custom.d."""
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from pathlib import Path
-from typing import Literal
+from dataclasses import replace
 
 from nfd.api.files import Manifest
 from nfd.api.rules import Rule
@@ -23,64 +21,39 @@ from nfd.formats.binding import Note, bind, fields_of
 from nfd.formats.errors import InputError, nearest, quote
 from nfd.formats.yaml import Mapping, Scalar, Sequence, Tree
 from nfd.lint.objects import check_rule
+from nfd.lint.whitelist import check_whitelist
+from nfd.reader.configs import FoundConfig
+from nfd.reader.daemons import MASTER
 
-Owner = Literal["worker", "master", "custom"]
-CONFIG_KEYS: dict[str, Owner] = {"nfd-worker.conf": "worker", "nfd-master.conf": "master"}
-
+_MATCHERS = {"matchFeatures", "matchAny", "matchOn"}
 _DURATIONS = ("core.sleepInterval", "core.podInterfaces.maxDelay", "resyncPeriod", "safety.gracePeriod")
 
 
-@dataclass(frozen=True)
-class Config:
-    owner: Owner
-    """The daemon that reads it, or "custom" for a list of rules in custom.d."""
-    tree: Tree
-    """The config, or the string in a ConfigMap that holds it."""
-
-
-def configs_in(manifest: Manifest) -> Iterator[Config]:
-    name = Path(manifest.path).name
-    for tree in manifest.documents:
-        if isinstance(tree, Sequence) and any(
-            {"matchFeatures", "matchAny", "matchOn"} & set(entries(each)) for each in tree.items
-        ):
-            yield Config("custom", tree)
-    for tree in manifest.trees:
-        keys = entries(tree).keys()
-        if tree.text_of("kind") == "ConfigMap":
-            data = entries(at(tree, "data"))
-            yield from (Config(owner, data[key][1]) for key, owner in CONFIG_KEYS.items() if key in data)
-        elif keys & {"kind", "apiVersion", "spec"}:
-            continue
-        elif values := [
-            owner for owner in CONFIG_KEYS.values() if owner in keys and "config" in entries(at(tree, owner))
-        ]:
-            yield from (Config(owner, at(tree, owner, "config")) for owner in values)
-        elif named := [owner for owner in CONFIG_KEYS.values() if owner in name and name.endswith(".conf")]:
-            yield Config(named[0], tree)
-        elif any(isinstance(tree.get(key), Mapping) for key in fields_of(WorkerConfig)):
-            yield Config("worker", tree)
-        elif keys & fields_of(MasterConfig).keys() or keys & {"resourceLabels", "autoDefaultNs"}:
-            yield Config("master", tree)
-
-
-def lint_config(config: Config, settings: MasterSettings) -> list[Finding]:
+def lint_config(config: FoundConfig, settings: MasterSettings) -> list[Finding]:
     holder = config.tree
     findings: list[Finding] = []
     try:
-        tree = (
-            yaml.parse_one(holder.text, holder.source) if isinstance(holder, Scalar) and not holder.is_null else holder
-        )
-        if isinstance(tree, Sequence) and config.owner == "custom":
-            findings += _check_custom_rules(tree.items, settings)
-        elif tree:
-            findings += _check_master(tree) if config.owner == "master" else _check_worker(tree, settings)
+        tree = yaml.parse_one(holder.text, holder.source) if isinstance(holder, Scalar) else holder
+        if tree:
+            findings += _check_master(tree) if config.program == MASTER else _check_worker(tree, settings)
     except InputError as error:
         findings.append(_from_error(error))
     findings = first_at_each_place(findings)
-    if isinstance(holder, Scalar):
-        return [replace(each, tree=line_within(holder, each.tree.line)) for each in findings]
+    for text in (holder, config.within):
+        if isinstance(text, Scalar):
+            findings = [replace(finding, tree=line_within(text, finding.tree.line)) for finding in findings]
     return findings
+
+
+def custom_rules_in(manifest: Manifest) -> Iterator[Sequence]:
+    """Yields the documents that are lists of rules, as the files of custom.d are."""
+    for tree in manifest.documents:
+        if isinstance(tree, Sequence) and any(entries(item).keys() & _MATCHERS for item in tree.items):
+            yield tree
+
+
+def lint_custom_rules(rules: Sequence, settings: MasterSettings) -> list[Finding]:
+    return first_at_each_place(list(_check_custom_rules(rules.items, settings)))
 
 
 def _from_error(error: InputError) -> Finding:
@@ -100,6 +73,7 @@ def _check_master(tree: Tree) -> Iterator[Finding]:
     config = bind(tree, MasterConfig, notes=notes)
     yield from _from_notes(notes)
     yield from _check_durations(tree)
+    yield from check_whitelist(at(tree, "labelWhiteList"))
     for key, namespaces in (("denyLabelNs", config.deny_label_ns), ("extraLabelNs", config.extra_label_ns)):
         for index, namespace in enumerate(namespaces):
             if re.search(r"[/, ]|.\*", namespace) or (key == "extraLabelNs" and "*" in namespace):
@@ -122,6 +96,7 @@ def _check_worker(tree: Tree, settings: MasterSettings) -> Iterator[Finding]:
     core, sources = config.core, config.sources
     yield from _from_notes(notes)
     yield from _check_durations(tree)
+    yield from check_whitelist(at(tree, "core", "labelWhiteList"))
     for name, (place, _) in entries(at(tree, "sources")).items():
         if name != name.lower() and name.lower() in fields_of(SourceSettings):
             yield Finding(

@@ -9,8 +9,10 @@ from nfd.checks.finding import Finding
 from nfd.engine.config import MasterSettings
 from nfd.formats.advice import lookalike_in
 from nfd.formats.errors import UserError
-from nfd.lint.configs import configs_in, lint_config
+from nfd.lint.compat import is_compat_spec, lint_compat_spec, rules_of_spec
+from nfd.lint.configs import custom_rules_in, lint_config, lint_custom_rules
 from nfd.lint.objects import count_rules, kind_of, lint_objects
+from nfd.reader.configs import configs_in
 
 
 @dataclass
@@ -60,12 +62,20 @@ def lint_manifests(manifests: Sequence[Manifest], settings: MasterSettings) -> R
     report = Report()
     objects = []
     for manifest in manifests:
-        trees, configs = list(filter(kind_of, manifest.trees)), list(configs_in(manifest))
+        trees = list(filter(kind_of, manifest.trees))
+        configs = list(configs_in(manifest))
+        custom_rules = list(custom_rules_in(manifest))
+        specs = list(filter(is_compat_spec, manifest.trees))
         objects += trees
-        report.rules += sum(map(count_rules, trees))
-        report.configs += len(configs)
-        report.findings += (finding for each in configs for finding in lint_config(each, settings))
-        if trees or configs:
+        report.rules += sum(map(count_rules, trees)) + sum(len(rules_of_spec(spec)) for spec in specs)
+        report.configs += len(configs) + len(custom_rules)
+        for config in configs:
+            report.findings += lint_config(config, settings)
+        for rules in custom_rules:
+            report.findings += lint_custom_rules(rules, settings)
+        for spec in specs:
+            report.findings += lint_compat_spec(spec, settings)
+        if trees or configs or custom_rules or specs:
             lines = manifest.content.removeprefix(b"\xef\xbb\xbf").splitlines()
             report.lines[manifest.path] = [each.decode(errors="replace") for each in lines]
     report.findings += lint_objects(objects, settings)

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 
 from nfd.api.names import FEATURE_PREFIX, RULE_MATCHED
 from nfd.api.node import Node
-from nfd.checks.names import check_element_name, check_feature_name
+from nfd.checks.names import USE_SYSTEM_NAME, check_element_name, check_feature_name, respelt
 from nfd.checks.values import check_values
 from nfd.discovery.catalog import FEATURES, SOURCES
 from nfd.discovery.custom_rules import load_rules
@@ -36,6 +36,7 @@ from nfd.rules.term import CompiledTerm
 from nfd.rules.trace import trace_term
 
 _NOWHERE = yaml.Tree("", 0, 0)
+_MODULES = ("kernel.loadedmodule", "kernel.enabledmodule")
 _UNKNOWN_FILTER = "the worker does not publish it; check its core.labelSources, core.labelWhiteList and sources"
 _NO_KERNEL_CONFIG = (
     "nfd-worker found no kernel config; its log lists the paths, and sources.kernel.kconfigFile adds one"
@@ -46,7 +47,9 @@ class NodeCauses:
     """Finds causes on one node. `find_worker` is called only when one needs the worker's config."""
 
     def __init__(self, master: ClusterMaster, node: Node, find_worker: Callable[[], Daemon | None]) -> None:
-        self._master, self._find_worker = master, find_worker
+        self._master = master
+        self._find_worker = find_worker
+        self._node = node.metadata.name
         self._features = master.features_of(node)
         self._unserved = [each for each in master.unserved if each.node == node.metadata.name]
         self._from_worker = next((each for each in self._features.objects if self._is_workers(each)), None)
@@ -80,7 +83,9 @@ class NodeCauses:
             )
             if term.feature not in self._features.sets:
                 causes += self._why_unpublished(term.feature)
-            causes += self._elsewhere(term, comparison) or _lint(term, comparison)
+            causes += (
+                self._other_spelling(term, comparison) or self._elsewhere(term, comparison) or _lint(term, comparison)
+            )
         return tuple(causes)
 
     def _suppliers(self, name: str, element: str) -> Iterator[str]:
@@ -121,6 +126,23 @@ class NodeCauses:
             yield (
                 _NO_KERNEL_CONFIG if name == "kernel.config" else f"nfd-worker found no {name} on the host"
             ) + unknown
+
+    def _other_spelling(self, term: CompiledTerm, comparison: Comparison) -> list[str]:
+        """Looks for what a failed expression sought under another name."""
+        expression = comparison.expression
+        if expression.op in ("NotIn", "DoesNotExist"):
+            return []
+        if term.feature not in self._features.sets and term.feature not in FEATURES and self._node in expression.value:
+            return [USE_SYSTEM_NAME]
+        if term.feature not in _MODULES:
+            return []
+        is_by_name = comparison.element not in dict(term.tests or ())
+        for sought in expression.value if is_by_name else [comparison.element]:
+            for name in sorted(_MODULES, key=lambda name: name != term.feature):
+                modules = self._lookup(name).flags or ()
+                if sought not in modules and (found := respelt(name, sought, modules)):
+                    return [f"{name} has it, but spells it {found}"]
+        return []
 
     def _elsewhere(self, term: CompiledTerm, comparison: Comparison) -> list[str]:
         """Looks for what a failed expression sought in the node's other features and elements."""
@@ -208,6 +230,8 @@ class NodeCauses:
         element = name.partition(".")[2]
         if source in ("pci", "usb"):
             return self._why_no_device_label(source, name, feature)
+        if misspelling := _misspelling(definition.name, element, feature):
+            return misspelling
         if definition.name == "kernel.config":
             if element not in (feature.attributes or {}):
                 return f"the kernel was built without {element}"
@@ -230,6 +254,8 @@ class NodeCauses:
     def _why_no_device_label(self, bus: str, name: str, feature: Feature) -> str:
         ids, fields = name.partition(".")[0].split("_"), pci.LABEL_FIELDS if bus == "pci" else usb.LABEL_FIELDS
         devices = [each for each in feature.instances or () if set(ids) <= {each.get(field) for field in fields}]
+        if not devices and (plain := [part.lower().removeprefix("0x") for part in ids]) != ids:
+            return f"a label has its ids in lower case and without 0x, as in {bus}-{'_'.join(plain)}.present"
         if not devices:
             return f"no device in {bus}.device has the {'ids' if len(ids) > 1 else 'id'} {' and '.join(ids)}"
         settings: BusSettings = getattr(self._worker[0].sources, bus)
@@ -268,14 +294,26 @@ class NodeCauses:
         return f"does not match: {result.error or '; or '.join(each.with_causes for each in failures)}"
 
 
+def _misspelling(name: str, element: str, feature: Feature) -> str | None:
+    """Says how a CPU flag or kernel option is spelt. That the node lacks it can only be said of a name that exists."""
+    present = feature.flags or feature.attributes or ()
+    if name not in ("cpu.cpuid", "kernel.config") or element in present:
+        return None
+    sought = "AESNI" if element.upper() == "AES" and "AESNI" in present else element
+    if found := respelt(name, sought, present):
+        return f"{name} has it, but spells it {found}, and so does its label"
+    finding = check_element_name(FEATURES[name], element, _NOWHERE)
+    return finding.full_message if finding else None
+
+
 def _lint(term: CompiledTerm, comparison: Comparison) -> list[str]:
     """Returns what `nfd lint` says of an expression that can match on no node."""
-    findings = [check_feature_name(term.feature, _NOWHERE)]
+    findings = [check_feature_name(term.feature, _NOWHERE, [comparison.element])]
     if (entry := FEATURES.get(term.feature)) and comparison.element in dict(term.tests or ()):
         findings.append(check_element_name(entry, comparison.element, _NOWHERE))
         if element := entry.element(comparison.element):
             findings += check_values(entry, comparison.element, element, comparison.expression, _NOWHERE)
-    return ["; ".join(filter(None, (each.message, each.suggestion))) for each in findings if each][:1]
+    return [finding.full_message for finding in findings if finding][:1]
 
 
 def _lookup(source: CachedNodeFeature, name: str) -> Feature:

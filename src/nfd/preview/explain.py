@@ -22,9 +22,11 @@ from nfd.preview.holds import LabelGuard
 from nfd.preview.outcome import NodeOutcome, compile_rules, describe_origin, outcome_on
 from nfd.preview.proposal import Proposal, after_change, broken_rule_notes, lacks_worker_note
 from nfd.preview.rule_trace import RuleExplanation
-from nfd.reader.daemons import Daemon, daemon_from_file, find_workers
+from nfd.reader.configs import daemon_from_file
+from nfd.reader.daemons import WORKER, Daemon, find_workers
 from nfd.reader.master_inputs import ClusterMaster, MasterOptions, applied_rules, read_master
 from nfd.reader.reader import NODES, ClusterReader
+from nfd.reader.worker_placement import why_no_worker, worker_daemon_sets
 from nfd.rules.comparison import compare_terms
 from nfd.rules.keys import may_output, may_print_label
 
@@ -101,7 +103,7 @@ def explain(
     master = proposal.applied_to(with_applied_baselines(read_master(cluster, options, name), cluster), cluster)
     applied, notes = applied_rules(cluster)
     active = compile_rules(after_change(applied, proposal.rules), master.settings)
-    given = daemon_from_file(worker_config) if worker_config else None
+    given = daemon_from_file(worker_config, WORKER) if worker_config else None
     if given:
         given.worker_config()  # Errors in a file that the user names are not passed over.
 
@@ -113,6 +115,7 @@ def explain(
     notes += (*master.notes, *broken_rule_notes(active, master.settings))
     if not master.has_worker_object(name):
         notes.append(lacks_worker_note(name))
+        notes += why_no_worker(node, worker_daemon_sets(cluster, master.settings.namespace))
     if doubled := _doubled_features(master, name):
         notes.append(doubled)
     holds = {} if proposal.manifests else LabelGuard(master, applied, [node]).held_on(node)

@@ -30,6 +30,7 @@ from nfd.preview.outcome import NodeOutcome, compile_rules, describe_origin, out
 from nfd.preview.pods import AffectedPod, can_affect_pods, effects_on
 from nfd.preview.proposal import Proposal, RuleObjects, after_change, broken_rule_notes, lacks_worker_note
 from nfd.preview.worker_labels import WorkerPreview
+from nfd.reader.configs import daemon_from_file
 from nfd.reader.daemons import WORKER, Daemon, find_workers
 from nfd.reader.master_inputs import ClusterMaster, MasterOptions, applied_rules, find_master, read_master
 from nfd.reader.reader import NODES, PODS, ClusterReader, Unavailable
@@ -129,7 +130,8 @@ def _with_worker_config(
     running = workers[0] if len(workers) == 1 else Daemon()
     proposed = proposal.daemon(WORKER, running, cluster)
     if path:
-        proposed = replace(proposed or running, config_source=path, config=yaml.read_file(path), error="")
+        given = daemon_from_file(path, WORKER)
+        proposed = replace(proposed or running, config_source=given.config_source, config=given.config, error="")
     if proposed is None or (
         running.origin and (proposed.arguments, proposed.config) == (running.arguments, running.config)
     ):

@@ -27,7 +27,8 @@ from nfd.preview.causes import NodeCauses
 from nfd.preview.evaluate import FileInputs, inputs_from, read_features
 from nfd.preview.explain import Explanation, KeyExplanation, explain_node
 from nfd.preview.outcome import describe_origin
-from nfd.reader.daemons import Daemon, daemon_from_file
+from nfd.reader.configs import daemon_from_file
+from nfd.reader.daemons import WORKER, Daemon
 
 T = TypeVar("T")
 
@@ -147,7 +148,7 @@ def _run_suite(run: RuleTestRun, tree: Mapping, directory: Path, warn: Warn) -> 
     if not (rules := read_objects([str(directory / each) for each in suite.rules], NodeFeatureRule, warn)):
         raise tree.error("there is no NodeFeatureRule in the files under rules")
     master_config = str(directory / suite.master_config) if suite.master_config else None
-    worker = daemon_from_file(str(directory / suite.worker_config)) if suite.worker_config else Daemon()
+    worker = daemon_from_file(str(directory / suite.worker_config), WORKER) if suite.worker_config else Daemon()
     for number, item in enumerate(suite.tests, 1):
         with run.noting_errors():
             test = _bind_strictly(item, _Test)

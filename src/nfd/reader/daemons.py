@@ -58,10 +58,6 @@ class Daemon:
         return load_config(filter(None, layers[:1]), filter(None, layers[1:]), **lists)
 
 
-def daemon_from_file(path: str) -> Daemon:
-    return Daemon(config_source=path, config=yaml.read_file(path))
-
-
 def find_daemons(cluster: ClusterReader, program: str, namespace: str, node: str = "") -> list[Daemon]:
     """Returns the daemons in a namespace, or in all. Pods can be very many, so they are searched only in one."""
     controllers = DEPLOYMENTS if program == MASTER else DAEMON_SETS

@@ -14,15 +14,15 @@ from nfd.api.node import Node
 from nfd.api.rules import NodeFeatureRule
 from nfd.api.shared import SHARED_LABEL
 from nfd.engine.baselines import ActiveBaselines
-from nfd.engine.config import MasterSettings, read_config
+from nfd.engine.config import MasterSettings
 from nfd.engine.inputs import Inputs
 from nfd.engine.store.index import NodeFeatureIndex
 from nfd.engine.store.objects import CachedNodeFeature, MergedFeatures, cache_node_feature, decode_node_feature
 from nfd.engine.store.shared import resolve_all
-from nfd.formats import yaml
 from nfd.formats.errors import UserError
 from nfd.formats.words import abridged, count
-from nfd.reader.daemons import MASTER, Daemon, daemon_from_file, find_daemons
+from nfd.reader.configs import daemon_from_file
+from nfd.reader.daemons import MASTER, Daemon, find_daemons
 from nfd.reader.reader import NAMESPACES, NODE_FEATURES, RULES, ClusterReader, KindMissing
 
 
@@ -32,6 +32,8 @@ class MasterOptions:
 
     namespace: str | None = None
     config_file: str | None = None
+    needs_settings: bool = False
+    """Whether it is an error if the user may not read the real settings. Otherwise defaults replace them."""
 
 
 @dataclass(frozen=True)
@@ -131,14 +133,19 @@ def find_master(cluster: ClusterReader, options: MasterOptions, likely_namespace
     namespace = options.namespace or likely_namespace
     master = ClusterMaster(Daemon(), MasterSettings(namespace=namespace), [])
     if options.config_file:
-        daemon = daemon_from_file(options.config_file)
-        return master.with_settings(cluster, daemon, _settings_in(daemon, namespace))
+        given = daemon_from_file(options.config_file, MASTER)
+        return master.with_settings(cluster, given, given.master_settings(namespace))
+    earlier_refusals = len(cluster.refusals)
     daemons = find_daemons(cluster, MASTER, namespace)
     if not daemons and namespace and not options.namespace:
         daemons = find_daemons(cluster, MASTER, "")
-    if not daemons:
+    daemon = min(daemons, key=lambda each: each.flag("instance") or "", default=None)
+    refusals = cluster.refusals[earlier_refusals:]
+    if options.needs_settings and refusals and (daemon is None or daemon.error):
+        cause = refusals[-1] if daemon else refusals[0]
+        raise UserError(f"the master's settings are not known, since {cause}; use --master-config or --assume-defaults")
+    if daemon is None:
         return master
-    daemon = min(daemons, key=lambda each: each.flag("instance") or "")
     try:
         settings, error = daemon.master_settings(daemon.namespace), daemon.error
     except UserError as invalid:
@@ -177,13 +184,9 @@ def workers_namespace(objects: Iterable[CachedNodeFeature]) -> str:
 
 
 def read_settings(path: str | None, namespace: str = "") -> MasterSettings:
-    """Returns the settings of a master with that config file and no flags. The file must exist."""
-    return _settings_in(daemon_from_file(path) if path else Daemon(), namespace)
-
-
-def _settings_in(daemon: Daemon, namespace: str) -> MasterSettings:
-    layer = yaml.parse_one(daemon.config, daemon.config_source)
-    return MasterSettings(read_config([layer] if layer else []), namespace)
+    """Returns the settings of a master as that file gives them. The file must exist."""
+    daemon = daemon_from_file(path, MASTER) if path else Daemon()
+    return daemon.master_settings(namespace)
 
 
 def applied_rules(cluster: ClusterReader) -> tuple[dict[str, NodeFeatureRule], list[str]]:

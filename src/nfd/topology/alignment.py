@@ -9,6 +9,7 @@ from nfd.topology.parsed import ParsedTopology, format_amount, is_affine, resour
 from nfd.topology.workload import GUARANTEED, Requests, Workload
 
 _HIGHEST_ZONE = 64
+_MAX_LISTED = 4
 ON_EVERY_NODE = ("cpu", "memory", "pods", "ephemeral-storage")
 
 _Free = dict[str, dict[str, Fraction]]  # Available amounts by zone, lowest number first, and then by resource.
@@ -88,11 +89,26 @@ def _lowest_zone(requests: Requests, free: _Free, on_node: Collection[str] | Non
         if is_guaranteed or not is_affine(name):
             remaining, is_pinned = [zone for zone in remaining if free[zone][name] >= requests[name]], True
         if not remaining:
-            has = [f"{zone} has {format_amount(name, free[zone].get(name, Fraction()))}" for zone in candidates]
+            has = _amounts(name, {zone: free[zone].get(name, Fraction()) for zone in candidates})
             among = f"of the zones with enough {' and '.join(narrowed_by)}, " if narrowed_by else ""
             needs = format_amount(name, requests[name])
-            raise _NoZone(name, f"it needs {needs} {name} in one zone; {among}{', '.join(has)}")
+            raise _NoZone(name, f"it needs {needs} {name} in one zone; {among}{has}")
         if remaining != candidates:
             narrowed_by.append(name)
         candidates = remaining
     return candidates[0] if is_pinned else None
+
+
+def _amounts(resource: str, free: dict[str, Fraction]) -> str:
+    """Says what each zone has. Of many, such as the zones of GPUs' memory, only those that have most are named."""
+    named = list(free)
+    if len(free) > _MAX_LISTED:
+        named = [zone for zone in sorted(free, key=lambda zone: -free[zone])[:_MAX_LISTED] if free[zone]]
+    parts = [f"{zone} has {format_amount(resource, free[zone])}" for zone in named]
+    if others := [amount for zone, amount in free.items() if zone not in named]:
+        most = f"at most {format_amount(resource, max(others))}" if any(others) else "none"
+        subject = (
+            "the other zone has" if len(others) == 1 else f"the {'other ' if named else ''}{len(others)} zones have"
+        )
+        parts.append(f"{subject} {most}")
+    return ", ".join(parts)

@@ -12,6 +12,7 @@ from nfd.topology.parsed import ParsedTopology
 from nfd.topology.scheduler import BoundPod, PluginArgs, Scheduler
 
 _MAX_PODS = 5
+_MOST_ZONES_BY_DEFAULT = 8
 _NO_CACHE = "deploy the scheduler with --sched-resync-period 0"
 _STALE = "if this outlasts a scan, see the updater's log, and whether its podExclude matches a pod that is counted"
 
@@ -56,6 +57,9 @@ def _check_policies(topology: ParsedTopology, schedulers: Sequence[Scheduler]) -
     if topology.policy == "none" or (topology.policy != "single-numa-node" and not is_scored):
         message = f"its kubelet has the topology policy {topology.policy}, under which the scheduler aligns nothing"
         remedy = "give the kubelet topologyManagerPolicy: single-numa-node"
+        if topology.policy == "none" and len(topology.zones) > _MOST_ZONES_BY_DEFAULT:
+            option = f'topologyManagerPolicyOptions: {{max-allowable-numa-nodes: "{len(topology.zones)}"}}'
+            remedy += f" and, or else it will not start on so many NUMA nodes, {option} (Kubernetes 1.31 or later)"
         yield TopologyFinding(topology.node, "kubelet-policy", message, remedy)
     for resource in (name for name in MANAGER_SETTINGS if name not in _zone_resources(topology)):
         is_rejected = topology.policy == "single-numa-node"

@@ -22,6 +22,12 @@ class FitResult:
     fits: bool
     reason: str
     caveats: list[str] = field(default_factory=list)
+    admitted: bool | None = None
+    """The verdict of the kubelet's topology manager, or None if the object does not show it."""
+
+    @property
+    def would_run(self) -> bool:
+        return self.fits and self.admitted is not False
 
 
 def without_topology(workload: Workload, node: str, allocatable: Allocatable | None) -> FitResult:
@@ -33,24 +39,28 @@ def check_fit(workload: Workload, topology: ParsedTopology, allocatable: Allocat
     """Runs the plugin's filter for one node. `allocatable` is that of the Node, if known."""
     caveats = list(_allocatable_caveats(workload, allocatable))
     if workload.qos == BEST_EFFORT and all(map(is_native, pod_requests(workload))):
-        return FitResult(topology.node, True, "not checked: a BestEffort pod without devices", caveats)
+        return FitResult(topology.node, True, "not checked: a BestEffort pod without devices", caveats, admitted=True)
     if topology.policy != "single-numa-node":
         if topology.policy == "restricted":
             caveats.insert(0, _RESTRICTED_CAVEAT)
-        return FitResult(topology.node, True, f"not checked: the policy is {topology.policy}", caveats)
+        admitted = None if topology.policy == "restricted" else True
+        return FitResult(topology.node, True, f"not checked: the policy is {topology.policy}", caveats, admitted)
     alignment = align(workload, topology, allocatable)
+    rejection = _kubelets_rejection(workload, topology, allocatable)
     if alignment.rejection:
         caveats = list(_rejection_caveats(workload, topology, allocatable, alignment.resource))
-        return FitResult(topology.node, False, alignment.rejection, caveats)
+        admitted = None if _is_unmanaged(alignment.resource, topology, allocatable) else not rejection
+        return FitResult(topology.node, False, alignment.rejection, caveats, admitted)
     placements = ", ".join(f"{subject} in {zone}" for subject, zone in alignment.placements)
-    caveats = [*_sidecar_caveats(workload, topology, allocatable), *caveats]
-    return FitResult(topology.node, True, placements or "nothing that it asks for is pinned", caveats)
+    is_rejected = bool(rejection) and any(container.is_sidecar for container in workload.init_containers)
+    if is_rejected:
+        cause = f"sidecars keep their resources, which the plugin overlooks ({rejection})"
+        caveats.insert(0, f"the kubelet will reject it: {cause}")
+    return FitResult(topology.node, True, placements or "nothing that it asks for is pinned", caveats, not is_rejected)
 
 
-def _sidecar_caveats(workload: Workload, topology: ParsedTopology, allocatable: Allocatable | None) -> Iterator[str]:
+def _kubelets_rejection(workload: Workload, topology: ParsedTopology, allocatable: Allocatable | None) -> str:
     """Checks that each later init container, and then the app containers, fit beside the sidecars that have started."""
-    if not any(each.is_sidecar for each in workload.init_containers):
-        return
     sidecars: list[Container] = []
     stages = []
     for each in workload.init_containers:
@@ -61,17 +71,22 @@ def _sidecar_caveats(workload: Workload, topology: ParsedTopology, allocatable: 
     for running in [*stages, sidecars + workload.containers]:
         stage = _without_shared_cpus(dataclasses.replace(workload, init_containers=[], containers=running))
         if rejection := align(stage, topology, allocatable).rejection:
-            yield f"the kubelet will reject it: sidecars keep their resources, which the plugin overlooks ({rejection})"
-            return
+            return rejection
+    return ""
+
+
+def _is_unmanaged(resource: str, topology: ParsedTopology, allocatable: Allocatable | None) -> bool:
+    """Returns whether the Node has a resource that the kubelet could pin, although no zone offers it."""
+    amounts = [zone.resources[resource] for zone in topology.zones if resource in zone.resources]
+    is_listed = any(info.allocatable or info.available for info in amounts)
+    is_on_node = resource in ("cpu", "memory") or allocatable is None or bool(allocatable.get(resource))
+    return is_affine(resource) and not is_listed and is_on_node
 
 
 def _rejection_caveats(
     workload: Workload, topology: ParsedTopology, allocatable: Allocatable | None, resource: str
 ) -> Iterator[str]:
-    amounts = [zone.resources[resource] for zone in topology.zones if resource in zone.resources]
-    is_listed = any(each.allocatable or each.available for each in amounts)
-    is_on_node = resource in ("cpu", "memory") or allocatable is None or allocatable.get(resource)
-    if is_affine(resource) and not is_listed and is_on_node:
+    if _is_unmanaged(resource, topology, allocatable):
         manager = "CPU" if resource == "cpu" else "memory"
         yield (
             f"the plugin rejects every pod that requests {resource} here, though the kubelet may well admit it: "

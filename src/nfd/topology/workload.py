@@ -7,7 +7,6 @@ from typing import Annotated
 
 import msgspec
 
-from nfd.api.files import object_trees
 from nfd.formats import yaml
 from nfd.formats.binding import Note, Read, bind, describe
 from nfd.formats.errors import FormatError, InputError, printable, quote
@@ -107,10 +106,6 @@ class _Spec(msgspec.Struct, rename="camel"):
             return pod_level
         classes = {each.resources.qos() for each in self.containers + self.init_containers}
         return classes.pop() if len(classes) == 1 else BURSTABLE
-
-
-def read_workload(content: bytes | str, source: str) -> Workload:
-    return only_workload(list(object_trees(content, source)), source)
 
 
 def only_workload(objects: list[yaml.Mapping], source: str) -> Workload:

@@ -8,7 +8,7 @@ import msgspec
 from nfd.api.baseline import NodeBaseline
 from nfd.api.files import read_objects
 from nfd.api.names import BASELINE_API_VERSION
-from nfd.cli.options import files_option, with_cluster, with_master
+from nfd.cli.options import NotJudged, allow_unknown_option, files_option, with_cluster, with_master
 from nfd.cli.output import console, output_option, print_json, text, warn
 from nfd.engine.baseline_check import baseline_problem
 from nfd.engine.baselines import check_node
@@ -80,13 +80,17 @@ def _as_written(selector: str) -> dict[str, object]:
 
 @command.command(epilog="Example: nfd baseline check -f h100.yaml")
 @files_option("Check against the baselines in this file, not those of the cluster. Repeatable.")
+@allow_unknown_option("a baseline selects no Node, or one that cannot be judged")
 @output_option("json")
 @with_cluster
 @with_master
-def check(cluster: ClusterReader, master_options: MasterOptions, files: Sequence[str], output: str) -> int:
+def check(
+    cluster: ClusterReader, master_options: MasterOptions, files: Sequence[str], allow_unknown: bool, output: str
+) -> int:
     """Find the Nodes that do not meet their baselines.
 
-    The exit status is 0 if there is no deviation, 1 if there is one, and 2 on an error or an invalid baseline.
+    The exit status is 0 if there is no deviation, 1 if there is one, and 2 on an error, an invalid baseline, one
+    that selects no Node, or a selected Node that cannot be judged.
     """
     baselines = _read_baselines(cluster, files)
     master = read_master(cluster, master_options)
@@ -97,13 +101,21 @@ def check(cluster: ClusterReader, master_options: MasterOptions, files: Sequence
         for each in baselines
         if each.selects(machine.labels)
     ]
-    for name in sorted({each.name for each in baselines} - {name for _, name, _ in results}):
+    unused = sorted({baseline.name for baseline in baselines} - {name for _, name, _ in results})
+    for name in unused:
         warn(f"the baseline {quote(name)} selects no Node")
     if output == "json":
         print_json(_as_json(results))
     else:
         _show(results)
-    return 1 if any(result.deviations for *_, result in results) else 0
+    if any(result.deviations for *_, result in results):
+        return 1
+    unknown = {node for node, _, result in results if result.unknown}
+    if unknown and not allow_unknown:
+        raise NotJudged(f"{count(len(unknown), 'node')} could not be judged")
+    if unused and not allow_unknown:
+        raise NotJudged(f"nothing was checked against {abridged(unused, _MAX_NAMES)}")
+    return 0
 
 
 def _read_baselines(cluster: ClusterReader, files: Sequence[str]) -> list[CompiledBaseline]:

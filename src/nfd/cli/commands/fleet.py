@@ -3,7 +3,7 @@
 import click
 
 from nfd.cli.commands.fleet_query import query
-from nfd.cli.options import FILE, selector_option, with_cluster, with_master
+from nfd.cli.options import FILE, NotJudged, allow_unknown_option, selector_option, with_cluster, with_master
 from nfd.cli.output import console, output_option, print_json, text, write_file
 from nfd.cli.render import fleet_page
 from nfd.cli.render.facts import describe_differences, summary_as_json
@@ -11,7 +11,7 @@ from nfd.cli.render.fleet import show_outliers, show_summary
 from nfd.cli.render.fleet_page.report import FleetReport
 from nfd.fleet.fleet import read_machines
 from nfd.fleet.machine import Machine
-from nfd.fleet.outliers import Outlier, comparable, find_outliers
+from nfd.fleet.outliers import MIN_PEERS, Outlier, comparable, find_outliers
 from nfd.fleet.summary import summarise
 from nfd.formats.errors import printable
 from nfd.formats.selector import parse_selector
@@ -52,14 +52,18 @@ def summary(
 
 @command.command(epilog="Example: nfd fleet outliers -l pool=gpu")
 @selector_option
+@allow_unknown_option("no node has enough peers to be compared")
 @output_option("json")
 @with_cluster
 @with_master
-def outliers(cluster: ClusterReader, master_options: MasterOptions, selector: str, output: str) -> int:
+def outliers(
+    cluster: ClusterReader, master_options: MasterOptions, selector: str, allow_unknown: bool, output: str
+) -> int:
     """Find nodes that differ from their peers.
 
     It finds a missing GPU, a slow link, or another BIOS or kernel. Peers have the same DMI product, else the same
-    CPU model. The exit status is 0 if there is no outlier, 1 if there is one, and 2 on an error.
+    CPU model. The exit status is 0 if there is no outlier, 1 if there is one, and 2 on an error or if no node
+    could be compared.
     """
     _, machines = _read(cluster, master_options, selector)
     found = find_outliers(machines)
@@ -69,6 +73,8 @@ def outliers(cluster: ClusterReader, master_options: MasterOptions, selector: st
         print_json({"outliers": [_as_json(each) for each in found], "notCompared": [each.name for each in skipped]})
     else:
         show_outliers(found, len(compared), skipped)
+    if not compared and not allow_unknown:
+        raise NotJudged(f"no node was compared, since no machine type has {MIN_PEERS} nodes with features")
     return 1 if found else 0
 
 

@@ -17,6 +17,7 @@ from nfd.cli.host import config_option, host_options, open_checked_host, warn_of
 from nfd.cli.output import write_file
 from nfd.cli.render.machine import machine_summary
 from nfd.discovery.discoverer import DiscoveryResult, discover
+from nfd.discovery.identifiers import Anonymizer
 from nfd.discovery.sources.hardware.system import COMMAND_LINE, redact_command_line
 from nfd.discovery.text import valid_utf8
 from nfd.discovery.worker_config import WorkerConfig, drop_unpublished
@@ -92,16 +93,22 @@ def _show(found: DiscoveryResult) -> None:
 @click.argument("file", metavar="FILE.tar.gz")
 @host_options
 @config_option
-def snapshot(file: str, host_root: str | None, cpuid_dump: str | None, config: WorkerConfig) -> None:
+@click.option("--keep-identifiers", is_flag=True, help="Keep serial numbers, asset tags and comments.")
+def snapshot(
+    file: str, host_root: str | None, cpuid_dump: str | None, config: WorkerConfig, keep_identifiers: bool
+) -> None:
     """Capture the files and CPUID leaves that discovery reads, for a bug report or a rule's test.
 
-    They include the serial numbers of USB devices, asset tags, and the files of features.d and custom.d.
+    Serial numbers and asset tags are replaced, and the files of features.d and custom.d lose their comments.
     A FILE of "-" is standard output.
     """
     machine = open_checked_host(host_root, cpuid_dump)
+    anonymizer = Anonymizer()
 
     def redact(path: str, content: bytes) -> bytes:
-        return redact_command_line(content, config.sources.hardware) if f"/{path}" == COMMAND_LINE else content
+        if f"/{path}" == COMMAND_LINE:
+            return redact_command_line(content, config.sources.hardware)
+        return content if keep_identifiers else anonymizer.rewrite(path, content)
 
     archive = take_snapshot(machine, lambda host: warn_of(discover(host, config.discovery).problems), redact)
     if file == "-":

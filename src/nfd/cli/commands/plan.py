@@ -1,6 +1,7 @@
 """The command `nfd plan`."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import groupby
 
 import click
@@ -30,6 +31,7 @@ _MAX_FINDINGS = 10
 @click.option("--delete", multiple=True, metavar="NAME", help="A NodeFeatureRule to delete. Repeatable.")
 @click.option("--worker-config", type=FILE, metavar="FILE", help="An nfd-worker.conf for all workers.")
 @click.option("--prune", is_flag=True, help="Preview an uninstall, which removes all that the master has set.")
+@click.option("--assume-defaults", is_flag=True, help="Go on if you may not read the master's settings.")
 @output_option("json")
 @with_cluster
 @with_master
@@ -40,6 +42,7 @@ def command(
     delete: Sequence[str],
     worker_config: str | None,
     prune: bool,
+    assume_defaults: bool,
     output: str,
 ) -> int:
     """Preview what a change of rules or settings would do to Nodes and pods. Nothing is written.
@@ -47,6 +50,7 @@ def command(
     Without a change, it shows how the Nodes differ from what pynfd would write, which is the check before a switch
     from NFD. The exit status is 0 if nothing would change, 1 if something would, and 2 on an error.
     """
+    master_options = replace(master_options, needs_settings=not assume_defaults)
     is_change = bool(files or delete or worker_config)
     if prune and is_change:
         raise click.UsageError("--prune removes everything, so it cannot go with -f, --delete or --worker-config")

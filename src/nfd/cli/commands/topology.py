@@ -13,7 +13,7 @@ from nfd.api.node import Node
 from nfd.api.pod import RuntimeClass
 from nfd.api.topology import NodeResourceTopology
 from nfd.cli import output as terminal
-from nfd.cli.options import FILE, with_cluster
+from nfd.cli.options import FILE, NotJudged, allow_unknown_option, with_cluster
 from nfd.cli.output import text
 from nfd.formats.errors import FormatError, InputError, quote
 from nfd.formats.quantity import parse_quantity
@@ -27,6 +27,7 @@ from nfd.topology.workload import Workload, only_workload
 
 _BAR_WIDTH = 20
 _MAX_NAMES = 5
+_MAX_EMPTY_ZONES = 2
 
 
 @click.group("topology", epilog="Example: nfd topology fit -f pod.yaml")
@@ -78,16 +79,17 @@ def fit(cluster: ClusterReader, filename: str, output: str) -> int:
         terminal.print_json({"kind": workload.kind, "name": workload.name, "qosClass": workload.qos, "nodes": results})
     else:
         terminal.console().print(*_render_fit(workload, checked, unchecked), sep="\n", soft_wrap=True)
-    return 0 if any(each.fits for each in checked) else 1
+    return 0 if any(result.would_run for result in checked) else 1
 
 
 @command.command(epilog="Example: nfd topology check")
+@allow_unknown_option("a check is skipped for want of a right")
 @terminal.output_option("json")
 @with_cluster
-def check(cluster: ClusterReader, output: str) -> int:
+def check(cluster: ClusterReader, allow_unknown: bool, output: str) -> int:
     """Find the nodes on which the scheduler plugin is stalled or checks nothing, and say what to do.
 
-    Exit status: 0 if there is no finding, 1 if there is one, 2 for an error.
+    Exit status: 0 if there is no finding, 1 if there is one, 2 for an error or a check that you may not make.
     """
     state = read_scheduling(cluster)
     findings = [finding for node in state.nodes for finding in check_node(node, state.schedulers)]
@@ -98,6 +100,8 @@ def check(cluster: ClusterReader, output: str) -> int:
         terminal.print_json({"schedulers": schedulers, "findings": findings, "notes": state.notes})
     else:
         terminal.console().print(*_render_findings(state, findings), sep="\n", soft_wrap=True)
+    if cluster.refusals and not findings and not allow_unknown:
+        raise NotJudged(f"some checks were skipped, since {cluster.refusals[0]}")
     return 1 if findings else 0
 
 
@@ -157,13 +161,19 @@ def _render_zones(topology: ParsedTopology, ascii_only: bool) -> list[Text]:
     name_width = max((len(name) for _, name, _ in rows), default=0)
     free_width = max((len(format_amount(name, info.available)) for _, name, info in rows), default=0)
     lines = [text(topology.node, "bold") + text(f"  policy {topology.policy}, scope {topology.scope}", "dim")]
+    empty = [zone.name for zone in topology.zones if not any(info.capacity for info in zone.resources.values())]
+    folded = empty if len(empty) > _MAX_EMPTY_ZONES else []
     for zone in topology.zones:
+        if zone.name in folded:
+            continue
         lines.append(text(f"  {_title(zone)}" + ("" if zone.resources else ": no resources")))
         for name, info in zone.resources.items():
             amounts = (
                 f"{format_amount(name, info.available):>{free_width}} free of {format_amount(name, info.allocatable)}"
             )
             lines.append(text(f"    {name:<{name_width}}  ") + _bar(info, ascii_only) + text(f"  {amounts}"))
+    if folded:
+        lines.append(text(f"  {len(folded)} zones have no resources: {abridged(folded, _MAX_EMPTY_ZONES)}", "dim"))
     if not topology.zones:
         lines.append(text("  The object lists no NUMA zone.", "yellow"))
     elif not any(name == "cpu" and info.allocatable for _, name, info in rows):
@@ -186,14 +196,15 @@ def _bar(info: ResourceInfo, ascii_only: bool) -> Text:
 
 def _render_fit(workload: Workload, checked: list[FitResult], unchecked: list[FitResult]) -> list[Text]:
     subject = f"{workload.kind} {quote(workload.name)} ({workload.qos})"
-    share = f"{sum(each.fits for each in checked):,} of {count(len(checked), 'node')}"
+    share = f"{sum(result.would_run for result in checked):,} of {count(len(checked), 'node')}"
     lines = [text(f"{subject} fits on {share} with a NodeResourceTopology.", "bold"), text("")]
-    results = sorted(checked, key=lambda each: not each.fits) + unchecked
+    results = sorted(checked, key=lambda each: not each.would_run) + unchecked
     width = max((len(each.node) for each in results), default=0)
     nodes_by_caveat = defaultdict(list)
     for each in results:
-        word = text("fits", "green") if each.fits else text("no  ", "red")
-        lines.append(text(f"{each.node:<{width}}  ") + word + text(f"  {each.reason}"))
+        reason = each.reason if each.would_run or not each.fits else "the kubelet will reject it"
+        word = text("fits", "green") if each.would_run else text("no  ", "red")
+        lines.append(text(f"{each.node:<{width}}  ") + word + text(f"  {reason}"))
         for caveat in each.caveats:
             nodes_by_caveat[caveat].append(each.node)
     if nodes_by_caveat:

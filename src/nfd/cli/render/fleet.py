@@ -9,12 +9,14 @@ from rich.text import Text
 
 from nfd.cli.output import console, text
 from nfd.cli.render.facts import DifferenceText, describe_differences, describe_hardware
+from nfd.cli.render.machine import cpu_level, notable_flags
 from nfd.fleet.machine import Machine
 from nfd.fleet.outliers import MIN_PEERS, Outlier, grouped
 from nfd.fleet.summary import Counts, MachineType, Summary
 from nfd.formats.words import abridged, count
 
 _MAX_NAMES = 8
+_MAX_FLAGS = 12
 _MAX_DIFFERENCES = 6
 _BAR_WIDTH = 20
 
@@ -29,13 +31,20 @@ def show_summary(summary: Summary) -> None:
     shared, others = summary.shared_cpu_flags, len(summary.other_cpu_flags)
     more = f"  ({others} more on some nodes; -o json lists them)" if others else ""
     title = text(f"CPU flags that all share: {len(shared)}", "bold") + text(more, "dim")
-    _section(out, title, text(" ".join(shared) or "none"))
+    _section(out, title, text(_folded_flags(shared)))
     if missing := summary.without_features:
         _section(
             out,
             text(f"{count(len(missing), 'node')} without features", "bold yellow"),
             text(abridged(missing, _MAX_NAMES)),
         )
+
+
+def _folded_flags(flags: Sequence[str]) -> str:
+    if len(flags) <= _MAX_FLAGS:
+        return " ".join(flags) or "none"
+    shown = list(filter(None, [cpu_level(flags), *notable_flags(flags)])) or flags[:_MAX_FLAGS]
+    return f"{' '.join(shown)} and {len(flags) - len(shown)} more; -o json lists them"
 
 
 def show_outliers(outliers: Sequence[Outlier], compared: int, skipped: Sequence[Machine]) -> None:

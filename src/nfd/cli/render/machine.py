@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 
 from nfd.cli.render.facts import describe
 from nfd.discovery.text import is_positive, parse_integer
@@ -46,23 +46,32 @@ def _product(machine: Machine) -> list[str]:
     return [_join(name, product, hypervisor != "none" and f"virtual ({hypervisor})", bios and f"BIOS {bios}")]
 
 
+def cpu_level(flags: Collection[str]) -> str:
+    """Returns the highest level of x86-64 among the flags, such as x86-64-v3, or "" if there is none."""
+    level = max((flag for flag in flags if flag.startswith("X86_64_V")), default="")
+    return level.lower().replace("_", "-")
+
+
+def notable_flags(flags: Collection[str]) -> list[str]:
+    """Returns the flags by which people choose a machine."""
+    return [flag for flag in _NOTABLE_FLAGS.split() if flag in flags]
+
+
 def _cpu(machine: Machine) -> list[str]:
     flags, pstate = (machine.feature("cpu.cpuid").flags or ()), machine.attributes("cpu.pstate")
     details = machine.attributes("hardware.cpu")
-    level = max((flag for flag in flags if flag.startswith("X86_64_V")), default="")
     security = [name for element, name in _SECURITY.items() if element in machine.attributes("cpu.security")]
-    notable = " ".join(flag for flag in _NOTABLE_FLAGS.split() if flag in flags)
     return [
         _join(
             machine.cpu_name != UNKNOWN and machine.cpu_name,
-            level.lower().replace("_", "-"),
+            cpu_level(flags),
             _count(parse_integer(machine.attributes("cpu.topology").get("socket_count")) or 0, "socket"),
             _switch(machine, "cpu.topology", "hardware_multithreading", "SMT on", "one thread a core"),
             "online" in details and f"{details['online']} CPUs online",
             "isolated" in details and f"{details['isolated']} isolated",
             "microcode" in details and f"microcode {details['microcode']}",
         ),
-        _join(flags and _count(len(flags), "flag"), notable, by=", among them "),
+        _join(flags and _count(len(flags), "flag"), " ".join(notable_flags(flags)), by=", among them "),
         _join(
             *security,
             machine.attributes("cpu.rdt") and "RDT",

@@ -1,0 +1,44 @@
+import msgspec
+import pytest
+
+from nfd.api.node import Node
+from nfd.api.pod import Pod
+from nfd.reader.worker_placement import why_no_worker
+
+TAINTS = [
+    {"key": "a.io/gpu", "value": "true", "effect": "NoSchedule"},
+    {"key": "a.io/soft", "effect": "PreferNoSchedule"},
+    {"key": "node.kubernetes.io/unschedulable", "effect": "NoSchedule"},
+]
+NODE = msgspec.convert({"metadata": {"name": "n1", "labels": {"os": "linux"}}, "spec": {"taints": TAINTS}}, Node)
+TOLERANT = {"tolerations": [{"key": "a.io/gpu", "operator": "Exists"}]}
+
+
+def daemon_set(spec):
+    return msgspec.convert({"metadata": {"name": "w", "namespace": "nfd"}, "spec": {"template": {"spec": spec}}}, Pod)
+
+
+def affinity(*values):
+    terms = [{"matchExpressions": [{"key": "os", "operator": "In", "values": [value]}]} for value in values]
+    required = {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": terms}}
+    return TOLERANT | {"affinity": {"nodeAffinity": required}}
+
+
+@pytest.mark.parametrize(
+    ("spec", "cause"),
+    [
+        (
+            {"tolerations": [{"key": "a.io/gpu", "value": "yes"}]},
+            "it does not tolerate the taint a.io/gpu=true:NoSchedule",
+        ),
+        (TOLERANT | {"nodeSelector": {"os": "linux", "pool": "a"}}, "its nodeSelector needs pool=a"),
+        (affinity("aix", "bsd"), "its node affinity needs os In aix, or os In bsd"),
+    ],
+)
+def test_the_one_obstacle_is_named(spec, cause):
+    [sentence] = why_no_worker(NODE, [daemon_set(spec)])
+    assert sentence.rpartition(" (see ")[0] == f"The DaemonSet nfd/w is kept off n1: {cause}"
+
+
+def test_nothing_is_said_if_some_daemon_set_may_run_there():
+    assert why_no_worker(NODE, [daemon_set({}), daemon_set(affinity("aix", "linux"))]) == []
