@@ -102,7 +102,7 @@ def test_a_bad_parameter_file(deployer, tmp_path, flag, content, message):
 
 def test_settings_that_can_stall_the_cache_get_a_warning(deployer, tmp_path):
     (tmp_path / "cache.yaml").write_text("informerMode: Dedicated")
-    line = f"{RENDER} --updater-pfp-enable=false --sched-cache-params-config-file cache.yaml"
+    line = f"{RENDER} --updater-type NFD --updater-pfp-enable=false --sched-cache-params-config-file cache.yaml"
     assert [each.rpartition(": ")[2] for each in deployer(line).err.splitlines()] == [
         "pass --sched-resync-period 0",
         "use Shared",
@@ -110,9 +110,19 @@ def test_settings_that_can_stall_the_cache_get_a_warning(deployer, tmp_path):
     assert deployer(f"{line} --sched-resync-period 0").err == ""
 
 
+def test_a_cache_that_is_asked_for_without_pynfds_image_gets_a_warning(deployer):
+    assert "nothing restarts the scheduler" in deployer(f"{RENDER} --sched-resync-period 5s").err
+
+
+def test_with_rte_pynfds_image_is_listed_once_it_is_named(deployer, monkeypatch):
+    monkeypatch.setenv(VARIABLES["nfd"], "mine")
+    assert json.loads(deployer("images -J").out)["scheduler_restarter"] == "mine"
+    assert " image: mine\n" in deployer(RENDER).out
+
+
 def test_a_parameter_file_from_windows_with_an_unknown_key(deployer, tmp_path):
     (tmp_path / "cache.yaml").write_bytes(b"\xef\xbb\xbfinformerMode: Shared\r\nresyncMetod: All\r\n")
-    out, err = deployer(f"{RENDER} scheduler-plugin --sched-cache-params-config-file cache.yaml")
+    out, err = deployer(f"{RENDER} scheduler-plugin --updater-type NFD --sched-cache-params-config-file cache.yaml")
     assert "informerMode: Shared\n" in out
     assert err == 'Warning: cache.yaml:2:1: unknown key "resyncMetod"; did you mean resyncMethod?\n'
 

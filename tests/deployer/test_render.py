@@ -5,6 +5,7 @@ import subprocess
 import pytest
 import yaml
 
+from nfd.deployer.images import Images
 from nfd.deployer.install import render
 from nfd.deployer.openshift import selinux_policy
 from nfd.deployer.platforms import parse_platform
@@ -50,7 +51,7 @@ def test_the_scheduler_is_current_and_comes_without_the_pod_group_controller():
 def test_plugin_arguments():
     cache = {"resyncMethod": "Autodetect", "foreignPodsDetect": "OnlyExclusiveResources"}
     cache |= {"resyncScope": "OnlyResources", "informerMode": "Shared"}
-    assert plugin_arguments() == {"cacheResyncPeriodSeconds": 5, "cache": cache}
+    assert plugin_arguments(updater_type="NFD") == {"cacheResyncPeriodSeconds": 5, "cache": cache}
     assert plugin_arguments(
         sched_resync_period=0.9,
         sched_cache=Cache(resync_method="All", informer_mode="Dedicated", resync_scope="All"),
@@ -96,6 +97,31 @@ def test_methods_that_never_agree_are_refused_if_there_is_a_cache(resync, method
     with pytest.raises(UserError, match="would never resync"):
         rendered(sched_cache=Cache(resync), updater_pfp_method=method)
     assert rendered(sched_cache=Cache(resync), updater_pfp_method=method, sched_resync_period=0)
+
+
+@pytest.mark.parametrize(
+    ("settings", "has_cache"),
+    [
+        ({}, False),
+        ({"updater_type": "NFD"}, True),
+        ({"images": Images(nfd="mine")}, True),
+        ({"updater_type": "NFD", "sched_resync_period": 0}, False),
+    ],
+)
+def test_the_cache_comes_with_a_restarter_or_not_at_all(settings, has_cache):
+    names = [deployment["metadata"]["name"] for deployment in of_kind(rendered(**settings), "Deployment")]
+    assert ("cacheResyncPeriodSeconds" in plugin_arguments(**settings)) is has_cache
+    assert ("topology-aware-scheduler-restarter" in names) is has_cache
+
+
+def test_the_restarter_may_change_the_scheduler_and_nothing_else():
+    objects = rendered(updater_type="NFD")
+    granted = rights(one(objects, "Role", "restarter")) | rights(one(objects, "ClusterRole", "restarter"))
+    assert {right[1:] for right in granted} == {
+        ("deployments", "get", "topology-aware-scheduler"),
+        ("deployments", "patch", "topology-aware-scheduler"),
+        ("noderesourcetopologies", "list", None),
+    }
 
 
 def test_scoring_without_a_type_gets_the_default_one():
@@ -174,6 +200,8 @@ def test_rte_with_everything_on():
     ("platform", "scc", "custom", "selinux_type", "machine_configs"),
     [
         ("openshift:4.18", "v2", True, "container_device_plugin_t", 1),
+        ("openshift:4.18", "v2", None, "container_device_plugin_t", 0),
+        ("openshift:4.18", "v1", None, "rte.process", 1),
         ("openshift:4.18", "v1", True, "rte.process", 1),
         ("openshift:4.18", "v1", False, "container_device_plugin_t", 0),
         ("hypershift:4.18", "v1", True, "container_device_plugin_t", 0),

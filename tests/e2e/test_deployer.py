@@ -17,7 +17,7 @@ from nfd.api.crds import topology_crd
 from nfd.cli.main import NFD
 from nfd.deployer.objects import make, path_of, title
 from tests.e2e.rig import eventually
-from tests.manifests import container, load, of_kind, one, pod
+from tests.manifests import chart, container, load, of_kind, one, pod
 
 CRDS = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
 OPENSHIFT = "/apis/config.openshift.io/v1"
@@ -172,6 +172,49 @@ def test_an_updater_that_was_there_before_needs_nothing_that_remove_takes(plane,
     plane.request("DELETE", path_of(updater))
 
 
+@pytest.fixture
+def chart_updater(plane):
+    """The result installs the DaemonSet of the chart's updater, with those values."""
+    stub = make("DaemonSet", "other-topology-updater", "default")
+
+    def install(**values):
+        objects = chart({"fullnameOverride": "other", "topologyUpdater": {"enable": True, **values}})
+        daemon_set = one(objects, "DaemonSet", "updater")
+        daemon_set["metadata"]["namespace"] = "default"
+        plane.kubectl("apply", "-f-", stdin=json.dumps(daemon_set))
+        return stub
+
+    yield install
+    if live(plane, stub):
+        plane.request("DELETE", path_of(stub))
+
+
+def test_the_crd_stays_while_another_updater_does(plane, deployer, chart_updater):
+    deployer("deploy api")
+    other = chart_updater()
+    assert "DaemonSet default/other-topology-updater still publishes" in deployer("remove").err
+    assert live(plane, topology_crd())
+    plane.request("DELETE", path_of(other))
+    deployer("remove")
+    assert not live(plane, topology_crd())
+
+
+def test_the_scheduler_is_refused_beside_an_updater_that_would_stall_its_cache(plane, deployer, chart_updater):
+    line = f"deploy scheduler-plugin {NFD_UPDATER}"
+    deployer("deploy api")
+    head = {"apiVersion": names.TOPOLOGY_API_VERSION, "kind": "NodeResourceTopology"}
+    plane.request("POST", names.TOPOLOGIES, head | {"metadata": {"name": "a"}, "zones": []})
+    assert "the updater of a has no fingerprint" in deployer(line, status=1).err
+    chart_updater()
+    assert "other-topology-updater has the fingerprint method all" in deployer(line, status=1).err
+    assert left_of(plane, rendered(deployer, f"scheduler-plugin {NFD_UPDATER}")) == []
+
+    deployer(f"{line} --sched-resync-period 0")
+    deployer(f"{line} --updater-pfp-method all")
+    chart_updater(podSetFingerprintMethod="with-exclusive-resources")
+    deployer(line)
+
+
 def test_a_namespace_stays_if_others_have_moved_in(plane, deployer):
     deployer(f"deploy topology-updater {NFD_UPDATER}")
     create(plane, make("ConfigMap", "nfd-master-conf", "node-feature-discovery"))
@@ -322,10 +365,16 @@ def test_openshift_as_far_as_stand_in_crds_show_it(plane, deployer):
 
     stand_in(plane, "security.openshift.io", "SecurityContextConstraints", "securitycontextconstraints")
     stand_in(plane, "machineconfiguration.openshift.io", "MachineConfig", "machineconfigs")
-    objects = rendered(deployer, "-P openshift:4.18.3")
+    objects = rendered(deployer, "-P openshift:4.18.3 --updater-scc v1")
+    machine_config = one(objects, "MachineConfig")
     deployer("deploy")
-    assert live(plane, *of_kind(objects, "MachineConfig"))
-    deployer("remove")
+    assert not live(plane, machine_config)
+    deployer("deploy --updater-scc v1")
+    stored = live(plane, machine_config)
+    deployer("deploy")
+    assert "deleting it reboots every worker" in deployer("remove").err
+    assert stored and live(plane, machine_config) == stored
+    deployer("remove --updater-scc v1")
     assert left_of(plane, objects) == []
 
     external = {"status": {"controlPlaneTopology": "External"}}

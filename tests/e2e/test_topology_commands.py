@@ -72,7 +72,7 @@ def test_check_follows_a_cluster_until_it_works(cluster, rig, deploy_scheduler, 
         assert findings() == [("n1", "newer-than-scheduler"), done, pulling, ("n2", "no-object")]
         cluster.request("DELETE", f"{names.NODES}/n2")
         cluster.patch(f"{PODS}/scheduler/status", {"status": started(2999)})
-        deploy_scheduler()
+        deploy_scheduler(sched_resync_period=5)
         assert findings() == [pulling]
         publish("with-exclusive-resources")
         assert findings() == []

@@ -1,11 +1,13 @@
 """Wraps the API client for the deployer, which handles few objects and keeps them as plain dicts."""
 
+import contextlib
+
 import msgspec
 
 from nfd.api import names
 from nfd.deployer.objects import Json, path_of
-from nfd.kube.client import APPLY_PATCH, MERGE_PATCH, Client
-from nfd.kube.errors import ApiError
+from nfd.kube.client import APPLY_PATCH, Client
+from nfd.kube.errors import ApiError, NotFound
 
 _FIELD_MANAGER = "nfd-deployer"
 _PAGE_SIZE = 200
@@ -27,16 +29,17 @@ class Cluster:
         reply = await self._client.get(path_of(desired))
         return None if reply is None else msgspec.json.decode(reply, type=Json)
 
-    async def items(self, collection: str, selector: str = "", *, only_metadata: bool = True) -> list[Json]:
+    async def items(
+        self, collection: str, selector: str = "", *, only_metadata: bool = True, from_cache: bool = False
+    ) -> list[Json]:
         """Lists a collection. The list is empty if the server does not serve the kind."""
+        params = {"labelSelector": selector} | ({"resourceVersion": "0"} if from_cache else {})
         pages = self._client.pages(
-            collection, _PAGE_SIZE, params={"labelSelector": selector}, only_metadata=only_metadata
+            collection, 0 if from_cache else _PAGE_SIZE, params=params, only_metadata=only_metadata
         )
         try:
             return [msgspec.json.decode(item) async for page in pages for item in page.items or ()]
-        except ApiError as error:
-            if error.status != 404:
-                raise
+        except NotFound:
             return []
 
     async def node_names(self, selector: str) -> list[str]:
@@ -53,12 +56,12 @@ class Cluster:
         entries = stored["metadata"]["managedFields"]
         entries = [entry | owner if entry.get("manager") == manager else entry for entry in entries]
         patch = {"metadata": {"managedFields": entries, "annotations": annotations}}
-        await self._client.request("PATCH", path_of(stored), patch, content_type=MERGE_PATCH)
+        await self.patch(stored, patch)
+
+    async def patch(self, item: Json, patch: Json) -> None:
+        await self._client.patch(path_of(item), patch)
 
     async def delete(self, stored: Json) -> None:
         """Deletes the object by its UID, so that a newer object of the same name stays."""
-        try:
+        with contextlib.suppress(NotFound):
             await self._client.request("DELETE", path_of(stored), {"preconditions": {"uid": stored["metadata"]["uid"]}})
-        except ApiError as error:
-            if error.status != 404:
-                raise

@@ -28,10 +28,12 @@ class Images:
     pause: str = "registry.k8s.io/pause:3.10"
     nfd: str = f"localhost/pynfd:{VERSION}"
 
-
-def used_with(updater_type: str) -> list[str]:
-    """Returns the names of the fields of `Images` that an installation uses, the updater's first."""
-    return ["rte", "scheduler", "pause"] if updater_type == "RTE" else ["nfd", "scheduler"]
+    def used_with(self, updater_type: str) -> list[str]:
+        """Returns the names of the fields that an installation uses, the updater's first."""
+        if updater_type == "NFD":
+            return ["nfd", "scheduler"]
+        for_restarter = ["nfd"] if self.nfd != Images.nfd else []
+        return ["rte", "scheduler", "pause", *for_restarter]
 
 
 def choose_images(environment: Mapping[str, str], updater_type: str, *, by_digest: bool = False) -> Images:
@@ -40,7 +42,7 @@ def choose_images(environment: Mapping[str, str], updater_type: str, *, by_diges
         return Images(**given)
     given.setdefault("rte", f"{_RTE}@{_RTE_DIGEST}")
     images = Images(**given)
-    for name in used_with(updater_type):
+    for name in images.used_with(updater_type):
         if "@" not in (image := getattr(images, name)):
             _log.warning(f"no digest is known for {image}; give one in {VARIABLES[name]}")
     return images

@@ -6,12 +6,13 @@ from collections.abc import Callable, Sequence
 
 from nfd.api import names
 from nfd.api.crds import topology_crd
-from nfd.deployer import platforms
+from nfd.deployer import openshift, platforms
 from nfd.deployer.cluster import Cluster
+from nfd.deployer.fingerprints import require_usable_fingerprints, running_updaters
 from nfd.deployer.images import SCHEDULER_RELEASE, VARIABLES, Images
 from nfd.deployer.objects import Json, title
 from nfd.deployer.scheduler import POD_GROUP_CRD, cache_warnings, pod_group_controller, scheduler_objects
-from nfd.deployer.settings import DeployerSettings
+from nfd.deployer.settings import Cache, DeployerSettings
 from nfd.deployer.updaters import updater_objects
 from nfd.deployer.waiting import WORKLOADS, Waiter
 from nfd.formats.errors import UserError
@@ -53,7 +54,7 @@ def _is_owned(stored: Json) -> bool:
 
 def _go_deployer_manager(stored: Json) -> str | None:
     """Returns the Go deployer's field manager, if it wrote the object. That program sets no label or annotation."""
-    managers = (each.get("manager", "") for each in stored["metadata"].get("managedFields", ()))
+    managers = (entry.get("manager", "") for entry in stored["metadata"].get("managedFields", ()))
     return next((manager for manager in managers if manager.startswith("deployer")), None)
 
 
@@ -61,8 +62,10 @@ async def deploy(waiter: Waiter, settings: DeployerSettings, components: Sequenc
     cluster = waiter.cluster
     if settings.replicas < 0 and SCHEDULER in components:
         settings = dataclasses.replace(settings, replicas=await platforms.count_control_plane_nodes(cluster))
-    earlier = render(settings, [each for each in components if each != SCHEDULER])
-    scheduler = render(settings, [each for each in components if each == SCHEDULER])
+    earlier = render(settings, [component for component in components if component != SCHEDULER])
+    scheduler = render(settings, [SCHEDULER]) if SCHEDULER in components else []
+    if scheduler and settings.has_cache and UPDATER not in components:
+        await require_usable_fingerprints(cluster, settings)
     if UPDATER in components and settings.updater_type == "NFD":
         _warn_about_nfd(settings)
     if scheduler:
@@ -98,7 +101,8 @@ async def _wait_for_updaters(waiter: Waiter, settings: DeployerSettings) -> User
         if await waiter.cluster.find(daemon_set):
             await waiter.until_ready(daemon_set)
     except UserError as error:
-        advice = "; restart it once they are ready, or it does not check their nodes" if settings.has_cache else ""
+        needs_hand = settings.has_cache and not settings.has_restarter
+        advice = "; restart it once they are ready, or it does not check their nodes" if needs_hand else ""
         _log.warning(f"{error}. Deploying the scheduler without waiting for the updaters{advice}")
         return error
     return None
@@ -127,7 +131,9 @@ def _is_reusable(stored: Json) -> bool:
     """Returns whether an unmanaged object is a Namespace or CRD that can be shared without changing it."""
     if stored["kind"] != _CRD:
         return bool(stored["kind"] == "Namespace")
-    served = [f"{names.TOPOLOGY_GROUP}/{each['name']}" for each in stored["spec"]["versions"] if each["served"]]
+    served = [
+        f"{names.TOPOLOGY_GROUP}/{version['name']}" for version in stored["spec"]["versions"] if version["served"]
+    ]
     return names.TOPOLOGY_API_VERSION in served
 
 
@@ -148,6 +154,8 @@ def _warn_about_nfd(settings: DeployerSettings) -> None:
 async def _warn_about_scheduler(cluster: Cluster, settings: DeployerSettings) -> None:
     for warning in cache_warnings(settings):
         _log.warning(warning)
+    if settings.sched_resync_period is None and not settings.has_cache:
+        _log.info(f"the scheduler's cache is off: it needs a restarter, whose image is named in {VARIABLES['nfd']}")
     version = await platforms.server_version(cluster)
     if settings.images.scheduler == Images.scheduler and platforms.release(version) != SCHEDULER_RELEASE:
         _log.warning(
@@ -163,12 +171,20 @@ async def _warn_about_scheduler(cluster: Cluster, settings: DeployerSettings) ->
 
 async def remove(waiter: Waiter, settings: DeployerSettings, components: Sequence[str], *, wait: bool) -> None:
     """Deletes the objects that a deployer created. It continues after a failure, and raises at the end."""
-    with_every_object = dataclasses.replace(settings, replicas=1, rte_config="any", updater_custom_selinux_policy=True)
+    with_every_object = dataclasses.replace(
+        settings,
+        replicas=1,
+        rte_config="any",
+        updater_custom_selinux_policy=True,
+        sched_resync_period=1,
+        sched_cache=Cache(),
+        images=Images(nfd="any"),
+    )
     legacy = pod_group_controller(settings) if SCHEDULER in components else []
     failures = 0
     for item in [*legacy, *reversed(render(with_every_object, components))]:
         try:
-            deleted = await _delete(waiter.cluster, item, by_name=item in legacy)
+            deleted = await _delete(waiter.cluster, settings, item, by_name=item in legacy)
             if deleted and (item["kind"] == _CRD or (wait and item["kind"] in (*WORKLOADS, "Namespace"))):
                 await waiter.until_gone(item)
         except UserError as error:
@@ -178,33 +194,44 @@ async def remove(waiter: Waiter, settings: DeployerSettings, components: Sequenc
         raise UserError(f"could not remove {failures} of the objects")
 
 
-async def _delete(cluster: Cluster, item: Json, *, by_name: bool) -> bool:
+async def _delete(cluster: Cluster, settings: DeployerSettings, item: Json, *, by_name: bool) -> bool:
     if not (stored := await cluster.find(item)):
         return False
     if not by_name and not _is_owned(stored):
         _log.info(f"kept {title(item)}: the deployer did not create it")
         return False
-    if content := await _unmanaged_content(cluster, item):
-        _log.info(f"kept {title(item)}: it holds {content}")
+    if reason := await _why_keep(cluster, settings, item):
+        _log.info(f"kept {title(item)}: {reason}")
         return False
     await cluster.delete(stored)
     _log.info(f"deleted {title(item)}")
     return True
 
 
+async def _why_keep(cluster: Cluster, settings: DeployerSettings, item: Json) -> str | None:
+    """Returns the harm that deleting one of the deployer's own objects would do, if there is any."""
+    if item["kind"] == "MachineConfig" and not openshift.installs_policy(settings):
+        return "deleting it reboots every worker; pass --updater-custom-selinux-policy to do so"
+    if title(item) == title(topology_crd()) and (updaters := await running_updaters(cluster)):
+        return f"{min(updaters)} still publishes its objects"
+    content = await _unmanaged_content(cluster, item)
+    return f"it holds {content}" if content else None
+
+
 async def _unmanaged_content(cluster: Cluster, item: Json) -> str | None:
     """Returns the name of an unmanaged object that would be deleted along with this one, if there is any."""
-    collections, name = [], item["metadata"]["name"]
+    name = item["metadata"]["name"]
+    collections = []
     if item["kind"] == "Namespace":
         collections = [names.in_namespace(collection, name) for collection in _USER_CONTENT]
     elif name == POD_GROUP_CRD:
         collections = ["/apis/scheduling.sigs.k8s.io/v1alpha1/podgroups"]
     for collection in collections:
         plural = collection.rpartition("/")[2]
-        for each in await cluster.items(collection):
-            metadata = each["metadata"]
+        for content in await cluster.items(collection):
+            metadata = content["metadata"]
             is_dependent = plural in ("pods", "secrets") and "ownerReferences" in metadata
             is_built_in = metadata["name"] in _BUILT_IN_CONTENT
-            if not (is_dependent or is_built_in or "deletionTimestamp" in metadata or _is_owned(each)):
+            if not (is_dependent or is_built_in or "deletionTimestamp" in metadata or _is_owned(content)):
                 return f"{plural}/{metadata['name']}"
     return None

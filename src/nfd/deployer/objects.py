@@ -90,6 +90,25 @@ def downward_env(**fields: str) -> list[Json]:
     return [{"name": name, "valueFrom": {"fieldRef": {"fieldPath": path}}} for name, path in fields.items()]
 
 
+def locked_down(**user: object) -> Json:
+    """Returns the security context of a container of pynfd's."""
+    return {
+        "allowPrivilegeEscalation": False,
+        "capabilities": {"drop": ["ALL"]},
+        "readOnlyRootFilesystem": True,
+        **user,
+    }
+
+
+def single_container_pod(account: str, container: Json) -> Json:
+    return {
+        "serviceAccountName": account,
+        "dnsPolicy": "ClusterFirstWithHostNet",
+        "securityContext": {"seccompProfile": {"type": "RuntimeDefault"}},
+        "containers": [container],
+    }
+
+
 class Volumes:
     """Collects a pod's volumes together with their mounts in its main container."""
 

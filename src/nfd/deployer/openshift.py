@@ -39,7 +39,7 @@ def rte_objects(settings: DeployerSettings, account: Json) -> list[Json]:
     if settings.platform.kind == KUBERNETES:
         return []
     constraints = [_constraint(settings, version, account) for version in _CONSTRAINTS]
-    return [*constraints, _machine_config(settings)] if _installs_policy(settings) else constraints
+    return [*constraints, _machine_config(settings)] if installs_policy(settings) else constraints
 
 
 def pod_annotations(settings: DeployerSettings) -> Json:
@@ -78,13 +78,17 @@ def selinux_policy(version: str) -> str:
     return "(block rte\n" + "".join(f"  {statement}\n" for statement in statements) + ")\n"
 
 
-def _installs_policy(settings: DeployerSettings) -> bool:
-    """Returns whether a MachineConfig installs the policy. HyperShift has no MachineConfigs."""
-    return settings.platform.kind == OPENSHIFT and settings.updater_custom_selinux_policy
+def installs_policy(settings: DeployerSettings) -> bool:
+    """Returns whether a MachineConfig installs the policy. That reboots every worker, so it needs a reason."""
+    if settings.platform.kind != OPENSHIFT:  # HyperShift has no MachineConfigs.
+        return False
+    if settings.updater_custom_selinux_policy is not None:
+        return settings.updater_custom_selinux_policy
+    return settings.updater_scc == "v1" or settings.updater_cri_hooks_enable
 
 
 def _selinux_options(settings: DeployerSettings, constraint: str) -> Json:
-    custom = constraint == "v1" and _installs_policy(settings)
+    custom = constraint == "v1" and installs_policy(settings)
     return {"type": "rte.process" if custom else "container_device_plugin_t", "level": "s0"}
 
 

@@ -6,6 +6,7 @@ import msgspec
 
 from nfd.api import names
 from nfd.deployer import objects
+from nfd.deployer.images import VARIABLES
 from nfd.deployer.objects import Json, Volumes, bound_role, grant, make, without_empty
 from nfd.deployer.platforms import CONTROL_PLANE_LABEL, KUBERNETES, OLD_CONTROL_PLANE_LABEL
 from nfd.deployer.settings import DeployerSettings, Lease
@@ -16,7 +17,9 @@ from nfd.topology.scheduler import PLUGIN
 POD_GROUP_CRD = "podgroups.scheduling.sigs.k8s.io"
 
 _NAME = "topology-aware-scheduler"
-_CONFIG, _CONFIG_FILE = "scheduler-config", "scheduler-config.yaml"
+_RESTARTER = "scheduler-restarter"
+_CONFIG = "scheduler-config"
+_CONFIG_FILE = "scheduler-config.yaml"
 _LABELS = {"component": "scheduler"}
 _OMITS_ENDED_PODS = (1, 34)  # From this release, the kubelet lists only the pods that have not terminated.
 
@@ -64,13 +67,45 @@ def scheduler_objects(settings: DeployerSettings) -> list[Json]:
         objects.binding(f"{_NAME}-as-kube-scheduler", authentication_reader, account),
         make("ConfigMap", _CONFIG, namespace, data={_CONFIG_FILE: config}),
         make("Deployment", _NAME, namespace, labels=_LABELS, spec=spec | {"replicas": settings.replicas}),
+        *(_restarter_objects(settings) if settings.has_restarter else []),
+    ]
+
+
+def scheduler_deployment(settings: DeployerSettings) -> Json:
+    """Returns a stub that names the scheduler's Deployment."""
+    return make("Deployment", _NAME, _namespace(settings))
+
+
+def _restarter_objects(settings: DeployerSettings) -> list[Json]:
+    namespace = _namespace(settings)
+    name = f"{_NAME}-restarter"
+    account = make("ServiceAccount", name, namespace)
+    labels = {"component": _RESTARTER}
+    platform = f"{settings.platform.kind}:{settings.platform.version}"
+    container = {
+        "name": _RESTARTER,
+        **settings.image_fields(settings.images.nfd),
+        "command": ["nfd"],
+        "args": ["deployer", "restart-for-new-nodes", f"--platform={platform}", "--wait-interval=5s"],
+        "resources": {"requests": {"cpu": "5m", "memory": "64Mi"}, "limits": {"memory": "256Mi"}},
+        "securityContext": objects.locked_down(runAsNonRoot=True),
+    }
+    pod = objects.single_container_pod(name, container) | _placement(settings)
+    return [
+        account,
+        *bound_role(name, account, [grant(names.TOPOLOGY_GROUP, "noderesourcetopologies", "list")]),
+        *bound_role(name, account, [grant("apps", "deployments", "get patch", resourceNames=[_NAME])], namespace),
+        *objects.api_server_only_policies(name, namespace, labels),
+        make("Deployment", name, namespace, labels=labels, spec=objects.workload_spec(labels, pod) | {"replicas": 1}),
     ]
 
 
 def cache_warnings(settings: DeployerSettings) -> Iterator[str]:
-    """Yields a warning for each setting under which the plugin's cache can stop resyncing a node."""
+    """Yields a warning for each setting under which the plugin's cache can miss a node, or stop resyncing one."""
     if not settings.has_cache:
         return
+    if not settings.has_restarter:
+        yield f"nothing restarts the scheduler for a node that joins later: name pynfd's image in {VARIABLES['nfd']}"
     if not settings.updater_pfp_enable:
         yield "without the updater's fingerprint the scheduler never resyncs a node: pass --sched-resync-period 0"
     if settings.sched_cache.informer_mode == "Dedicated" and settings.platform.kubernetes_release >= _OMITS_ENDED_PODS:
@@ -106,7 +141,7 @@ def _configuration(settings: DeployerSettings, lease: Lease) -> Json:
         cache["informerMode"] = "Shared"
     scoring = msgspec.to_builtins(settings.sched_scoring)
     arguments = without_empty(
-        cacheResyncPeriodSeconds=int(settings.sched_resync_period),
+        cacheResyncPeriodSeconds=settings.resync_seconds,
         cache=cache | msgspec.to_builtins(settings.sched_cache),
         scoringStrategy={"type": "LeastAllocated"} | scoring if scoring else None,  # The plugin exits without a type.
     )
@@ -141,10 +176,12 @@ def _pod(settings: DeployerSettings) -> Json:
         "volumeMounts": volumes.mounts,
     }
     pod = {"serviceAccountName": _NAME, "containers": [container], "volumes": volumes.sources}
-    return pod | _control_plane_placement() if settings.sched_ctrlplane_affinity else pod
+    return pod | _placement(settings)
 
 
-def _control_plane_placement() -> Json:
+def _placement(settings: DeployerSettings) -> Json:
+    if not settings.sched_ctrlplane_affinity:
+        return {}
     terms = [{"matchExpressions": [{"key": CONTROL_PLANE_LABEL, "operator": "Exists"}]}]
     return {
         "affinity": {"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": terms}}},

@@ -17,6 +17,8 @@ from nfd.topology.scheduler import FIXED_METHODS
 
 T = TypeVar("T")
 
+_RESYNC_SECONDS = 5
+
 _log = logging.getLogger(__name__)
 
 
@@ -75,11 +77,11 @@ class DeployerSettings:
     updater_pfp_method: str = ""
     updater_notif_enable: bool = False
     updater_cri_hooks_enable: bool = False
-    updater_custom_selinux_policy: bool = True
+    updater_custom_selinux_policy: bool | None = None
     updater_scc: str = "v2"
     rte_config: str = ""
     sched_profile_name: str = "topology-aware-scheduler"
-    sched_resync_period: float = 5
+    sched_resync_period: float | None = None
     sched_verbose: int = 4
     sched_ctrlplane_affinity: bool = True
     sched_lease: Lease = field(default_factory=Lease)
@@ -95,8 +97,24 @@ class DeployerSettings:
             )
 
     @property
+    def has_own_image(self) -> bool:
+        """Returns whether pynfd's image can be run. None is published, so the user must have built or named one."""
+        return self.updater_type == "NFD" or self.images.nfd != Images.nfd
+
+    @property
+    def resync_seconds(self) -> int:
+        """Returns the period of the plugin's cache. Unless it is asked for, it is off where no restarter can run."""
+        if self.sched_resync_period is not None:
+            return int(self.sched_resync_period)
+        return _RESYNC_SECONDS if self.has_own_image or self.sched_cache != Cache() else 0
+
+    @property
     def has_cache(self) -> bool:
-        return self.sched_resync_period >= 1  # The plugin's period is in whole seconds.
+        return self.resync_seconds > 0
+
+    @property
+    def has_restarter(self) -> bool:
+        return self.has_cache and self.has_own_image
 
     @property
     def fingerprint_method(self) -> str:

@@ -56,7 +56,7 @@ def _gc_objects(settings: DeployerSettings) -> list[Json]:
         "args": ["--kinds=NodeResourceTopology"],
         "resources": {"requests": {"cpu": "10m", "memory": "128Mi"}, "limits": {"memory": "1Gi"}},
     }
-    spec = objects.workload_spec({"app": _GC}, _daemon_pod(_GC, container)) | {"replicas": 1}
+    spec = objects.workload_spec({"app": _GC}, objects.single_container_pod(_GC, container)) | {"replicas": 1}
     deployment = make("Deployment", _GC, _NFD_NAMESPACE, labels={"app": "nfd"}, spec=spec)
     return [account, *bound_role(_GC, account, rules), deployment]
 
@@ -79,7 +79,8 @@ def _nfd_pod(settings: DeployerSettings) -> Json:
         "resources": {"requests": {"cpu": "50m", "memory": "64Mi"}, "limits": {"memory": "256Mi"}},
         "volumeMounts": volumes.mounts,
     }
-    return _daemon_pod(_NFD, container) | {"priorityClassName": "system-node-critical", "volumes": volumes.sources}
+    pod = objects.single_container_pod(_NFD, container)
+    return pod | {"priorityClassName": "system-node-critical", "volumes": volumes.sources}
 
 
 def _daemon_container(settings: DeployerSettings, program: str, **user: object) -> Json:
@@ -95,21 +96,7 @@ def _daemon_container(settings: DeployerSettings, program: str, **user: object) 
             "initialDelaySeconds": 5,
             "failureThreshold": 10,
         },
-        "securityContext": {
-            "allowPrivilegeEscalation": False,
-            "capabilities": {"drop": ["ALL"]},
-            "readOnlyRootFilesystem": True,
-            **user,
-        },
-    }
-
-
-def _daemon_pod(account: str, container: Json) -> Json:
-    return {
-        "serviceAccountName": account,
-        "dnsPolicy": "ClusterFirstWithHostNet",
-        "securityContext": {"seccompProfile": {"type": "RuntimeDefault"}},
-        "containers": [container],
+        "securityContext": objects.locked_down(**user),
     }
 
 

@@ -5,7 +5,9 @@ import dataclasses
 import logging
 import os
 import shutil
+import signal
 import subprocess
+import sys
 from collections.abc import Awaitable, Callable, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
@@ -19,7 +21,8 @@ from nfd.deployer import images, install, openshift, platforms, validation
 from nfd.deployer.cluster import Cluster
 from nfd.deployer.install import COMPONENTS, render
 from nfd.deployer.platforms import Platform
-from nfd.deployer.scheduler import cache_warnings
+from nfd.deployer.restarter import Restarter
+from nfd.deployer.scheduler import cache_warnings, scheduler_deployment
 from nfd.deployer.settings import DeployerSettings
 from nfd.deployer.waiting import Waiter
 from nfd.formats import yaml
@@ -151,6 +154,18 @@ def _remove(run: _Run, component: str | None, wait: bool) -> None:
     run.change(install.remove, component, wait)
 
 
+@_subcommand("restart-for-new-nodes -E 5s")
+def _restart_for_new_nodes(run: _Run) -> None:
+    """Keep restarting the scheduler when nodes join. deploy runs this in a pod."""
+
+    async def restart_forever(cluster: Cluster) -> None:
+        scheduler = scheduler_deployment(run.settings(run.platform or await platforms.detect(cluster)))
+        await Restarter(cluster, scheduler, run.flags["wait_interval"]).run()
+
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))  # A container's first process ignores it otherwise.
+    run.on_cluster(restart_forever)
+
+
 @_subcommand("validate --json", _JSON)
 def _validate(run: _Run, as_json: bool) -> None:
     """Check the kubelets' settings. Exits with 1 on a finding."""
@@ -205,8 +220,9 @@ def _detect(run: _Run, as_json: bool, control_plane: bool) -> None:
 def _images(run: _Run, as_json: bool, raw: bool, sha: bool) -> None:
     """Print the images that deploy would use."""
     chosen = images.choose_images(os.environ, run.flags["updater_type"], by_digest=sha)
-    used = {name: getattr(chosen, name) for name in images.used_with(run.flags["updater_type"])}
-    keys = {"rte": "topology_updater", "nfd": "topology_updater", "scheduler": "scheduler_plugin", "pause": "pause"}
+    used = {name: getattr(chosen, name) for name in chosen.used_with(run.flags["updater_type"])}
+    keys = {"rte": "topology_updater", "scheduler": "scheduler_plugin", "pause": "pause"}
+    keys["nfd"] = "scheduler_restarter" if "rte" in used else "topology_updater"
     if as_json:
         _print_json([*used.values()] if raw else {keys[name]: image for name, image in used.items()})
     elif raw:

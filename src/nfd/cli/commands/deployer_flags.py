@@ -25,7 +25,7 @@ class _Value(click.Option):
     def __init__(self, names: str, metavar: str, parse: Callable[[str], Any], help: str) -> None:
         super().__init__(names.split(), metavar=metavar, help=help)
         self.parse = parse
-        if (default := _DEFAULTS.get(str(self.name), dataclasses.MISSING)) not in (dataclasses.MISSING, ""):
+        if (default := _DEFAULTS.get(str(self.name), dataclasses.MISSING)) not in (dataclasses.MISSING, "", None):
             self.help = f"{help} [default: {format_duration(default) if metavar == 'DURATION' else default}]"
 
 
@@ -82,10 +82,18 @@ SHARED: list[click.Option] = [
     Switch("--updater-notif-enable", "RTE: scan when /run/rte/notify is touched."),
     _Value("--rte-config-file rte_config", "FILE", read_rte_config, "RTE: its configuration."),
     Switch("--updater-cri-hooks-enable", "RTE on OpenShift: install a hook that touches that file."),
-    Switch("--updater-custom-selinux-policy", "RTE on OpenShift: install a policy, which reboots the workers."),
+    Switch(
+        "--updater-custom-selinux-policy",
+        "RTE on OpenShift: install a policy, which reboots the workers. Default: only with SCC v1 or the hook.",
+    ),
     _Value("--updater-scc", "v1|v2", _one_of("SCC version {} is invalid", "v1", "v2"), "RTE on OpenShift: its SCC."),
     _Value("--sched-profile-name", "NAME", str, "The schedulerName that pods use."),
-    _Value("--sched-resync-period", "DURATION", parse_duration, "The scheduler cache's period; 0 for no cache."),
+    _Value(
+        "--sched-resync-period",
+        "DURATION",
+        parse_duration,
+        "The scheduler cache's period; 0 for no cache. Default: 5s with pynfd's image, else 0.",
+    ),
     _Value("--sched-verbose", "N", integer, "The scheduler's -v."),
     Switch("--sched-ctrlplane-affinity", "Run the scheduler on a control-plane node."),
     _Value(
