@@ -52,7 +52,10 @@ def fleet(tmp_path_factory):
             "pci.device": [],
             "kernel.version": {"full": "6.1.0-amd64"},
         }
-        objects += [node(name, {"kubernetes.io/arch": "amd64"}, {"ssd": "true"}), node_feature(name, changes)]
+        objects += [
+            node(name, {"kubernetes.io/arch": "amd64", "gpu": "none"}, {"ssd": "true"}),
+            node_feature(name, changes),
+        ]
     epyc = {
         "system.dmiid": {"product_name": "E1"},
         "cpu.model": CPU | {"vendor_id": "AMD"},
@@ -113,6 +116,17 @@ def test_it_draws_every_node_and_loads_nothing_else(page, fleet):
         ("kernel:6.8.0-45", 37),
         ('os:"ubuntu 24.04" is:outlier', 1),
         ("(.*", 0),
+        ("gpu", 60),
+        ("has:gpu", 60),
+        ("HAS:ssd", 102),
+        ("gpu=none", 40),
+        ("Kernel:6.8*", 61),
+        ("rack==r1", 30),
+        ("rack!=r1", 72),
+        ("2.1", 100),
+        ("gpu-1 worker-2", 2),
+        ("gpu-1,worker-2, lone rack=r1", 1),
+        ("-gpu-1 -lone", 100),
     ],
 )
 def test_search(page, words, nodes):
@@ -176,9 +190,112 @@ def test_zones_can_be_read_and_sorted(page):
     assert page.run("document.activeElement.id") == "resource"
 
 
-def test_show_all_keeps_the_focus(page):
+def is_in_view(page, element):
+    return page.run(f"{{ const box = {element}.getBoundingClientRect(); box.top >= 0 && box.top < innerHeight }}")
+
+
+def press(page, key, code):
+    for kind in ("keyDown", "keyUp"):
+        page.call("Input.dispatchKeyEvent", type=kind, key=key, code=key, windowsVirtualKeyCode=code)
+
+
+def test_show_all_hands_the_focus_to_the_first_new_row(page):
     page.click("#nodes .more")
-    assert (len(page.texts("#nodes .node")), page.run("document.activeElement.textContent")) == (102, "Show fewer")
+    assert len(page.texts("#nodes .node")) == 102 and is_in_view(page, "document.activeElement")
+    press(page, "Tab", 9)
+    assert page.run("document.activeElement.textContent") == "gpu-10"
+    page.click("#nodes .more")
+    assert page.run("document.activeElement.textContent") == "Show all 102"
+    assert is_in_view(page, "document.activeElement")
+
+
+def test_the_keyboard_goes_on_from_the_section_that_a_link_leads_to(page):
+    page.click("nav a[data-section=software]")
+    page.wait("!!document.activeElement.closest('#software')")
+    press(page, "Tab", 9)
+    assert page.run("document.activeElement.textContent") == "6.1.0-amd64"
+
+
+def test_details_have_an_address_and_back_closes_them(page):
+    page.type("rack=r1")
+    page.click("#nodes .node")
+    address = page.run("location.href")
+    assert address.endswith("node=gpu-1")
+    page.run("history.back()")
+    page.wait("!document.querySelector('dialog').open")
+    assert (len(found(page)), page.run("document.activeElement.textContent")) == (30, "gpu-1")
+
+    page.click("#nodes .node")
+    press(page, "Escape", 27)
+    page.wait("location.hash === '#q=rack%3Dr1'")
+    page.run("history.back()")
+    wait_for(page, 102)
+
+    page.open(address)
+    assert page.texts("dialog[open] h3 > :first-child") == ["gpu-1"]
+    page.click("dialog h3 button")
+    page.wait("location.hash === '#q=rack%3Dr1'")
+
+
+def test_a_search_brings_its_result_into_view(page):
+    page.run("scrollTo(0, 1e6)")
+    page.type("worker")
+    assert is_in_view(page, "document.querySelector('#nodes .node')")
+
+
+BROKEN_WORDS = r"""{
+  const broken = [];
+  for (const cell of document.querySelectorAll("td, th")) {
+    const walker = document.createTreeWalker(cell, NodeFilter.SHOW_TEXT);
+    while (walker.nextNode()) {
+      for (const word of walker.currentNode.data.matchAll(/\w+/g)) {
+        const range = new Range();
+        range.setStart(walker.currentNode, word.index);
+        range.setEnd(walker.currentNode, word.index + word[0].length);
+        if (range.getClientRects().length > 1) broken.push(word[0]);
+      }
+    }
+  }
+  broken
+}"""
+
+
+def test_tables_break_no_word_or_number(browser, tmp_path):
+    objects = []
+    for number in range(24):
+        name = f"ip-10-0-{number}-17.eu-central-1.compute.internal"
+        owned = {"kernel-version.full": f"6.8.0-{number}-generic"} | {"pci-0302_10de.sriov.capable": "true"}
+        objects.append(node(name, owned=owned if number else {}))
+        objects.append(node_feature(name, {"system.dmiid": {"product_name": f"PowerEdge XE96{number % 12}0"}}))
+    browser.open(page_of(tmp_path, objects))
+    for width in (761, 830, 899, 900, 1280):
+        browser.resize(width)
+        assert (width, browser.run(BROKEN_WORDS)) == (width, [])
+
+
+def test_a_damaged_history_is_unknown_and_not_empty(browser, tmp_path):
+    damaged = node_feature("n1")
+    damaged["metadata"]["annotations"] = {HISTORY_ANNOTATION: "[{"}
+    browser.open(page_of(tmp_path, [damaged, node_feature("n2")]))
+    assert "the other nodes have recorded no change" in browser.texts("#changes")[0]
+    browser.type("n1")
+    assert browser.texts("#changes > div") == ["The history of 1 node is unknown, since it cannot be read:n1"]
+
+
+@pytest.mark.parametrize(("words", "row"), [("intel", []), ("vendor_id=intel", ["vendor_id", "Intel, AMD", "3", ""])])
+def test_a_label_with_another_value_is_not_called_missing(browser, tmp_path, words, row):
+    objects = []
+    for name, vendor in (("n1", "Intel"), ("n2", "Intel"), ("n3", "AMD")):
+        objects += [node(name, owned={"vendor_id": vendor}), node_feature(name, {"cpu.model": {"vendor_id": vendor}})]
+    browser.open(page_of(tmp_path, objects))
+    browser.type(words)
+    assert (found(browser), browser.texts("#labels td")[:4]) == (["n1", "n2"], row)
+
+
+def test_one_hold_is_one_row(browser, tmp_path):
+    lost = node("lost", owned={f"key-{number}": "true" for number in range(58)})
+    browser.open(page_of(tmp_path, [lost, node("n1"), node_feature("n1"), rule_object({"labels": {"a": "1"}})]))
+    assert (len(browser.texts("#holds tbody tr")), browser.texts("#holds .more")) == (1, ["Show all 58"])
 
 
 def test_nothing_is_cut_off_on_a_phone(page):

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Iterable
 from fractions import Fraction
+from typing import NamedTuple
 
 from nfd.api.files import Warn
 from nfd.api.meta import ObjectMeta
@@ -64,13 +65,22 @@ def _usage(zone: Zone) -> ZoneUsage:
     return {each.name: (number(each.available), number(each.allocatable)) for each in zone.resources}
 
 
-def read_history(cluster: ClusterReader, selector: str, warn: Warn) -> list[tuple[str, history.Entry]]:
-    """Returns the changes that the selected NodeFeatures record, each with its node."""
-    found = []
-    for each in cluster.metadata(NODE_FEATURES, selector):
+class FleetHistory(NamedTuple):
+    changes: list[tuple[str, history.Entry]]
+    """Each change with its node."""
+    unknown: set[str]
+    """The nodes whose history is damaged."""
+
+
+def read_history(cluster: ClusterReader, selector: str, warn: Warn) -> FleetHistory:
+    """Returns the changes that the selected NodeFeatures record."""
+    found = FleetHistory([], set())
+    for metadata in cluster.metadata(NODE_FEATURES, selector):
+        node = metadata.labels.get(NODE_NAME_LABEL, metadata.name)
         try:
-            entries = history.decode(each.annotations.get(HISTORY_ANNOTATION))
-            found += [(each.labels.get(NODE_NAME_LABEL, each.name), entry) for entry in entries]
+            entries = history.decode(metadata.annotations.get(HISTORY_ANNOTATION))
+            found.changes.extend((node, entry) for entry in entries)
         except FormatError as error:
-            warn(f"the NodeFeature {each.namespace}/{each.name}: {error}")
+            found.unknown.add(node)
+            warn(f"the NodeFeature {metadata.namespace}/{metadata.name}: {error}")
     return found

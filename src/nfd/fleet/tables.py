@@ -110,7 +110,7 @@ class FleetTables:
             yield [node.metadata.name], [(key, _in_digits(amount)) for key, amount in node.status.capacity.items()]
 
     def _history_rows(self) -> Iterator[SharedRows]:
-        for node, entry in read_history(self._cluster, "", self._warn):
+        for node, entry in read_history(self._cluster, "", self._warn).changes:
             if node in self._machines:
                 time = f"{entry.time:%Y-%m-%dT%H:%M:%SZ}"
                 yield [node], [(time, entry.feature, entry.id, entry.element, entry.old, entry.new)]

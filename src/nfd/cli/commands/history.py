@@ -18,13 +18,12 @@ from nfd.discovery.discoverer import discover
 from nfd.discovery.worker_config import PodInterfaces
 from nfd.engine.store.objects import CachedNodeFeature, MergedFeatures, in_merge_order, merge
 from nfd.engine.store.shared import cache_all
-from nfd.fleet.fleet import read_history
+from nfd.fleet.fleet import FleetHistory, read_history
 from nfd.formats.duration import parse_duration
 from nfd.formats.errors import FormatError, InputError, UserError, quote
 from nfd.formats.names import is_dns_subdomain
-from nfd.formats.words import count
+from nfd.formats.words import abridged, count
 from nfd.hardware.changes import Change, compare
-from nfd.hardware.history import Entry
 from nfd.hardware.names import changed_device, describe_change
 from nfd.host.locate import open_host
 from nfd.reader.master_inputs import feature_objects, workers_namespace
@@ -45,7 +44,8 @@ def history(cluster: ClusterReader, node: str | None, since: str | None, output:
     Each worker keeps its last 50 changes in its NodeFeature.
     """
     start = time.time() - _seconds(since) if since else float("-inf")
-    found = [(name, entry) for name, entry in _read_history(cluster, node) if entry.time.timestamp() >= start]
+    recorded = _read_history(cluster, node)
+    found = [(name, entry) for name, entry in recorded.changes if entry.time.timestamp() >= start]
     found.sort(key=lambda pair: (pair[1].time, pair[0]))
     if output == "json":
         print_json({"changes": [{"node": name, "time": each.time} | _as_json(each) for name, each in found]})
@@ -54,7 +54,9 @@ def history(cluster: ClusterReader, node: str | None, since: str | None, output:
     for name, entry in found:
         when = text(f"{entry.time:%Y-%m-%d %H:%M:%S} UTC  ", "dim")
         out.print(when + text(name, "bold") + text(f" {describe_change(entry)}"), soft_wrap=True)
-    if not found:
+    if recorded.unknown:
+        out.print(text(f"The history of {abridged(sorted(recorded.unknown), 5)} is unknown."), soft_wrap=True)
+    elif not found:
         out.print(text(f"No changes within {since}." if since else "No changes."))
 
 
@@ -68,7 +70,7 @@ def _seconds(duration: str) -> float:
     raise UserError(f"--since: {quote(duration)} is not a duration, such as 7d, 12h or 1h30m")
 
 
-def _read_history(cluster: ClusterReader, node: str | None) -> list[tuple[str, Entry]]:
+def _read_history(cluster: ClusterReader, node: str | None) -> FleetHistory:
     selector = _selector_of(node) if node else ""
     if node and not list(cluster.metadata(NODE_FEATURES, selector)):
         raise cluster.not_found(NODE_FEATURES, node)

@@ -1,16 +1,21 @@
-// Draws the page from its address, which holds the search and the choices. So a link, a reload and Back all work.
+// Draws the page from its address, which holds the search, the choices and the open node. So a link, a reload and Back all work.
 
 const SECTIONS = { nodes: nodeList, outliers, baselines, holds, changes: recentChanges, kinds: machineTypes, software, labels: labelCoverage, zones: numaZones };
 const [input, resourceMenu, orderMenu] = ["search", "resource", "order"].map((id) => document.getElementById(id));
 const resources = [...new Set(nodes.flatMap((node) => node.zones.flatMap((zone) => Object.keys(zone.resources))))].sort();
 let drawn = {};
 
-function readAddress() {
+function addressParameters() {
   const hash = location.hash.slice(1);
-  const parameters = new URLSearchParams(Object.hasOwn(SECTIONS, hash) ? { section: hash } : hash);
+  return new URLSearchParams(Object.hasOwn(SECTIONS, hash) ? { section: hash } : hash);
+}
+
+function readAddress() {
+  const parameters = addressParameters();
   const choice = (name, known, fallback) => (known.includes(parameters.get(name)) ? parameters.get(name) : fallback);
   return {
     q: parameters.get("q") ?? "",
+    node: byName.get(parameters.get("node")),
     section: choice("section", Object.keys(SECTIONS), ""),
     resource: choice("resource", resources, resources.includes("cpu") ? "cpu" : resources[0] ?? ""),
     order: choice("order", ["least", "most"], "name"),
@@ -18,7 +23,7 @@ function readAddress() {
 }
 
 function addressWith(changes) {
-  const parameters = new URLSearchParams(location.hash.includes("=") ? location.hash.slice(1) : "");
+  const parameters = addressParameters();
   for (const [name, value] of Object.entries(changes)) value ? parameters.set(name, value) : parameters.delete(name);
   return `#${parameters}`;
 }
@@ -28,9 +33,21 @@ function go(changes, { replace = false } = {}) {
   draw();
 }
 
+function openDetails(node) {
+  history.pushState({ isDetails: true }, "", addressWith({ node: node.name }));
+  draw();
+}
+
+/** Takes the node out of the address. Details that a link has opened have no step to go back from. */
+function leaveDetails() {
+  if (dialog.open || !readAddress().node) return;
+  if (history.state?.isDetails) history.back();
+  else go({ node: "" }, { replace: true });
+}
+
 /** Adds a term to the search, in place of an earlier one for the same field. */
 function narrow(field, value) {
-  const others = splitTerms(input.value).filter((term) => !term.startsWith(`${field}:`));
+  const others = splitTerms(input.value).filter((term) => !term.toLowerCase().startsWith(`${field}:`));
   const exact = value.replaceAll('"', "*");
   go({ q: [...others, `${field}:${/\s/.test(exact) ? `"${exact}"` : exact}`].join(" ") });
 }
@@ -52,11 +69,17 @@ function draw() {
     document.getElementById(id).hidden = !view.shown.length && id !== "nodes";
     show(`#${id} > div`, view.shown.length ? section(view) : note("No node matches. A word must match whole; add * to match its start."));
   }
+  if (!state.node) dialog.close();
+  else if (state.node !== drawn.node) showDetails(state.node);
   drawn = state;
-  if (focused) document.getElementById(focused)?.focus({ preventScroll: true });
+  if (focused && !state.node) document.getElementById(focused)?.focus({ preventScroll: true });
 }
 
-const scrollToSection = () => document.getElementById(readAddress().section)?.scrollIntoView();
+function goToSection() {
+  const section = document.getElementById(readAddress().section);
+  section?.scrollIntoView();
+  if (section && !dialog.open) moveFocusTo(section.querySelector("h2"), { preventScroll: true });
+}
 
 let typing;
 let isSameEdit = false; // One edit of the search is one step back, however many keys it takes.
@@ -65,20 +88,26 @@ input.oninput = () => {
   typing = setTimeout(() => {
     go({ q: input.value, section: "" }, { replace: isSameEdit });
     isSameEdit = document.activeElement === input;
+    scrollTo(0, 0);
   }, 120);
 };
 input.onblur = input.onchange = () => (isSameEdit = false);
 resourceMenu.onchange = () => go({ resource: resourceMenu.value });
 orderMenu.onchange = () => go({ order: orderMenu.value });
-document.querySelector("nav").addEventListener("click", (event) => event.target.hash === location.hash && scrollToSection());
+document.querySelector("nav").addEventListener("click", (event) => event.target.hash === location.hash && goToSection());
 window.onhashchange = () => {
   isSameEdit = false;
+  const before = drawn;
   draw();
-  scrollToSection();
+  if (drawn.node === before.node || drawn.section !== before.section) goToSection();
+};
+dialog.onclose = leaveDetails;
+dialog.onclick = (event) => {
+  if (event.target === dialog) dialog.close();
 };
 
 resourceMenu.append(...resources.map((name) => el("option", { value: name }, name)));
 document.getElementById("zone-menus").hidden = !resources.length;
 document.getElementById("origin").textContent = `${source} · ${made}`;
 draw();
-scrollToSection();
+goToSection();

@@ -36,16 +36,25 @@ function table(classes, columns, rows) {
   return el(`table.${classes}`, {}, el("thead", {}, el("tr", {}, head)), el("tbody", {}, rows.map(row)));
 }
 
-/** Returns the first few things and a button for the rest. The button stays, so that it keeps the keyboard's focus. */
+/** Makes the keyboard go on from an element that is no tab stop. */
+function moveFocusTo(element, options) {
+  if (element.tabIndex < 0) element.tabIndex = -1;
+  element.focus(options);
+}
+
+/** Returns the first few things and a button for the rest, which hands the keyboard's focus to the first of those. */
 function firstFew(things, limit, draw, wrap = block) {
   const drawn = (all) => wrap((all ? things : things.slice(0, limit)).map(draw));
+  const parts = (list) => (list.tBodies?.[0] ?? list).children;
   const label = (all) => (all ? "Show fewer" : `Show all ${number(things.length)}`);
   const toggle = el("button.link.more", { ariaExpanded: "false" }, label(false));
   toggle.onclick = () => {
     const all = toggle.ariaExpanded === "false";
+    const shownBefore = parts(toggle.previousSibling).length;
     toggle.previousSibling.replaceWith(drawn(all));
     Object.assign(toggle, { ariaExpanded: String(all), textContent: label(all) });
-    if (!all) toggle.scrollIntoView({ block: "nearest" });
+    if (all) moveFocusTo(parts(toggle.previousSibling)[shownBefore]);
+    else toggle.scrollIntoView({ block: "nearest" });
   };
   return block([drawn(false), things.length > limit && toggle]);
 }

@@ -5,6 +5,7 @@ from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from nfd.api.baseline import NodeBaseline
+from nfd.cli.output import warn
 from nfd.cli.render.facts import describe_differences, describe_hardware
 from nfd.engine.baseline_check import baseline_problem
 from nfd.engine.baselines import check_node
@@ -36,6 +37,7 @@ class FleetReport:
         self._names = {each.name for each in machines}
         self._notes: dict[str, list[str]] = {}
         self._labels: dict[tuple[str, str], int] = {}
+        self._history = read_history(cluster, "", warn)
         self._flag_sets: dict[tuple[str, ...], int] = {}
 
     def as_json(self) -> Json:
@@ -50,7 +52,7 @@ class FleetReport:
             "outliers": outliers,
             "baselines": self._optional("baselines", self._baselines),
             "holds": self._optional("holds", self._holds),
-            "changes": self._optional("changes", self._changes),
+            "changes": list(self._changes()),
             "notes": {section: " ".join(notes) for section, notes in self._notes.items()},
         }
 
@@ -86,6 +88,8 @@ class FleetReport:
                 "name": machine.name,
                 "hasFeatures": is_known,
                 "isCompared": machine.name in compared,
+                "isHistoryUnknown": machine.name in self._history.unknown,
+                "bios": machine.attributes("system.dmiid").get("bios_version", ""),
                 "type": machine.machine_type,
                 "kernel": machine.kernel if is_known else "",
                 "os": machine.os if is_known else "",
@@ -124,7 +128,6 @@ class FleetReport:
 
     def _changes(self) -> Iterator[Json]:
         start = datetime.now(UTC) - timedelta(days=RECENT_DAYS)
-        history = read_history(self._cluster, "", lambda message: self._note("changes", message))
-        for node, entry in sorted(history, key=lambda pair: pair[1].time, reverse=True):
+        for node, entry in sorted(self._history.changes, key=lambda pair: pair[1].time, reverse=True):
             if node in self._names and entry.time >= start:
                 yield {"node": node, "time": f"{entry.time:%Y-%m-%d %H:%M}", "text": describe_change(entry)}

@@ -32,7 +32,8 @@ for (const node of nodes) {
   };
   node.states = Object.keys(states).filter((state) => states[state]);
   const findings = node.outliers.map((each) => [each.feature, each.differences.map(([subject]) => subject)]);
-  node.text = [node.name, node.type, node.kernel, node.os, Object.values(node.hardware), node.devices, node.states, findings].flat(3).join("\n");
+  node.parts = [Object.values(node.hardware), node.devices].flat().join("\n");
+  node.text = [node.name, node.type, node.kernel, node.os, node.bios, node.parts, node.states, findings].flat(3).join("\n");
 }
 
 const FIELDS = new Map([
@@ -66,36 +67,66 @@ function matcher(pattern, asWord = false) {
   return (text) => text.toLowerCase().split("\n").some(matchesLine);
 }
 
-/** Returns a term's test of nodes, and the labels that it names. */
+/** Returns a test of nodes for having one of the labels. */
+function labelledWith(isSought) {
+  const sought = new Set(labels.filter(isSought));
+  return (node) => node.labels.some((label) => sought.has(label)) || node.otherLabels.some((label) => sought.has(label));
+}
+
+const saysNo = (label) => /^(false|none|no|off|absent|disabled|0)$/i.test(label.value);
+const hasKey = (matches) => (label) => matches(label.key) || matches(label.key.slice(label.key.indexOf("/") + 1));
+
+/** Returns a term's test of nodes, and a test for the labels whose keys it names. */
 function parseTerm(term) {
-  const [, field, rest] = term.match(/^(\w+):(.*)$/s) ?? [];
+  const [, written = "", rest] = term.match(/^(\w+):(.*)$/s) ?? [];
+  const field = written.toLowerCase();
   if (FIELDS.has(field)) {
     const matches = matcher(rest);
-    return { test: (node) => FIELDS.get(field)(node).some(matches), labels: new Set() };
+    return { test: (node) => FIELDS.get(field)(node).some(matches) };
   }
-  const named = nodes.find((node) => node.name.toLowerCase() === term.toLowerCase());
-  if (named) return { test: (node) => node === named, labels: new Set() };
-
-  const [, key, value] = term.match(/^([^=]+)=(.*)$/s) ?? [];
-  const [isKey, isValue, isWhole, hasWord] = [matcher(key ?? ""), matcher(value ?? ""), matcher(term), matcher(term, true)];
-  const isSought = key
-    ? (label) => [label.key, label.key.slice(label.key.indexOf("/") + 1)].some(isKey) && isValue(label.value)
-    : (label) => isWhole(label.key) || isWhole(label.name) || hasWord(label.value) || (label.value !== "false" && hasWord(label.name));
-  const sought = new Set(labels.filter(isSought));
+  const [, key, operator, value] = term.match(/^([^=]+?)(!=|==|=)(.*)$/s) ?? [];
+  if (key) {
+    const namesKey = hasKey(matcher(key));
+    const isValue = matcher(value);
+    const test = labelledWith((label) => namesKey(label) && isValue(label.value));
+    return operator === "!=" ? { test: (node) => !test(node) } : { test, namesKey };
+  }
+  const word = field === "has" ? rest : term;
+  const isWhole = matcher(word);
+  const hasWord = matcher(word, true);
   const flagSets = new Set(report.flagSets.filter((flags) => flags.some(isWhole)));
-  const hasLabel = (node) => node.labels.some((each) => sought.has(each)) || node.otherLabels.some((each) => sought.has(each));
-  return { test: (node) => hasLabel(node) || flagSets.has(node.flags) || (!key && hasWord(node.text)), labels: sought };
+  if (field === "has") {
+    const isLabelled = labelledWith((label) => hasKey(isWhole)(label) && !saysNo(label));
+    return { test: (node) => hasWord(node.parts) || flagSets.has(node.flags) || isLabelled(node) };
+  }
+  const namesKey = (label) => isWhole(label.key) || hasWord(label.name);
+  const isLabelled = labelledWith((label) => hasWord(label.value) || (namesKey(label) && (!saysNo(label) || word.includes("/"))));
+  return { test: (node) => isLabelled(node) || flagSets.has(node.flags) || hasWord(node.text), namesKey };
 }
 
 /** Splits a search at the spaces that are not in quotes. */
 const splitTerms = (query) => query.match(/(?:"[^"]*"?|[^\s"])+/g) ?? [];
 
+/** Returns the nodes that a term names, which may be a list with commas, or none if it is anything else. */
+function namedNodes(term) {
+  const named = term.split(",").filter(Boolean).map((name) => byName.get(name) ?? byName.get(name.toLowerCase()));
+  return named.every(Boolean) ? named : [];
+}
+
+/** Returns the nodes that match all terms. The names of nodes are alternatives, since no node has two. */
 function search(query) {
-  const terms = splitTerms(query).map((written) => {
+  const named = new Set();
+  const terms = [];
+  for (const written of splitTerms(query)) {
     const isNegated = written.length > 1 && written.startsWith("-");
-    return { isNegated, ...parseTerm(written.slice(isNegated ? 1 : 0).replaceAll('"', "")) };
-  });
-  const shown = nodes.filter((node) => terms.every(({ test, isNegated }) => test(node) !== isNegated));
-  const isOneLabel = terms.length === 1 && !terms[0].isNegated;
-  return { shown, soughtLabels: isOneLabel ? terms[0].labels : new Set() };
+    const term = written.slice(isNegated ? 1 : 0).replaceAll('"', "");
+    const some = namedNodes(term);
+    if (!some.length) terms.push({ isNegated, ...parseTerm(term) });
+    else if (isNegated) terms.push({ isNegated, test: (node) => some.includes(node) });
+    else for (const node of some) named.add(node);
+  }
+  const candidates = named.size ? nodes.filter((node) => named.has(node)) : nodes;
+  const shown = candidates.filter((node) => terms.every(({ test, isNegated }) => test(node) !== isNegated));
+  const namesKey = terms.length === 1 && !named.size && !terms[0].isNegated && terms[0].namesKey;
+  return { shown, soughtLabels: new Set(namesKey ? labels.filter(namesKey) : []) };
 }

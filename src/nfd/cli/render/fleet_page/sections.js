@@ -2,15 +2,16 @@
 
 const HARDWARE = { vendor: "Vendor", cpu: "CPU", numaZones: "NUMA zones", accelerators: "Accelerators", links: "Links", disks: "Disks" };
 const MAX_TYPE_COLUMNS = 12;
+const dialog = document.getElementById("details");
 
-const nodeLink = (node) => el("button.link.node", { onclick: () => showDetails(node) }, node.name);
+const nodeLink = (node) => el("button.link.node", { onclick: () => openDetails(node) }, node.name);
 const nodeLinks = (some) => firstFew(some, 4, nodeLink);
 const needsAttention = (node) => node.outliers.length > 0 || node.deviations.length > 0;
 const withFeatures = (some) => some.filter((node) => node.hasFeatures);
 
 /** Returns a small picture of a node. The keyboard reaches nodes through the tables, so it is no tab stop. */
 const nodePicture = (classes, node, title, ...children) =>
-  el(`button.${classes}`, { title, ariaLabel: title, tabIndex: -1, onclick: () => showDetails(node) }, ...children);
+  el(`button.${classes}`, { title, ariaLabel: title, tabIndex: -1, onclick: () => openDetails(node) }, ...children);
 
 /** Returns the entries that are about one of the nodes. */
 function about(shown, entries) {
@@ -82,18 +83,28 @@ function baselines({ shown }) {
   return [note(report.notes.baselines), empty, el("div.stack", {}, cards)];
 }
 
+/** Shows the keys that are held for one reason on the same nodes as one row. */
 function holds({ shown }) {
-  const held = groupBy(shown.flatMap((node) => node.holds.map((hold) => ({ hold, node }))), ({ hold }) => hold);
-  const cells = ([hold, pairs]) => [el("span.mono", {}, hold.key), `${hold.reason}: ${hold.why}`, nodeLinks(pairs.map(({ node }) => node))];
+  const held = groupBy(shown.flatMap((node) => node.holds.map((hold) => ({ hold, node }))), ({ hold }) => hold)
+    .map(([hold, pairs]) => ({ ...hold, members: pairs.map(({ node }) => node) }));
+  const rows = groupBy(held, ({ reason, members }) => [reason, ...members.map((node) => node.name)].join(" "));
+  const cells = ([, alike]) => [heldKeys(alike), `${alike[0].reason}: ${alike[0].why}`, nodeLinks(alike[0].members)];
   const empty = !report.notes.holds && note("Nothing is held on these nodes.");
-  return [note(report.notes.holds), held.length ? card(longTable("rows", ["Key", "Reason", "Nodes"], held, 8, cells)) : empty];
+  return [note(report.notes.holds), rows.length ? card(longTable("rows", ["Keys", "Reason", "Nodes"], rows, 8, cells)) : empty];
 }
+
+const heldKeys = (some) => firstFew(some, 3, (hold) => el("div.mono", {}, hold.key));
 
 function recentChanges({ shown }) {
   const changes = about(shown, report.changes);
   const cells = ({ time, node, text }) => [time, nodeLink(byName.get(node)), text];
-  const empty = note("The workers of these nodes have recorded no change in that time.");
-  return [note(report.notes.changes), changes.length ? card(longTable("rows", ["Time (UTC)", "Node", "Change"], changes, 8, cells)) : empty];
+  const unknown = shown.filter((node) => node.isHistoryUnknown);
+  const whose = unknown.length ? "the other" : "these";
+  return [
+    unknown.length > 0 && block([note(`The history of ${count(unknown.length, "node")} is unknown, since it cannot be read:`), nodeLinks(unknown)]),
+    changes.length > 0 && card(longTable("rows", ["Time (UTC)", "Node", "Change"], changes, 8, cells)),
+    !changes.length && unknown.length < shown.length && note(`The workers of ${whose} nodes have recorded no change in that time.`),
+  ];
 }
 
 function machineTypes({ shown }) {
@@ -132,7 +143,7 @@ function software({ shown }) {
 }
 
 function labelCoverage({ shown, soughtLabels }) {
-  // A search for a label also asks where it is missing, so it narrows the rows and not the nodes.
+  // A search for a label's key also asks where it is missing, so it narrows the rows and not the nodes.
   const isAboutLabels = shown.length > 0 && shown.every((node) => node.labels.some((label) => soughtLabels.has(label)));
   const among = isAboutLabels ? nodes : shown;
   const pairs = among.flatMap((node) => node.labels.filter((label) => !isAboutLabels || soughtLabels.has(label)).map((label) => ({ node, label })));
@@ -196,7 +207,6 @@ function numaZones({ shown, resource, order }) {
 }
 
 function showDetails(node) {
-  const dialog = document.getElementById("details");
   const part = (title, things, wrap) => things.length > 0 && [el("h4", {}, title), wrap(things)];
   const lines = (texts) => texts.map(block);
   const spelt = (some) => some.map(({ name, value }) => `${name}=${value}`);
@@ -207,14 +217,11 @@ function showDetails(node) {
       ...Object.entries(HARDWARE).map(([key, name]) => [name, node.hardware[key]])]),
     part("Differs from its peers", node.outliers.map(differenceCells), (rows) => table("rows", ["Feature", "Found", "Peers"], rows)),
     part("Deviates from a baseline", node.deviations.flatMap((each) => each.messages.map((message) => `${each.baseline}: ${message}`)), lines),
-    part("Held", node.holds.map((each) => `${each.key}: ${each.why}`), lines),
-    part("Recent changes", node.changes.map((each) => `${each.time} ${each.text}`), lines),
+    part("Held", groupBy(node.holds, (hold) => hold.why), (groups) => groups.map(([why, alike]) => [note(why), heldKeys(alike)])),
+    part("Recent changes", node.isHistoryUnknown ? ["Its history is unknown."] : node.changes.map((each) => `${each.time} ${each.text}`), lines),
     part("NUMA zones", zoneRows, (rows) => el("div.shares", {}, rows)),
     part("NFD's labels", spelt(node.labels), chips),
     part("Other labels", spelt(node.otherLabels), chips),
   ]));
-  dialog.onclick = (event) => {
-    if (event.target === dialog) dialog.close();
-  };
-  dialog.showModal();
+  if (!dialog.open) dialog.showModal();
 }
