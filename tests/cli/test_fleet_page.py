@@ -324,3 +324,16 @@ def test_names_and_values_stay_text(browser, tmp_path):
     assert browser.texts("img") == browser.seen("Runtime.exceptionThrown") == []
     assert "NodeFeatures ask for" in browser.texts("#labels p")[0]
     assert "there is no NodeResourceTopology" in browser.texts("#zones div p")[0]
+
+
+def test_faults_and_switches(browser, tmp_path):
+    fault = {"kind": "link_flapping", "address": "0000:2b:00.0", "severity": "warning"}
+    objects = [
+        node_feature(name, {"hardware.neighbor": [{"interface": "ens1", "system": switch}], "hardware.fault": faults})
+        for name, switch, faults in (("n1", "<b>leaf", [fault]), ("n2", "<b>leaf", []), ("n3", "other", []))
+    ]
+    browser.open(page_of(tmp_path, objects))
+    assert browser.texts("#faults td") == ["n1", "G8", "warning link_flapping at 0000:2b:00.0"]
+    assert browser.texts("#software .link")[-2:] == ["<b>leaf", "other"]
+    browser.type("switch:<b>leaf -is:faulty")
+    assert found(browser) == ["n2"]

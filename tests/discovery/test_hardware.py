@@ -118,3 +118,45 @@ def test_a_snapshot_has_all_of_it_and_one_from_before_the_source_has_none(tmp_pa
     assert discover(read_snapshot(tmp_path / "new")) == discover(host)
     old = Discovered(read_snapshot(tmp_path / "old"))
     assert not [name for name in (*old.instances, *old.attributes) if name.startswith("hardware.")] and not old.problems
+
+
+SECURE_BOOT = "sys/firmware/efi/efivars/SecureBoot-8be4df61-93ca-11d2-aa0d-00e098032b8c"
+
+
+def test_security(on):
+    tree = {SECURE_BOOT: b"\6\0\0\0\1", "sys/kernel/security/lockdown": "none [integrity] confidentiality\n"}
+    tree["sys/module/module/parameters/sig_enforce"] = "N\n"
+    expected = {"secure_boot": "true", "lockdown": "integrity", "module_signing": "false"}
+    assert on(tree).attributes["hardware.security"] == expected
+    assert on({SECURE_BOOT: b"\6\0\0\0\0"}).attributes["hardware.security"] == {"secure_boot": "false"}
+    assert "hardware.security" not in on({SECURE_BOOT: b""}).attributes
+
+
+@pytest.mark.parametrize(
+    ("text", "state"),
+    [
+        ("Not affected", "not_affected"),
+        ("Mitigation: Clear CPU buffers; SMT vulnerable", "mitigated"),
+        ("KVM: Mitigation: VMX disabled", "mitigated"),
+        ("Vulnerable: No microcode", "vulnerable"),
+        ("KVM: Vulnerable", "vulnerable"),
+        ("Processor vulnerable", "vulnerable"),
+        ("Unknown: No mitigations", "unknown"),
+    ],
+)
+def test_vulnerabilities(on, text, state):
+    assert on(under(f"{CPU}/vulnerabilities", mds=text)).attributes["hardware.vulnerability"] == {"mds": state}
+
+
+def test_a_snapshot_without_the_bridges_claims_no_width_for_the_path(tmp_path):
+    def without_bridges(host):
+        host.files.file_type("sys/bus/pci")
+        host.files.entries("sys/bus/pci/devices")
+        host.files.link_target(f"sys/bus/pci/devices/{GPU}")
+        for name in ("class", "vendor", "device", "current_link_width"):
+            host.files.read(f"sys/bus/pci/devices/{GPU}/{name}")
+
+    host = host_of(tmp_path / "host", function(GPU, "0302", "10de", "2330"))
+    (tmp_path / "old").write_bytes(take_snapshot(host, without_bridges))
+    [found] = Discovered(read_snapshot(tmp_path / "old")).instances["hardware.pci"]
+    assert found["link_width"] == "16" and "path_width" not in found

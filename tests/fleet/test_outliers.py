@@ -216,3 +216,11 @@ def test_a_rollout_of_the_source_hardware_and_a_rounded_size_are_no_outliers():
     assert findings(one_with(dict.fromkeys(HARDWARE.keys() - {"network.device"}), HARDWARE)) == []
     assert findings(one_with({"hardware.pci": pci()})) == []
     assert findings(one_with({"hardware.memory": {"total_gib": "1006"}}, HARDWARE)) == []
+
+
+def test_a_fault_is_reported_however_many_peers_have_it():
+    fault = {"kind": "memory_errors", "address": "mc0", "severity": "fatal"}
+    machines = fleet(lambda number: {"hardware.fault": [fault] if number else []}, size=4)
+    assert findings(machines) == [
+        (name, "hardware.fault", "fatal fault memory_errors at mc0", "present", "absent") for name in ("n1", "n2", "n3")
+    ]

@@ -38,3 +38,19 @@ def test_a_compressed_list_is_read_and_a_missing_one_gives_ids(tmp_path, monkeyp
 )
 def test_processors(reported, name):
     assert cpu_name(reported) == name
+
+
+@pytest.mark.parametrize(
+    ("class_code", "listed", "name"),
+    [
+        ("0106", "Chipset SATA Controller [AHCI mode]", "Chipset SATA Controller"),
+        ("0104", "BigRAID 3108 [Codename]", "BigRAID 3108"),
+        ("0200", "Fast Ethernet Adapter [Codename]", "Fast Ethernet Adapter"),
+        ("0207", "W9 Family [Wire-7]", "Wire-7"),
+        ("1200", "Two Words [Rocket 300]", "Rocket 300"),
+    ],
+)
+def test_brackets_hold_the_product_only_after_a_chip(tmp_path, monkeypatch, class_code, listed, name):
+    (tmp_path / "ids").write_text(f"0a11  Acme\n\t0001  {listed}\n")
+    monkeypatch.setenv("NFD_PCI_IDS", str(tmp_path / "ids"))
+    assert pci_name(class_code, "0a11", "0001") == f"Acme {name}"

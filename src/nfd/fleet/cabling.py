@@ -5,6 +5,7 @@ from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple, TypeVar
 
 from nfd.hardware.identity import id_of
+from nfd.hardware.kinds import switch_of
 from nfd.rules.feature import Element
 
 Node = TypeVar("Node", bound=Hashable)
@@ -33,7 +34,7 @@ def miscabled_ports(neighbors: Mapping[Node, Sequence[Element]]) -> Iterator[tup
     """Yields each port on which a node alone differs from the nodes whose other ports lead to the same switches."""
     by_port = {node: _by_port(found) for node, found in neighbors.items()}
     cablings = {
-        node: frozenset((port, _switch(neighbor)) for port, neighbor in ports.items())
+        node: frozenset((port, switch_of(neighbor)) for port, neighbor in ports.items())
         for node, ports in by_port.items()
     }
     sizes = Counter(cablings.values())
@@ -61,10 +62,6 @@ def _by_port(neighbors: Iterable[Element]) -> dict[_Port, Element]:
         seen[place] += 1
         ports[place, seen[place]] = neighbor
     return ports
-
-
-def _switch(neighbor: Element) -> str:
-    return neighbor.get("system") or neighbor.get("chassis", "")
 
 
 def _switches(cabling: _Cabling) -> Hashable:

@@ -20,7 +20,6 @@ from nfd.hardware.identity import (
     RDMA,
     Device,
     is_drift,
-    is_in_the_same_place,
 )
 from nfd.hardware.inventory import Inventory
 from nfd.hardware.kinds import DeviceModel, DiskType, Link, PciModel, Port
@@ -88,7 +87,7 @@ class Comparator:
     """The value of a fact that a node lacks. With None, such a node is not compared."""
     group_by: Callable[[Machine], Hashable] = lambda machine: ""
     """What the feature follows from. Only peers that agree on it are compared, so one cause makes one finding."""
-    matters: Callable[[Inventory, Any, Any, Any], bool] = lambda machine, subject, found, usual: True
+    matters: Callable[[Any, Any, Any], bool] = lambda subject, found, usual: True
     """Whether a value that few peers have is a finding."""
     read: Callable[[Inventory, str], Feature] = _own
     details: Callable[[Feature], Set[Port]] = lambda feature: set()
@@ -161,7 +160,7 @@ def _disks(feature: Feature) -> Facts:
     return Counter(kinds.disks(feature.instances or ()))
 
 
-def _is_fewer(_machine: Inventory, _subject: DiskType, found: int, usual: int) -> bool:
+def _is_fewer(_subject: DiskType, found: int, usual: int) -> bool:
     """Returns false for more disks than usual, which are pods' volumes."""
     return found < usual
 
@@ -182,8 +181,12 @@ def _device_elements(name: str, elements: Iterable[str], feature: Feature) -> Fa
 
 def _by_device(name: str, *elements: str) -> list[Comparator]:
     """Returns a comparator of which devices there are, and one of those elements of each."""
+
+    def cohort(machine: Machine) -> Hashable:
+        return _has_paths(machine), _adapters_in_pods(machine) if name == RDMA else None
+
     return [
-        Comparator(partial(_devices, name), group_by=_has_paths, matters=_is_not_in_a_pod),
+        Comparator(partial(_devices, name), group_by=cohort),
         Comparator(partial(_device_elements, name, elements), absent=None, group_by=_has_paths),
     ]
 
@@ -193,14 +196,9 @@ def _has_paths(machine: Machine) -> bool:
     return any("path" in function for function in machine.instances(PCI))
 
 
-def _is_not_in_a_pod(machine: Inventory, device: Device, found: bool, _usual: bool) -> bool:
-    if found or device.feature != RDMA:
-        return True
-    return not any(is_in_the_same_place(RDMA, device.elements, adapter) for adapter in machine.adapters_in_pods)
-
-
-def _is_not_taken_by_pods(machine: Inventory, _subject: str, found: tuple[Link, ...], usual: tuple[Link, ...]) -> bool:
-    return not (Counter(found) <= Counter(usual) and len(usual) - len(found) <= machine.count_in_pods(INTERFACES))
+def _adapters_in_pods(machine: Machine) -> Hashable:
+    """Returns what pods have taken out of sight. Only peers that agree on it can be expected to have the same ports."""
+    return frozenset(Device.of(PCI, adapter) for adapter in machine.inventory.adapters_in_pods)
 
 
 def _driver_versions(feature: Feature) -> Facts:
@@ -215,7 +213,7 @@ def _memory(feature: Feature) -> Facts:
     return facts
 
 
-def _is_no_drift(_machine: Inventory, element: str, found: Value, usual: Value) -> bool:
+def _is_no_drift(element: str, found: Value, usual: Value) -> bool:
     return not is_drift(MEMORY, element, found, usual)
 
 
@@ -240,7 +238,7 @@ _COMPARATORS: Mapping[str, list[Comparator]] = {
     "kernel.version": [Comparator(lambda feature: {"kernel": kernel_release(feature.attributes or {})})],
     "local.label": [],  # As a rule, a copy of local.feature.
     "memory.nv": [Comparator(_persistent_memory, 0)],
-    INTERFACES: [Comparator(_links, matters=_is_not_taken_by_pods, read=_all_ports, details=_ports), _LINK_SETTINGS],
+    INTERFACES: [Comparator(_links, group_by=_adapters_in_pods, read=_all_ports, details=_ports), _LINK_SETTINGS],
     "network.virtual": [Comparator(_bonds)],
     "pci.device": [Comparator(_pci_devices, 0), Comparator(_pci_settings, absent=None)],
     "storage.block": [Comparator(_disks, 0, matters=_is_fewer)],

@@ -7,7 +7,9 @@ from dataclasses import dataclass
 from nfd.engine.store.objects import MergedFeatures
 from nfd.formats.errors import FormatError, quote
 from nfd.hardware import names
+from nfd.hardware.identity import FAULT, NEIGHBOR
 from nfd.hardware.inventory import Inventory
+from nfd.hardware.kinds import switch_of
 from nfd.rules.feature import Element, Feature
 
 UNKNOWN = "unknown"
@@ -83,6 +85,15 @@ class Machine:
     @functools.cached_property
     def os(self) -> str:
         return os_name(self.attributes("system.osrelease"))
+
+    @property
+    def switch(self) -> str:
+        """Returns the names of the switches that the node hears, so that nodes on the same set have the same text."""
+        return ", ".join(sorted(set(map(switch_of, self.instances(NEIGHBOR)))))
+
+    @property
+    def faults(self) -> list[str]:
+        return [names.device_name(FAULT, fault) for fault in self.instances(FAULT)]
 
 
 def kernel_release(version: Mapping[str, str]) -> str:

@@ -150,8 +150,7 @@ def _compare_facts(peers: Sequence[Machine], feature: str, comparator: Comparato
         # The subject is the node's own, because an equal device can have another address on a peer.
         found = [minority[fact]._replace(subject=fact[0]) for fact in facts.items() if fact in minority]
         found += [rarely_absent[subject] for subject in rarely_absent.keys() - facts.keys()]
-        inventory = variant[0].inventory
-        found = [odd for odd in found if comparator.matters(inventory, odd.subject, odd.found, odd.usual)]
+        found = [odd for odd in found if comparator.matters(odd.subject, odd.found, odd.usual)]
         findings.append((variant, sorted(found, key=str)))
 
     ordinary = max((variant for variant, found in findings if not found), key=len, default=variants[0])

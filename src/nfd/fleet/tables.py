@@ -47,6 +47,7 @@ _NODE_COLUMNS: dict[str, tuple[str, Callable[[Machine], Cell]]] = {
     "numa_nodes": ("INTEGER", _attribute("memory.numa", "node_count")),
     "accelerators": ("INTEGER", _count_accelerators),
     "is_virtual": ("INTEGER", lambda machine: machine.is_virtual if machine.features.sets else None),
+    "switch": ("TEXT", lambda machine: machine.switch or None),
 }
 _ELEMENT_COLUMNS = {"feature": "TEXT", "element": "TEXT"}
 _HISTORY_COLUMNS = {"time": "TEXT", "feature": "TEXT", "id": "TEXT", "element": "TEXT", "from": _VALUE, "to": _VALUE}

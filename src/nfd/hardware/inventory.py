@@ -68,17 +68,13 @@ class Inventory:
     @cached_property
     def adapters_in_pods(self) -> list[Element]:
         """The network adapters that have their driver and yet no interface, so that a pod must have taken it."""
-        idle = [
-            function
-            for function in self.instances(PCI)
-            if "interface" not in function
-            and PciModel.of(function).is_network_adapter
-            and kinds.has_kernel_driver(function)
+        unseen = [
+            function for function in self.responsive(PCI) if "interface" not in function and _has_interfaces(function)
         ]
-        modules = idle and (self.published("kernel.loadedmodule") or Feature()).flags
+        modules = unseen and (self.published("kernel.loadedmodule") or Feature()).flags
         if modules and "ib_ipoib" not in modules:  # Without this module, InfiniBand adapters have no interfaces.
-            return [function for function in idle if function["class"] not in _INFINIBAND]
-        return idle
+            return [function for function in unseen if function["class"] not in _INFINIBAND]
+        return unseen
 
     def count_in_pods(self, name: str) -> int:
         """Returns how many instances of the feature may be out of sight, in the network namespaces of pods."""
@@ -125,6 +121,13 @@ class Inventory:
         # The worker of 0.1 lists virtual functions as drives. They are on the bus of their physical function.
         bus = _bus(controller.get("address", ""))
         return not any(_bus(at) == bus and function.get("class") == _NVME for at, function in self._functions.items())
+
+
+def _has_interfaces(function: Element) -> bool:
+    """Returns whether it is one of the machine's own network adapters, and its driver has made interfaces for it."""
+    if not function.get("class", "").startswith(kinds.NETWORK_CLASSES):
+        return False
+    return kinds.has_kernel_driver(function) and not PciModel.of(function).comes_and_goes
 
 
 def _bus(address: str) -> str:

@@ -44,6 +44,7 @@ _GUEST_INTERFACES = {
     "1d0f": "0ec2 1ec2 ec20 ec21",  # Amazon ENA
     "8086": "10ca 10ed 145c 1515 1520 152e 1530 154c 1564 1565 1571 15a8 15a9 15c5 1889 37cd",  # Intel
 }
+NETWORK_CLASSES = "02", "0c06"
 _ETHERNET = "0200"
 _PASSTHROUGH_DRIVER = re.compile(r".*vfio.*|igb_uio|uio_pci_generic|pci-stub|pciback")
 # A virtual function, its representor as udev names it, and a representor that OVN has named after a pod's sandbox.
@@ -80,7 +81,7 @@ class PciModel(DeviceModel):
 
     @property
     def is_network_adapter(self) -> bool:
-        return self.class_code.startswith(("02", "0c06"))
+        return self.class_code.startswith(NETWORK_CLASSES)
 
     @property
     def comes_and_goes(self) -> bool:
@@ -132,6 +133,10 @@ def link_of(port: Element) -> Link | None:
 
 def links(ports: Iterable[Element]) -> tuple[Link, ...]:
     return tuple(sorted(filter(None, map(link_of, ports))))
+
+
+def switch_of(neighbor: Element) -> str:
+    return neighbor.get("system") or neighbor.get("chassis", "")
 
 
 class DiskType(Enum):

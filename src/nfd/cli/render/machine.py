@@ -9,7 +9,7 @@ from nfd.discovery.text import is_positive, parse_integer
 from nfd.fleet.machine import UNKNOWN, Machine
 from nfd.formats.words import abridged, count
 from nfd.hardware.kinds import PciModel, is_disk
-from nfd.hardware.names import device_name, speed_name
+from nfd.hardware.names import speed_name
 
 _NOTABLE_FLAGS = """AVX2 AVX512F AVX512VNNI AVX512BF16 AVX512FP16 AVX10 AMXBF16 AMXINT8 AMXFP16 AESNI SHA VMX SVM
 ASIMD NEON SVE SVE2 SME BF16 I8MM AES SHA2 VSX MMA VXE2 NNPA"""
@@ -27,7 +27,7 @@ def machine_summary(machine: Machine) -> dict[str, list[str]]:
         "Accelerators": _accelerators(machine),
         "Network": _network(machine),
         "Disks": _disks(machine),
-        "Faults": [device_name("hardware.fault", fault) for fault in machine.instances("hardware.fault")],
+        "Faults": machine.faults,
         "Kernel": _kernel(machine),
         "OS": [machine.os] if machine.os != UNKNOWN else [],
     }

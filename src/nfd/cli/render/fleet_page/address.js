@@ -1,6 +1,6 @@
 // Draws the page from its address, which holds the search, the choices and the open node. So a link, a reload and Back all work.
 
-const SECTIONS = { nodes: nodeList, outliers, baselines, holds, changes: recentChanges, kinds: machineTypes, software, labels: labelCoverage, zones: numaZones };
+const SECTIONS = { nodes: nodeList, outliers, faults, baselines, holds, changes: recentChanges, kinds: machineTypes, software, labels: labelCoverage, zones: numaZones };
 const [input, resourceMenu, orderMenu] = ["search", "resource", "order"].map((id) => document.getElementById(id));
 const resources = [...new Set(nodes.flatMap((node) => node.zones.flatMap((zone) => Object.keys(zone.resources))))].sort();
 let drawn = {};

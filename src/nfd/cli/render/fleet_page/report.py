@@ -93,6 +93,8 @@ class FleetReport:
                 "type": machine.machine_type,
                 "kernel": machine.kernel if is_known else "",
                 "os": machine.os if is_known else "",
+                "switch": machine.switch,
+                "faults": machine.faults,
                 "hardware": describe_hardware(hardware),
                 "devices": sorted(
                     {f"{each.id} {_ROLES.get(each.class_code[:2], '')}" for each in hardware.accelerators}

@@ -24,6 +24,7 @@ for (const each of report.changes) byName.get(each.node).changes.push(each);
 for (const node of nodes) {
   const states = {
     outlier: node.outliers.length,
+    faulty: node.faults.length,
     deviating: node.deviations.length,
     held: node.holds.length,
     changed: node.changes.length,
@@ -33,7 +34,7 @@ for (const node of nodes) {
   node.states = Object.keys(states).filter((state) => states[state]);
   const findings = node.outliers.map((each) => [each.feature, each.differences.map(([subject]) => subject)]);
   node.parts = [Object.values(node.hardware), node.devices].flat().join("\n");
-  node.text = [node.name, node.type, node.kernel, node.os, node.bios, node.parts, node.states, findings].flat(3).join("\n");
+  node.text = [node.name, node.type, node.kernel, node.os, node.bios, node.switch, node.faults, node.parts, node.states, findings].flat(3).join("\n");
 }
 
 const FIELDS = new Map([
@@ -41,6 +42,7 @@ const FIELDS = new Map([
   ["type", (node) => [node.type]],
   ["kernel", (node) => [node.kernel]],
   ["os", (node) => [node.os]],
+  ["switch", (node) => [node.switch]],
   ["flag", (node) => node.flags],
   ["is", (node) => node.states],
 ]);

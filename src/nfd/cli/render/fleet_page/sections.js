@@ -6,7 +6,7 @@ const dialog = document.getElementById("details");
 
 const nodeLink = (node) => el("button.link.node", { onclick: () => openDetails(node) }, node.name);
 const nodeLinks = (some) => firstFew(some, 4, nodeLink);
-const needsAttention = (node) => node.outliers.length > 0 || node.deviations.length > 0;
+const needsAttention = (node) => node.outliers.length > 0 || node.deviations.length > 0 || node.faults.length > 0;
 const withFeatures = (some) => some.filter((node) => node.hasFeatures);
 
 /** Returns a small picture of a node. The keyboard reaches nodes through the tables, so it is no tab stop. */
@@ -65,6 +65,12 @@ function outliers({ shown }) {
     skipped("for lack of peers", withFeatures(shown).filter((node) => !node.isCompared)),
     skipped("for lack of features", shown.filter((node) => !node.hasFeatures)),
   );
+}
+
+function faults({ shown }) {
+  const rows = shown.flatMap((node) => node.faults.map((fault) => ({ node, fault })));
+  const cells = ({ node, fault }) => [nodeLink(node), node.type, el("span.alert", {}, fault)];
+  return rows.length ? card(longTable("rows", ["Node", "Machine type", "Fault"], rows, 8, cells)) : note("None of these nodes reports a fault.");
 }
 
 function baselines({ shown }) {
@@ -130,7 +136,7 @@ function software({ shown }) {
       meter(having.length / known.length),
       el("span", {}, number(having.length)),
     ];
-    return card(heading(title, "nodes"), firstFew(groupBy(known, (node) => node[field]), 8, row, (rows) => el("div.shares", {}, rows)));
+    return card(heading(title, "nodes"), firstFew(groupBy(known.filter((node) => node[field]), (node) => node[field]), 8, row, (rows) => el("div.shares", {}, rows)));
   }
   const reporting = known.filter((node) => node.flags.length);
   const flags = groupBy(reporting.flatMap((node) => node.flags), (flag) => flag);
@@ -138,6 +144,7 @@ function software({ shown }) {
   const others = flags.slice(shared.length).map(([flag, having]) => `${flag} · ${number(having.length)}`);
   return el("div.stack", {},
     el("div.pair", {}, shares("Kernels", "kernel"), shares("Operating systems", "os")),
+    known.some((node) => node.switch) && shares("Switches", "switch"),
     card(heading("CPU flags that these nodes share", number(shared.length)), chips(shared),
       folded(`${count(others.length, "flag")} that only some have`, others)));
 }
@@ -213,9 +220,10 @@ function showDetails(node) {
   const zoneRows = node.zones.flatMap((zone) => Object.keys(zone.resources).map((name) => zoneRow(`${zone.name} ${name}`, zoneUse(zone, name))));
   dialog.replaceChildren(block([
     heading(node.name, el("button.link", { onclick: () => dialog.close() }, "Close")),
-    facts([["Machine type", node.type], ["State", node.states.join(", ")], ["Kernel", node.kernel], ["OS", node.os],
+    facts([["Machine type", node.type], ["State", node.states.join(", ")], ["Kernel", node.kernel], ["OS", node.os], ["Switch", node.switch],
       ...Object.entries(HARDWARE).map(([key, name]) => [name, node.hardware[key]])]),
     part("Differs from its peers", node.outliers.map(differenceCells), (rows) => table("rows", ["Feature", "Found", "Peers"], rows)),
+    part("Faults", node.faults, lines),
     part("Deviates from a baseline", node.deviations.flatMap((each) => each.messages.map((message) => `${each.baseline}: ${message}`)), lines),
     part("Held", groupBy(node.holds, (hold) => hold.why), (groups) => groups.map(([why, alike]) => [note(why), heldKeys(alike)])),
     part("Recent changes", node.isHistoryUnknown ? ["Its history is unknown."] : node.changes.map((each) => `${each.time} ${each.text}`), lines),
