@@ -158,3 +158,15 @@ def test_having_judged_nothing_is_no_pass(check, pool):
 
 def test_a_deviation_counts_before_an_unknown_node(check):
     assert check(node("bare", {"pool": "a"}), *server("n1", NARROW), baseline())[0] == 1
+
+
+def test_capture_says_why_its_node_may_be_a_bad_example(run, tmp_path):
+    *gpus, nic, disk = pci()
+    del nic["interface"], gpus[0]["link_width"]
+    gpus[0]["driver"] = "vfio-pci"
+    fault = {"kind": "memory_errors", "address": "mc0", "severity": "fatal"}
+    dump = save(tmp_path / "d.json", server("n1", {"hardware.pci": [*gpus, nic, disk], "hardware.fault": [fault]}))
+    status, out, err = run("baseline", "capture", "n1", "-l", "pool=a", "--firmware", "--from", dump)
+    assert status == 0 and "name: BIOS 2.1" in out
+    words = " ".join(err.split())
+    assert "fatal fault memory_errors at mc0" in words and "links are not counted" in words and ROCKET in words

@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from prometheus_client import CollectorRegistry
 
-from nfd.discovery.worker_config import WorkerConfig
 from nfd.daemon.readiness import Readiness
+from nfd.discovery.worker_config import WorkerConfig
 from nfd.formats.errors import InputError
 from nfd.hardware.faults import ErrorCounter, FaultState, Threshold, observe
 from nfd.worker.discovery_runner import DiscoveryRunner

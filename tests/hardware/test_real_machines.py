@@ -165,6 +165,11 @@ def test_renumbered_buses_lose_only_the_card_that_is_gone(features):
     assert f"lost the {H100}" in check(before, after, recorded(before, after)).deviations[0].message
 
 
+def test_devices_whose_paths_differ_only_in_a_bus_are_told_apart(features):
+    twin = device("00:01.0 02:00.0", GPU, "nvidia")
+    assert told(features(A_GPU, twin), features(twin)) == [f"lost the {H100}"]
+
+
 def test_an_outlier_has_its_own_address(features):
     usual = features(device("00:1c.0 02:00.0", GPU, "nvidia"))
     assert odd(usual, features(device("00:1c.0 01:00.0", GPU))) == [(f"driver of the {H100}", "none")]

@@ -9,7 +9,7 @@ from nfd.api.rules import MatchExpression
 from nfd.hardware.identity import FAULT, INTERFACES, LINK_ELEMENTS, MEMORY, NVME, PCI, RDMA, is_unread
 from nfd.hardware.inventory import Inventory
 from nfd.hardware.kinds import Link, PciModel, link_of, links
-from nfd.hardware.names import cpu_name, pci_name, speed_name
+from nfd.hardware.names import cpu_name, device_name, pci_name, speed_name
 from nfd.rules.feature import Element, Lookup
 
 _FAST = Link(10_000)
@@ -30,6 +30,18 @@ def capture(features: Lookup, *, firmware: bool = False) -> list[Expectation]:
     if firmware:
         parts.append(_firmware)
     return [expectation for part in parts for expectation in part(machine)]
+
+
+def doubts(features: Lookup) -> Iterator[str]:
+    """Yields the reasons why the machine may be a bad example, in words that can follow its name."""
+    machine = Inventory(features)
+    for fault in machine.instances(FAULT):
+        yield f"has the {device_name(FAULT, fault)}"
+    for adapter in machine.adapters_in_pods:
+        yield f"shows no interface for the {device_name(PCI, adapter)}; a pod may have it, so links are not counted"
+    for function in machine.instances(PCI):
+        if "vfio" in function.get("driver", "") and is_unread(PCI, function, "link_width"):
+            yield f"has not read the link of the {device_name(PCI, function)}, so no width is expected of that model"
 
 
 def _exactly(values: Element) -> _Expressions:

@@ -8,7 +8,6 @@ from nfd.hardware.identity import INTERFACES, NEIGHBOR, NVME, PCI, PCI_MODELS, R
 from nfd.hardware.kinds import Element, PciModel
 from nfd.rules.feature import Feature, Lookup
 
-_INFINIBAND = "0207", "0c06"
 _NVME = "0108"
 
 
@@ -73,7 +72,7 @@ class Inventory:
         ]
         modules = unseen and (self.published("kernel.loadedmodule") or Feature()).flags
         if modules and "ib_ipoib" not in modules:  # Without this module, InfiniBand adapters have no interfaces.
-            return [function for function in unseen if function["class"] not in _INFINIBAND]
+            return [function for function in unseen if function["class"] not in kinds.INFINIBAND_CLASSES]
         return unseen
 
     def count_in_pods(self, name: str) -> int:

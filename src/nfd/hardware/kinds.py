@@ -33,7 +33,12 @@ _CONSOLES = {
     "fb5d",  # bhyve
 }
 VIRTIO = "1af4"
-_CLOUD_VOLUMES = {"1d0f:8061", "1ae0:001f", "1ded:5004"}  # Amazon, Google and Alibaba.
+_CLOUD_VOLUMES = {
+    "1ae0:001f",  # Google
+    "1d0f:8061",  # Amazon EBS
+    "1ded:5004",  # Alibaba
+    *(f"{VIRTIO}:{device}" for device in ("1001", "1004", "1042", "1048", "105a")),  # Block, SCSI and file system.
+}
 _CLOUD_VOLUME_MODELS = {"Amazon Elastic Block Store", "nvme_card-pd", "Alibaba Cloud Elastic Block Storage"}
 # Clouds' interfaces, and virtual functions. In a guest those have no link to their physical function, only these ids.
 _GUEST_INTERFACES = {
@@ -41,11 +46,12 @@ _GUEST_INTERFACES = {
     "14e4": "16c1 16cb 16d3 16dc 16e1 1806 1807",  # Broadcom
     "15b3": "1002 1004 1012 1014 1016 1018 101a 101c 101e a2d3",  # Mellanox
     "1ae0": "0042",  # Google gVNIC
+    VIRTIO: "1000 1041",
     "1d0f": "0ec2 1ec2 ec20 ec21",  # Amazon ENA
     "8086": "10ca 10ed 145c 1515 1520 152e 1530 154c 1564 1565 1571 15a8 15a9 15c5 1889 37cd",  # Intel
 }
 NETWORK_CLASSES = "02", "0c06"
-_ETHERNET = "0200"
+INFINIBAND_CLASSES = "0207", "0c06"
 _PASSTHROUGH_DRIVER = re.compile(r".*vfio.*|igb_uio|uio_pci_generic|pci-stub|pciback")
 # A virtual function, its representor as udev names it, and a representor that OVN has named after a pod's sandbox.
 _INTERFACE_OF_A_POD = re.compile(r"(?:en|ib).*[0-9]v[0-9]+|en.*[0-9][_r][0-9]+|.*pf[0-9]+[vs]f[0-9]+|[0-9a-f_]{15}")
@@ -89,11 +95,8 @@ class PciModel(DeviceModel):
 
         A guest's InfiniBand adapter is a virtual function too, but it stays, and its loss is a fault.
         """
-        if self.vendor == VIRTIO:
-            return self.class_code.startswith(("01", "02"))
-        if self.class_code == _ETHERNET:
-            return self.device in _GUEST_INTERFACES.get(self.vendor, "").split()
-        return self.id in _CLOUD_VOLUMES
+        is_guest_interface = self.device in _GUEST_INTERFACES.get(self.vendor, "").split()
+        return self.id in _CLOUD_VOLUMES or (is_guest_interface and not self.class_code.startswith(INFINIBAND_CLASSES))
 
 
 def is_cloud_volume(controller: Element) -> bool:

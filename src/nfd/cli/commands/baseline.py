@@ -20,11 +20,9 @@ from nfd.formats.selector import parse_selector
 from nfd.formats.words import abridged, count
 from nfd.hardware.baseline import BaselineResult, CompiledBaseline
 from nfd.hardware.capture import capture as capture_expectations
-from nfd.hardware.identity import FAULT
-from nfd.hardware.names import device_name
+from nfd.hardware.capture import doubts
 from nfd.reader.master_inputs import MasterOptions, read_master
 from nfd.reader.reader import BASELINES, NODE_FEATURES, ClusterReader
-from nfd.rules.feature import Feature
 
 _MAX_NAMES = 8
 
@@ -60,8 +58,8 @@ def capture(
     spec["expect"] = msgspec.to_builtins(expectations)
     baseline = {"apiVersion": BASELINE_API_VERSION, "kind": "NodeBaseline", "metadata": {"name": name}, "spec": spec}
     click.echo(yaml.dump(baseline, inline=True), nl=False)
-    for fault in (features.lookup(FAULT) or Feature()).instances or ():
-        warn(f"{quote(node)} has the {device_name(FAULT, fault)}, so it may be a bad example")
+    for doubt in doubts(features.lookup):
+        warn(f"{quote(node)} {doubt}")
     if not node_selector:
         warn("the baseline applies to every Node; -l narrows it")
 

@@ -2,6 +2,7 @@
 
 import functools
 import re
+from collections import Counter
 from collections.abc import Sequence
 
 from nfd.discovery import element
@@ -29,7 +30,7 @@ def pci_functions(reader: HostReader) -> Instances | None:
     if not reader.exists(PCI_BUS):
         return None
     scan = new_scan(reader)
-    bus = _Bus(reader)
+    bus = _Bus(reader, scan.functions)
     found = []
     for function in scan.functions:
         if function.address not in scan.dead:
@@ -45,8 +46,9 @@ def pci_functions(reader: HostReader) -> Instances | None:
 class _Bus:
     """Reads the elements of functions in one pass, and only once what several of them share."""
 
-    def __init__(self, reader: HostReader) -> None:
+    def __init__(self, reader: HostReader, functions: Sequence[Function]) -> None:
         self._reader = reader
+        self._paths = Counter(function.path.without_buses for function in functions)
         self._last = {last.get("address"): last for last in reader.last_value or ()}
         self._drivers: dict[str, Attributes] = {}
         self._bridge_widths: dict[str, str | None] = {}
@@ -76,10 +78,11 @@ class _Bus:
     def _location(self, function: Function) -> Attributes:
         upwards = [address.rpartition(".")[0] for address in (function.address, *reversed(function.path.bridges))]
         numa_node = self._reader.optional_text(f"{function.directory}/numa_node")
+        path = function.path.without_buses
         return known(
             numa_node=None if numa_node == "-1" else numa_node,
             pcie_root=function.path.root,
-            path=function.path.without_buses,
+            path=path if self._paths[path] == 1 else None,  # Where it identifies nothing, the address has to do.
             slot=next((self._slots[address] for address in upwards if address in self._slots), None),
         )
 
