@@ -1,5 +1,6 @@
 """Finds the rules and the configs in files and directories, and lints them."""
 
+import functools
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -81,7 +82,8 @@ def lint_manifests(manifests: Sequence[Manifest], settings: MasterSettings) -> R
     report.findings += lint_objects(objects, settings)
     order = {path: position for position, path in enumerate(report.lines)}
     report.findings.sort(key=lambda each: (order[each.tree.source], each.tree.line, each.tree.column))
+    lookalike = functools.cache(lambda line: lookalike_in(line.partition("#")[0]))  # JSON may be one long line.
     for position, finding in enumerate(report.findings):
-        if found := lookalike_in(report.line_of(finding).partition("#")[0]):
+        if found := lookalike(report.line_of(finding)):
             report.findings[position] = replace(finding, suggestion=f"the line has {found}")
     return report
