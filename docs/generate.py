@@ -86,6 +86,8 @@ WORKER_KEYS = {
     "sources.hardware.faults.maxCorrectedMemoryErrors": "The corrected errors that a memory controller may have within "
     "the window.",
     "sources.hardware.faults.maxUncorrectedMemoryErrors": "The uncorrected errors that it may have since boot.",
+    "sources.hardware.lldp.enable": "Listens to [the switches](worker.md#switches).",
+    "sources.hardware.lldp.interfaces": "Where it listens, as globs. The default is every physical Ethernet interface.",
     "sources.kernel.kconfigFile": "A kernel config to try before `/proc/config.gz` and the usual places in `/usr/src`, "
     "`/usr/lib`, `/lib/modules` and `/boot`. A warning says if it is missing, or if no config is found at all.",
     "sources.kernel.configOpts": "The kernel options that get a label.",

@@ -3,8 +3,8 @@
     .venv/bin/pip install --target /tmp/atheris atheris
     PYTHONPATH=/tmp/atheris .venv/bin/python fuzz/parsers.py template -max_total_time=600
 
-The targets are template, quantity, duration and version. Further arguments go to libFuzzer. It saves an input that
-crashes, hangs or swells under the temporary folder; give that file as an argument to run it again.
+The targets are template, quantity, duration, version and lldp. Further arguments go to libFuzzer. It saves an input
+that crashes, hangs or swells under the temporary folder; give that file as an argument to run it again.
 """
 
 import contextlib
@@ -17,12 +17,15 @@ from pathlib import Path
 import atheris
 
 with atheris.instrument_imports(include=["nfd"]):
+    from nfd.discovery.sources.hardware.neighbors import switch_label_value
     from nfd.formats.duration import format_duration, parse_duration
     from nfd.formats.errors import FormatError
+    from nfd.formats.names import label_value_problem
     from nfd.formats.quantity import format_decimal, parse_quantity
     from nfd.rules.expression import parse_integer, parse_version
     from nfd.rules.template import TemplateError, compile_template, runtime
     from nfd.rules.template.functions import FUNCTIONS, signature
+    from nfd.worker.lldp import frames
 
 DATA = {"pci": {"device": [{"vendor": "10de", "class": "0300"}, {"vendor": "é"}]}, "cpu": {"cpuid": [{"Name": "AVX"}]}}
 PRISTINE = copy.deepcopy(DATA)
@@ -85,6 +88,14 @@ def version(text: str) -> None:
         assert -(2**63) <= parse_integer(text) < 2**63
 
 
+def lldp(text: str) -> None:
+    header = frames.NEAREST_BRIDGE + bytes(6) + frames.ETHER_TYPE.to_bytes(2)
+    if announcement := frames.parse_frame(header + text.encode(errors="surrogateescape")):
+        assert all(part.isprintable() and len(part) < 3 * 256 for part in announcement.neighbor)
+        value = switch_label_value([announcement.neighbor.switch])
+        assert value and not label_value_problem(value)
+
+
 # Coverage cannot see into a regular expression, so each target brings its vocabulary.
 TARGETS = {
     "template": (
@@ -96,6 +107,7 @@ TARGETS = {
     "quantity": (quantity, "1|0|9999999999|.|-|+|e|E|e-300|e300|Ki|Ei|n|m|k"),
     "duration": (duration, "1|0|9999999999|2562047h|.|-|+|ns|us|µs|ms|s|m|h"),
     "version": (version, "v|1|0|.|-|+|_|18446744073709551615|9223372036854775807|-rc1"),
+    "lldp": (lldp, "\x02\x07\x04abcdef|\x02\x06\x05\x01abcd|\x04\x03\x05p1|\x06\x02\x00x|\n\x04leaf|\x00\x00"),
 }
 
 

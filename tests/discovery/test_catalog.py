@@ -30,7 +30,8 @@ def reported(found):
 @pytest.mark.parametrize("processor", [everything_x86(), *OTHERS], ids=lambda each: each.architecture)
 def test_discovery_reports_nothing_undeclared(on, processor):
     found = on(TREE, processor=processor, feature_sources=("all", "fake"))
-    assert {name for name, *_ in reported(found)} >= FEATURES.keys() - {name for name in FEATURES if "cpu." in name}
+    from_files = {name for name in FEATURES if "cpu." not in name and name != "hardware.neighbor"}
+    assert {name for name, *_ in reported(found)} >= from_files
     for name, kind, element, value in reported(found):
         declared = FEATURES[name].element(element)
         assert kind in FEATURES[name].kinds, name

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from lab.kubelet import configz
+from lab.kubelet import certificate, configz
 from nfd.daemon.config import read_layers
 from nfd.discovery.worker_config import WorkerConfig, load_config
 from tests.hosts import SERVER, write_tree
@@ -92,7 +92,7 @@ def test_no_publish_needs_no_cluster(tmp_path):
 
 @pytest.mark.parametrize(("owners", "message"), [("node", "is not an object"), ("", "is not a NodeFeature")])
 def test_a_kubeconfig_that_leads_to_some_other_server(tmp_path, owners, message):
-    with configz(tmp_path, {"secret": b"<html>Sign in</html>"}) as uri:
+    with configz(certificate(tmp_path / "server"), {"secret": b"<html>Sign in</html>"}) as uri:
         cluster = {"server": uri.removesuffix("/configz"), "insecure-skip-tls-verify": True}
         kubeconfig = {
             "current-context": "it",

@@ -62,6 +62,8 @@ def passes_after(files, messages):
         (event("block", "/devices/virtual/block/rbd0"), False),
         (event("nvme", "/devices/virtual/nvme-fabrics/ctl/nvme4"), False),
         (event("pci", f"{BUS}/{VOLUME}", "PCI_CLASS=10802", "PCI_ID=1D0F:8061"), False),
+        (event("pci", f"{BUS}/{VOLUME}", "PCI_CLASS=20000", "PCI_ID=1D0F:EC20"), False),
+        (event("pci", f"{BUS}/{VOLUME}", "PCI_CLASS=30200", "PCI_ID=10DE:2330"), True),
         (event("pci", f"{BUS}/{FUNCTION}"), False),
         (event("infiniband", f"{BUS}/{FUNCTION}/infiniband/mlx5_9"), False),
         (b"\xff=\0\0==", False),

@@ -46,9 +46,16 @@ class FaultSettings(msgspec.Struct, rename="camel"):
     max_uncorrected_memory_errors: Count = 0
 
 
+class LldpSettings(msgspec.Struct):
+    enable: bool = False
+    interfaces: list[str] = []
+    """Shell patterns. An empty list selects every physical Ethernet interface."""
+
+
 class HardwareSettings(msgspec.Struct, rename="camel"):
     boot_parameters: list[str] = msgspec.field(default_factory=BOOT_PARAMETERS.split)
     """Only these are published, because a kernel's command line can hold secrets."""
+    lldp: LldpSettings = msgspec.field(default_factory=LldpSettings)
     faults: FaultSettings = msgspec.field(default_factory=FaultSettings)
 
 

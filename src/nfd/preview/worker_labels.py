@@ -19,7 +19,7 @@ from nfd.host.processor import CpuidDump
 from nfd.host.recording import RecordedFiles, Recording
 
 _EMPTY_HOST = Host(RecordedFiles({}, Recording()), CpuidDump({}))
-_CONFIGURABLE = ("cpu.cpuid", "kernel.config", "pci.device", "usb.device")
+_CONFIGURABLE = ("cpu.cpuid", "hardware.neighbor", "kernel.config", "pci.device", "usb.device")
 """The features whose labels depend on `sources.*`. Those of the others are published as they would be again."""
 
 

@@ -9,6 +9,7 @@ from collections.abc import Callable, Collection
 from typing import NamedTuple
 
 from nfd.daemon import log
+from nfd.hardware.kinds import PciModel
 from nfd.host.files import Files
 from nfd.worker.schedule import wait_for_quiet
 
@@ -24,14 +25,13 @@ _PCI_DEVICES = "sys/bus/pci/devices"
 _SUBSYSTEMS = frozenset({b"pci", b"usb", b"nvme", b"infiniband", b"module", b"cpu", b"memory"})
 _PCI_ADDRESS = re.compile(rb"/([0-9a-f]{4,8}:[0-9a-f]{2}:[0-9a-f]{2}\.[0-7])(?=/|$)")
 _NETWORK_VOLUMES = b"/devices/virtual/nvme-fabrics/"
-_VOLUME_IDS = frozenset({"1d0f:8061", "1af4:1001", "1af4:1042"})  # Amazon EBS and virtio-blk.
 
 
 class DeviceEvent(NamedTuple):
     address: str = ""
     """The nearest PCI function at or above the device, if there is one."""
-    pci_id: str = ""
-    """Its vendor and device, if the event is about the function itself."""
+    comes_and_goes: bool = False
+    """Whether the event names a model that a cloud attaches and detaches at will."""
 
 
 def parse_event(message: bytes) -> DeviceEvent | None:
@@ -43,11 +43,21 @@ def parse_event(message: bytes) -> DeviceEvent | None:
     addresses = _PCI_ADDRESS.findall(path)
     if not addresses:
         return DeviceEvent()
-    return DeviceEvent(addresses[-1].decode(), variables.get(b"PCI_ID", b"").decode(errors="replace").lower())
+    vendor, _, device = variables.get(b"PCI_ID", b"").partition(b":")
+    return DeviceEvent(addresses[-1].decode(), _comes_and_goes(variables.get(b"PCI_CLASS", b""), vendor, device))
+
+
+def _comes_and_goes(*numbers: bytes) -> bool:
+    """Takes a function's class, vendor and device, as an event or as sysfs writes them."""
+    try:
+        class_code, vendor, device = (int(number, 16) for number in numbers)
+    except ValueError:
+        return False
+    return PciModel(f"{class_code >> 8:04x}", f"{vendor:04x}", f"{vendor:04x}:{device:04x}").comes_and_goes
 
 
 class EventFilter:
-    """Tells the events of virtual functions and volumes, which come and go with pods, from all others.
+    """Picks out the events of virtual functions and of a cloud's volumes and interfaces, which come and go with pods.
 
     By the time of its event a removed function has left sysfs, so their addresses are remembered.
     """
@@ -64,20 +74,19 @@ class EventFilter:
         addresses = {event.address for event in burst}
         for address in addresses - {""}:
             self._look_at(address)
-        self._ignored.update(event.address for event in burst if event.pci_id in _VOLUME_IDS)
+        self._ignored.update(event.address for event in burst if event.comes_and_goes)
         return not addresses <= self._ignored
 
     def _look_at(self, address: str) -> None:
         directory = f"{_PCI_DEVICES}/{address}"
         with contextlib.suppress(OSError):  # A function that is gone stays what it was.
-            if "physfn" in self._files.entries(directory) or self._pci_id(directory) in _VOLUME_IDS:
+            if "physfn" in self._files.entries(directory) or self._comes_and_goes(directory):
                 self._ignored.add(address)
             else:
                 self._ignored.discard(address)
 
-    def _pci_id(self, directory: str) -> str:
-        numbers = (self._files.read(f"{directory}/{name}").strip().removeprefix(b"0x") for name in ("vendor", "device"))
-        return b":".join(numbers).decode(errors="replace")
+    def _comes_and_goes(self, directory: str) -> bool:
+        return _comes_and_goes(*(self._files.read(f"{directory}/{name}") for name in ("class", "vendor", "device")))
 
 
 async def watch_devices(files: Files, request_pass: Callable[[], object]) -> None:

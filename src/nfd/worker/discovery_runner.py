@@ -79,6 +79,7 @@ class DiscoveryRunner:
         self.sysfs = _SysfsMount(host.files)
 
         self._results: dict[FeatureKey, FeatureResult] = {}
+        self._suppliers: dict[FeatureKey, Callable[[], FeatureResult]] = {}
         self._stored: Publication | None = None
         self._latest: Publication | None = None
         self._is_sysfs_lost = False
@@ -101,6 +102,14 @@ class DiscoveryRunner:
         self._kernel_config.seed(results, is_referenced=kernel_config.FEATURE in publication.unresolved)
         self.sysfs.had_content = stored.has_devices(publication.spec)
         self._stored = self._latest = publication
+
+    def stored_result(self, feature: Feature) -> FeatureResult | None:
+        """Returns the feature and its labels as the stored object has them. Call it before the first pass."""
+        return self._last_good.last(feature.key)
+
+    def supply(self, feature: Feature, supplier: Callable[[], FeatureResult]) -> None:
+        """Takes a feature from the supplier from now on, and not from the host's files."""
+        self._suppliers[feature.key] = supplier
 
     def next_extra_pass(self) -> float:
         """Returns when a pass is needed, however long the interval is."""
@@ -130,7 +139,10 @@ class DiscoveryRunner:
         return self._latest
 
     def _read(self, feature: Feature) -> FeatureResult:
-        result = self._discoverer.read(feature, self._last_good.last_value(feature.key))
+        if supplier := self._suppliers.get(feature.key):
+            return supplier()
+        last = self._last_good.last(feature.key)
+        result = self._discoverer.read(feature, last.value if last else None)
         return self._kernel_config.or_kept(feature, result) if feature.name == kernel_config.FEATURE else result
 
     async def _run_full(

@@ -3,7 +3,7 @@
 import dataclasses
 import math
 from collections.abc import Callable, Hashable, Iterable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from nfd.daemon import log
 from nfd.discovery.discoverer import USER_SOURCES
@@ -75,9 +75,8 @@ class LastGoodResults:
             self._cache.remember(result.key, result)
             self._from_stored.add(result.key)
 
-    def last_value(self, key: FeatureKey) -> object:
-        last = self._cache.last(key)
-        return last.value if last else None
+    def last(self, key: FeatureKey) -> FeatureResult | None:
+        return cast(FeatureResult | None, self._cache.last(key))
 
     def is_from_stored(self, key: FeatureKey) -> bool:
         """Returns whether this worker has yet to read the feature well."""

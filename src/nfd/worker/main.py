@@ -65,7 +65,7 @@ def main(
     )
     log.info("nfd-worker", version=VERSION, node=host.node_name, publishing=not core.no_publish)
     if oneshot:
-        serve.run(lambda: run.once(runner, destination, core))
+        serve.run(lambda: run.once(runner, destination, settings))
     else:
         serve.run(
             lambda: run.run_forever(runner, destination, settings, readiness), serve.listen(port), registry, readiness

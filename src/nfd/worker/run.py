@@ -5,9 +5,12 @@ import contextlib
 from collections.abc import Awaitable, Iterator
 from dataclasses import dataclass
 from functools import partial
+from typing import TYPE_CHECKING
 
 from nfd.daemon.inotify import watch_directory
 from nfd.daemon.readiness import Readiness
+from nfd.discovery.discoverer import select_sources
+from nfd.discovery.sources.hardware import neighbors
 from nfd.discovery.worker_config import Core, WorkerConfig
 from nfd.formats.errors import UserError
 from nfd.kube.client import Client
@@ -20,6 +23,9 @@ from nfd.worker.identity import Identity, find_owners
 from nfd.worker.publication import Publication
 from nfd.worker.publisher import Publisher
 from nfd.worker.sharing import SHARED_FEATURES, SharingPublisher
+
+if TYPE_CHECKING:
+    from nfd.worker.lldp.listener import LldpListener
 
 _PUBLISHING = "publishing the NodeFeature"
 
@@ -36,14 +42,15 @@ class Destination:
         return SharingPublisher(self.client, own, self.identity.namespace, shared_features)
 
 
-async def once(runner: DiscoveryRunner, destination: Destination | None, core: Core) -> None:
+async def once(runner: DiscoveryRunner, destination: Destination | None, config: WorkerConfig) -> None:
     if not destination:
         await runner.run_pass()
         return
     async with destination.client:
-        publisher = await destination.publisher(core)
+        publisher = await destination.publisher(config.core)
         if stored := await publisher.read_stored():
             runner.seed(stored)
+        _lldp_listener(runner, config)  # There is no time to listen, so it supplies the stored neighbours.
         publication = await runner.run_pass()
         if not publication:
             raise UserError(f"{runner.sysfs.problem}, and there is no NodeFeature to take its features from")
@@ -93,3 +100,17 @@ def _watches(
         yield watch_directory(runner.directory, partial(requests.add, "local."))
     if config.core.device_events:
         yield watch_devices(runner.host.files, partial(requests.add, schedule.EVERYTHING))
+    if listener := _lldp_listener(runner, config):
+        yield listener.run(partial(requests.add, neighbors.FEATURE.name))
+
+
+def _lldp_listener(runner: DiscoveryRunner, config: WorkerConfig) -> "LldpListener | None":
+    """Returns a listener that supplies the runner with the neighbours, if LLDP is switched on."""
+    lldp = config.sources.hardware.lldp
+    if not lldp.enable or not select_sources(config.core.feature_sources, ["hardware"]):
+        return None
+    from nfd.worker.lldp.listener import LldpListener  # Imported late, so that other workers do not pay for it.
+
+    listener = LldpListener(runner.host.files, lldp.interfaces, runner.stored_result(neighbors.FEATURE))
+    runner.supply(neighbors.FEATURE, listener.result)
+    return listener

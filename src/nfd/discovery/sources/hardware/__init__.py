@@ -1,8 +1,15 @@
-"""The hardware source tells which device is where, and how it is set up. It makes no label.
+"""The hardware source tells which device is where, and how it is set up.
 
-It reports no serial number, GUID or MAC address, so that equal machines have equal features.
+It reports none of the machine's serial numbers, GUIDs or MAC addresses, so that equal machines have equal features.
 """
 
-from nfd.discovery.sources.hardware import counters, devices, functions, security, system
+from nfd.discovery.sources.hardware import counters, devices, functions, neighbors, security, system
 
-FEATURES = (*functions.FEATURES, *devices.FEATURES, *counters.FEATURES, *system.FEATURES, *security.FEATURES)
+FEATURES = (
+    *functions.FEATURES,
+    *devices.FEATURES,
+    *counters.FEATURES,
+    *system.FEATURES,
+    *security.FEATURES,
+    neighbors.FEATURE,
+)

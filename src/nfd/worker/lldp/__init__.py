@@ -1,0 +1,1 @@
+"""Listens to LLDP. A worker imports this package only if `sources.hardware.lldp.enable` is set."""
