@@ -109,7 +109,8 @@ def load_in_cluster_or_file(kubeconfig: str) -> RestConfig:
 def load_kubeconfig(kubeconfig: str | None = None, context: str | None = None) -> RestConfig:
     """Returns a command's config: the given file, else KUBECONFIG, else ~/.kube/config, else the pod's account."""
     names = os.environ.get("KUBECONFIG") or "~/.kube/config"
-    candidates = [Path(name).expanduser() for name in names.split(os.pathsep) if name]
+    # Path.expanduser would raise an error for a user without a home, as in many containers.
+    candidates = [Path(os.path.expanduser(name)) for name in names.split(os.pathsep) if name]  # noqa: PTH111
     paths = [Path(kubeconfig)] if kubeconfig else [path for path in candidates if path.exists()]
     config = _from_files(paths, context) if paths else _in_cluster()
     if not config:
