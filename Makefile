@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo playground test test-node lint bench install tools pins clean
+.PHONY: demo playground test test-install test-node lint bench install tools pins clean
 
 demo: tools ## Play the quick start on a throw-away control plane
 	@$(BIN)/python -m lab.demo
@@ -10,8 +10,11 @@ demo: tools ## Play the quick start on a throw-away control plane
 playground: tools ## A shell on that control plane, with five made-up nodes
 	@$(BIN)/python -m lab.playground
 
-test: tools ## All tests but those on the QEMU node
+test: tools ## All tests but those of the next two targets
 	$(BIN)/pytest -q -n 2 --dist loadfile
+
+test-install: tools ## Installing, with pods, under Helm 3 and 4. KUBE_VERSION=1.30 for another than the oldest
+	$(BIN)/pytest -q -m install tests/install
 
 test-node: tools ## The image and the chart on a real kubelet; lab/README.md says what it needs
 	$(BIN)/pytest -m node tests/node -s

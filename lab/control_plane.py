@@ -6,6 +6,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import http.client
 import json
 import secrets
@@ -21,7 +22,7 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
-from lab.programs import program
+from lab.programs import directory
 
 T = TypeVar("T")
 
@@ -54,13 +55,17 @@ def wait_for(check: Callable[[], T], seconds: float, what: str, every: float = 0
 class ControlPlane:
     """Every user in `users` is a cluster admin, so that the audit log tells programs apart."""
 
+    disabled_admission: Sequence[str] = ("ServiceAccount", "TaintNodesByCondition")  # They wait for controllers.
+
     def __init__(
         self,
         folder: Path,
         users: Sequence[str] = (),
         audit: bool = False,
         apiserver_args: Sequence[str] = (),
+        programs: Path | None = None,
     ) -> None:
+        self.programs = programs or directory()
         self.folder = folder.resolve()
         self.port = free_port()
         self.tokens = {user: secrets.token_hex(16) for user in ("admin", *users)}
@@ -91,6 +96,11 @@ class ControlPlane:
             self._kill(name)
         shutil.rmtree(self.folder / "etcd", ignore_errors=True)
 
+    @functools.cached_property
+    def minor_version(self) -> int:
+        printed = subprocess.check_output([self.programs / "kube-apiserver", "--version"], text=True)
+        return int(printed.split(".")[1])
+
     def save_etcd(self) -> None:
         self._etcdctl(f"--endpoints={self._etcd_url}", "snapshot", "save", f"{self.folder}/etcd.db")
 
@@ -104,7 +114,7 @@ class ControlPlane:
         self.start_apiserver()
 
     def _etcdctl(self, *arguments: str) -> None:
-        subprocess.run([program("etcdctl"), *arguments], check=True, capture_output=True)
+        subprocess.run([self.programs / "etcdctl", *arguments], check=True, capture_output=True)
 
     def _start_etcd(self) -> None:
         self._spawn(
@@ -135,8 +145,8 @@ class ControlPlane:
             "--service-account-issuer=https://kubernetes.default.svc",
             "--service-cluster-ip-range=127.96.0.0/24",
             "--allow-privileged",
-            "--feature-gates=WatchList=false",  # etcd 3.4 cannot serve streaming lists
-            "--disable-admission-plugins=ServiceAccount,TaintNodesByCondition",
+            *(["--feature-gates=WatchList=false"] if self.minor_version >= 27 else []),  # etcd 3.4 cannot stream lists
+            f"--disable-admission-plugins={','.join(self.disabled_admission)}",
             *(audit if self._audit else []),
             *self._extra_args,
         )
@@ -144,6 +154,18 @@ class ControlPlane:
 
     def start_scheduler(self) -> None:
         self._spawn("kube-scheduler", f"--kubeconfig={self.kubeconfig()}", "--leader-elect=false", "--secure-port=0")
+
+    def start_controllers(self, *arguments: str) -> None:
+        self._spawn(
+            "kube-controller-manager",
+            f"--kubeconfig={self.kubeconfig()}",
+            f"--root-ca-file={self.folder}/tls.crt",
+            f"--service-account-private-key-file={self.folder}/tls.key",
+            f"--flex-volume-plugin-dir={self.folder}/flexvolume",
+            "--leader-elect=false",
+            "--secure-port=0",
+            *arguments,
+        )
 
     def kill_apiserver(self) -> None:
         self._kill("kube-apiserver")
@@ -200,7 +222,12 @@ class ControlPlane:
         yield from map(json.loads, connection.getresponse())
 
     def kubectl(self, *args: str, stdin: str | None = None) -> str:
-        command = [program("kubectl"), f"--kubeconfig={self.kubeconfig()}", f"--cache-dir={self.folder}/cache", *args]
+        command = [
+            self.programs / "kubectl",
+            f"--kubeconfig={self.kubeconfig()}",
+            f"--cache-dir={self.folder}/cache",
+            *args,
+        ]
         done = subprocess.run(command, input=stdin, capture_output=True, text=True, check=False)
         if done.returncode:
             raise RuntimeError(f"kubectl {' '.join(args)}: {done.stderr.strip()}")
@@ -248,7 +275,7 @@ class ControlPlane:
 
     def _spawn(self, name: str, *args: str) -> None:
         with (self.folder / f"{name}.log").open("ab") as log:
-            self._processes[name] = subprocess.Popen([program(name), *args], stdout=log, stderr=log)
+            self._processes[name] = subprocess.Popen([self.programs / name, *args], stdout=log, stderr=log)
 
     def _kill(self, name: str) -> None:
         process = self._processes.pop(name)

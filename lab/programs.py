@@ -14,7 +14,7 @@ from lab import conda
 _ROOT = Path(__file__).resolve().parents[1]
 
 PREFIX = _ROOT / ".tools"
-PACKAGES = ["kubernetes-server 1.34.*", "kubernetes-client 1.34.*", "etcd", "kubernetes-helm", "kustomize"]
+PACKAGES = ["kubernetes-server 1.34.*", "kubernetes-client 1.34.*", "etcd", "kubernetes-helm 4.*", "kustomize"]
 
 
 def directory() -> Path:
@@ -24,6 +24,12 @@ def directory() -> Path:
 
 def program(name: str) -> str:
     return str(directory() / name)
+
+
+def of_version(version: str) -> Path:
+    """Returns a directory with that release of Kubernetes, such as 1.24, and with Helm 3 and bubblewrap."""
+    kubernetes = [f"kubernetes-server {version}.*", f"kubernetes-client {version}.*"]
+    return conda.install(PREFIX / f"kubernetes-{version}", [*kubernetes, "etcd", "kubernetes-helm 3.*", "bubblewrap"])
 
 
 def image_python() -> Path:

@@ -136,10 +136,18 @@ def _kustomize(name):
     return run(program("kustomize"), "build", DEPLOYMENT / "overlays" / name)
 
 
-def default_overlay_with(component, folder):
+def write_kustomization(folder, components):
+    """As a user builds on the default overlay."""
     deployment = os.path.relpath(DEPLOYMENT, folder)
-    own = {"resources": [f"{deployment}/overlays/default"], "components": [f"{deployment}/components/{component}"]}
+    own = {
+        "resources": [f"{deployment}/overlays/default"],
+        "components": [f"{deployment}/components/{component}" for component in components],
+    }
     (folder / "kustomization.yaml").write_text(json.dumps(own))
+
+
+def default_overlay_with(component, folder):
+    write_kustomization(folder, [component])
     return load(run(program("kustomize"), "build", folder))
 
 

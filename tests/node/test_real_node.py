@@ -5,6 +5,7 @@ The tests are one story, and each builds on the one before. lab/README.md says w
 
 import contextlib
 import json
+import shlex
 import subprocess
 import sys
 import threading
@@ -37,6 +38,7 @@ PATIENCE = 600
 _SLOW = {"timeoutSeconds": 30, "failureThreshold": 20}
 _PROBES = {"livenessProbe": _SLOW, "readinessProbe": _SLOW}
 VALUES = {
+    "postDeleteCleanup": "force",
     "master": _PROBES | {"startupProbe": _SLOW, "enableTaints": True},
     "worker": _PROBES,
     "topologyUpdater": _PROBES | {"enable": True, "createCRDs": True},
@@ -194,6 +196,20 @@ def test_helm_install_labels_the_node_and_publishes_its_topology(node, cluster, 
     assert_within_limits(node)
 
 
+def test_the_updater_asks_the_kubelet_only_if_it_knows_its_certificate(node, cluster):
+    def scan(*flags):
+        """Runs a second updater in the pod, with the pod's token and mounts."""
+        [updater] = pods_of(cluster, "role=topology-updater")
+        arguments = [*updater["spec"]["containers"][0]["args"], "-oneshot", "-no-publish", "-port=0", *flags]
+        command = f"nfd-topology-updater {shlex.join(arguments)} 2>&1 || true"
+        return cluster.kubectl("exec", "-n", NAMESPACE, updater["metadata"]["name"], "--", "sh", "-c", command)
+
+    assert "BEGIN CERTIFICATE" in node.run("cat /var/lib/kubelet/pki/kubelet.crt")
+    assert "no access" not in cluster.kubectl("logs", "-n", NAMESPACE, "-l", "role=topology-updater", "--tail=-1")
+    assert "its certificate is not in the kubelet's state directory" in scan("-kubelet-state-dir=")
+    assert "single-numa-node" in scan("-kubelet-state-dir=", "-kubelet-insecure-tls")
+
+
 def test_a_pod_runs_on_a_discovered_label_and_a_rules_resource(cluster):
     cluster.kubectl("apply", "-f", "-", stdin=json.dumps(RULE))
     eventually("the resource", lambda: marks(cluster)["allocatable"].get(RESOURCE) == "2")
@@ -268,6 +284,10 @@ def test_an_unbound_device_reaches_the_history_and_a_baseline(node, cluster):
     eventually("the condition to go", lambda: not condition())
 
 
+def owners_of_the_features(cluster):
+    return {owner["kind"] for owner in cluster.get(FEATURES)["metadata"]["ownerReferences"]}
+
+
 def test_no_label_vanishes_in_a_reinstall_or_a_restart(node, cluster):
     before = marks(cluster)
     assert before["labels"][f"{F}two-zones"] == "true"
@@ -275,15 +295,15 @@ def test_no_label_vanishes_in_a_reinstall_or_a_restart(node, cluster):
 
     with every_revision_of_the_labels(cluster) as revisions:
         cluster.kubectl("delete", "daemonset", "-n", NAMESPACE, "-l", "role=worker")
-        eventually("the NodeFeature to be collected", lambda: not cluster.get(FEATURES))
+        eventually("the Node to be the only owner", lambda: owners_of_the_features(cluster) == {"Node"})
         eventually("the master to hold marks", lambda: held_marks(node))
 
-        # The hardest moment for a restart: the Node's labels are all that is left of its features.
+        # The hardest moment for a restart: nothing says that the stored features are still true.
         cluster.kubectl("delete", "pod", "-n", NAMESPACE, "-l", "role=master")
         eventually("the new master to hold marks", lambda: held_marks(node))
 
         install(cluster)
-        eventually("the new NodeFeature", lambda: cluster.get(FEATURES))
+        eventually("the new worker", lambda: "Pod" in owners_of_the_features(cluster))
         eventually("the hold to end", lambda: not held_marks(node))
 
         old_kubelet = node.run("cat /run/kubelet.pid")
@@ -333,5 +353,6 @@ def test_helm_uninstall_leaves_the_node_clean(cluster, bare_marks):
     helm_on(cluster, "uninstall", "nfd", f"--timeout={PATIENCE}s")
 
     assert marks(cluster) == bare_marks
+    assert not cluster.get(FEATURES)
     eventually("all pods to go", lambda: not pods_of(cluster))
     assert marks(cluster) == bare_marks
