@@ -13,7 +13,7 @@ from nfd.discovery.worker_config import WorkerConfig
 from nfd.formats.errors import InputError
 from nfd.hardware.faults import ErrorCounter, FaultState, Threshold, observe
 from nfd.worker.discovery_runner import DiscoveryRunner
-from tests.hardware.trees import BRIDGE, CHASSIS, GPU, NIC, device, directory_of, interface, odd, rdma_port, told
+from tests.hardware.trees import BRIDGE, CHASSIS, GPU, NIC, device, directory_of, drive, interface, odd, rdma_port, told
 from tests.hosts import host_of, settings_of, under, write_tree
 
 FLAPS = ErrorCounter("downs", "0000:01:00.0", Threshold("link_flapping", "warning", 2, is_rate=True))
@@ -142,6 +142,13 @@ def test_a_fault_from_a_count_since_boot(worker, path, setting, fault):
     assert worker.faults({path: 0}, after=3600) == []
     worker.restart(f"hardware: {{faults: {{{setting}: 1}}}}")
     assert worker.faults({path: 1}) == []
+
+
+def test_a_running_worker_sees_a_drive_die(worker):
+    write_tree(worker.root, drive("00:03.0 03:00.0", "nvme0"))
+    assert worker.faults() == [] and worker.published.spec.features.instances["hardware.nvme"].elements
+    assert worker.faults({"sys/class/nvme/nvme0/state": "dead"}) == ["fatal unresponsive 0000:03:00.0"]
+    assert worker.published.spec.features.instances["hardware.nvme"].elements == []
 
 
 def test_a_reboot_ends_a_fatal_error(worker):

@@ -45,8 +45,12 @@ def assert_alike(one, other):
 
 @pytest.mark.parametrize(
     ("alive", "dead"),
-    [(A_GPU, device(FIRST, GPU, "nvidia", 63)), (drive(FIRST, "nvme0"), drive(FIRST, "nvme0", state="dead"))],
-    ids=["off the bus", "dead controller"],
+    [
+        (A_GPU, device(FIRST, GPU, "nvidia", 63)),
+        (drive(FIRST, "nvme0"), drive(FIRST, "nvme0", state="dead")),
+        (drive(FIRST, "nvme0"), drive(FIRST, "nvme0") | under(directory_of(FIRST), current_link_width=63)),
+    ],
+    ids=["off the bus", "dead controller", "drive off the bus"],
 )
 def test_a_dead_device_is_lost_and_a_fault(features, alive, dead):
     before = features(alive)

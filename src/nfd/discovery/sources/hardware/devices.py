@@ -10,6 +10,7 @@ from nfd.discovery.sources.hardware import scan
 from nfd.discovery.sources.hardware.functions import ADDRESS_ELEMENT
 from nfd.discovery.sources.hardware.scan import EXPECTED_ERRORS, NVME_CLASS, RDMA_CLASS, in_numeric_order
 from nfd.discovery.text import valid_utf8
+from nfd.hardware.kinds import DEAD_LINK_WIDTH
 
 
 class RdmaAdapter(NamedTuple):
@@ -62,16 +63,23 @@ def _port(reader: HostReader, number: str, directory: str) -> Attributes:
 def nvme_controllers(reader: HostReader) -> Instances | None:
     if not _has_classes(reader):
         return None
-    bus = scan.last_scan(reader)
     found = []
     for name in reader.optional_entries(NVME_CLASS):
         directory = f"{NVME_CLASS}/{name}"
         with reader.skip_errors():
             address = scan.drive_address(reader, directory)
-            if address and address not in bus.virtual and address not in bus.dead:
+            if address and _is_a_working_drive(reader, directory, address):
                 texts = reader.optional_texts(directory, ("model", "firmware_rev"), EXPECTED_ERRORS)
                 found.append(known(address=address, model=texts.get("model"), firmware=texts.get("firmware_rev")))
     return _by_address(found)
+
+
+def _is_a_working_drive(reader: HostReader, directory: str, address: str) -> bool:
+    """Reads the files again that the scan has read, because the worker skips a source whose own files are unchanged."""
+    function = f"{scan.PCI_BUS}/devices/{address}"
+    if scan.is_virtual(reader, function) or scan.is_dead_drive(reader, directory):
+        return False
+    return scan.is_suspended(reader, function) or scan.link_width(reader, function) != DEAD_LINK_WIDTH
 
 
 FEATURES = (

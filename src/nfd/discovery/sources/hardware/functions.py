@@ -14,6 +14,7 @@ from nfd.discovery.sources.hardware.scan import (
     Function,
     in_numeric_order,
     link_value,
+    link_width,
     new_scan,
 )
 from nfd.discovery.text import valid_utf8
@@ -124,7 +125,7 @@ class _Bus:
             widths = []
         for bridge in bridges:
             if bridge not in self._bridge_widths:
-                width = link_value(self._reader, f"{bridge}/current_link_width")
+                width = link_width(self._reader, bridge)
                 if width is None and not self._reader.exists(bridge):  # A snapshot of 0.1 has no bridges.
                     return None
                 self._bridge_widths[bridge] = width

@@ -10,6 +10,7 @@ from nfd.discovery.feature import Feature, Instances, Labels
 from nfd.discovery.reader import HostReader
 from nfd.discovery.text import label_safe
 from nfd.formats.names import label_value_problem
+from nfd.hardware.kinds import switch_of
 
 SWITCH_LABEL = f"{FEATURE_PREFIX}network-switch"
 
@@ -32,7 +33,7 @@ def switch_label_value(switches: Iterable[str]) -> str | None:
 
 
 def labels(reader: HostReader, found: Instances) -> Labels:
-    value = switch_label_value(neighbor.get("system") or neighbor.get("chassis", "") for neighbor in found)
+    value = switch_label_value(map(switch_of, found))
     return {SWITCH_LABEL: value} if value and reader.settings.hardware.lldp.enable else {}
 
 

@@ -1,4 +1,4 @@
-"""Finds the PCI functions that the source reports on. A pass does that once, for all of the source's features."""
+"""Finds the PCI functions that the source reports on. A pass does that once, for them and for their faults."""
 
 import errno
 import re
@@ -86,10 +86,10 @@ def _function(reader: HostReader, directory: str, address: str, class_code: str)
     real_directory = "sys/devices/" + (reader.link_target(directory) or "").rpartition("devices/")[2]
     path = PciPath.of(address, real_directory)
     bridge_directories = [real_directory.partition(f"/{bridge}/")[0] + f"/{bridge}" for bridge in path.bridges]
-    is_suspended = reader.optional_text(f"{directory}/power/runtime_status") == "suspended"
-    link_width = None if is_suspended else link_value(reader, f"{directory}/current_link_width")
+    is_asleep = is_suspended(reader, directory)
+    width = None if is_asleep else link_width(reader, directory)
     interfaces = _interfaces(reader, directory, model)
-    return Function(directory, model, path, bridge_directories, is_suspended, link_width, interfaces)
+    return Function(directory, model, path, bridge_directories, is_asleep, width, interfaces)
 
 
 def _id(reader: HostReader, path: str) -> str:
@@ -114,13 +114,16 @@ def _is_representor(reader: HostReader, interface: str) -> bool:
 
 
 def _dead_drives(reader: HostReader) -> Iterator[str]:
-    """Yields the addresses of the NVMe controllers that their driver has given up on. They stay bound to it."""
     with reader.skip_errors():
         for name in reader.entries(NVME_CLASS):
             directory = f"{NVME_CLASS}/{name}"
-            is_dead = reader.optional_text(f"{directory}/state", EXPECTED_ERRORS) == "dead"
-            if is_dead and (address := drive_address(reader, directory)):
+            if is_dead_drive(reader, directory) and (address := drive_address(reader, directory)):
                 yield address
+
+
+def is_dead_drive(reader: HostReader, directory: str) -> bool:
+    """Returns whether the driver has given up on an NVMe controller, which stays bound to it."""
+    return reader.optional_text(f"{directory}/state", EXPECTED_ERRORS) == "dead"
 
 
 def drive_address(reader: HostReader, directory: str) -> str | None:
@@ -143,6 +146,14 @@ def pci_address(reader: HostReader, directory: str) -> str | None:
 
 def is_virtual(reader: HostReader, directory: str) -> bool:
     return reader.link_target(f"{directory}/physfn") is not None
+
+
+def is_suspended(reader: HostReader, directory: str) -> bool:
+    return reader.optional_text(f"{directory}/power/runtime_status") == "suspended"
+
+
+def link_width(reader: HostReader, directory: str) -> str | None:
+    return link_value(reader, f"{directory}/current_link_width")
 
 
 def in_numeric_order(text: str) -> tuple[int, str]:
