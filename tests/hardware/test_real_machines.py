@@ -3,6 +3,7 @@
 import pytest
 
 from nfd.api.features import Instance
+from nfd.fleet.outliers import find_outliers
 from nfd.hardware.history import is_alarming
 from tests.hardware.trees import (
     BRIDGE,
@@ -174,6 +175,15 @@ def test_devices_whose_paths_differ_only_in_a_bus_are_told_apart(features):
     assert told(features(A_GPU, twin), features(twin)) == [f"lost the {H100}"]
 
 
+def test_hyper_v_gives_equal_guests_other_domains(features):
+    def guest(*domains):
+        return features(*(device(f"{domain}:00:00.0", GPU, "nvidia") for domain in domains))
+
+    assert told(guest("a8c3", "0b11"), guest("77f0", "e001")) == differences(guest("a8c3"), guest("77f0")) == []
+    assert told(guest("0001", "0002"), guest("0002")) == ["lost the NVIDIA GPU 10de:2330 at 0001:00:00.0"]
+    assert find_outliers([machine_with(domain, guest(domain)) for domain in ("a8c3", "0b11", "77f0")]) == []
+
+
 def test_an_outlier_has_its_own_address(features):
     usual = features(device("00:1c.0 02:00.0", GPU, "nvidia"))
     assert odd(usual, features(device("00:1c.0 01:00.0", GPU))) == [(f"driver of the {H100}", "none")]
@@ -277,6 +287,11 @@ def test_the_upgrade_of_a_worker_is_no_change(features):
     earlier.instances["hardware.pci"].elements.append(Instance(listed))
     earlier.instances["hardware.nvme"].elements.append(Instance({"address": "0000:03:00.1", "model": "Quick 4TB"}))
     assert told(earlier, now, earlier) == []
+
+
+def test_the_upgrade_does_not_lose_a_drive_that_was_dead_already(features):
+    earlier = as_in_the_first_release(features(DELIVERY))
+    assert told(earlier, features(DELIVERY, drive(THIRD, "nvme0", state="dead"))) == []
 
 
 def test_a_pool_in_the_middle_of_an_upgrade(features):

@@ -11,7 +11,9 @@ import msgspec
 from nfd.api.features import Features
 from nfd.formats.errors import FormatError, printable
 from nfd.hardware.changes import Change, compare
-from nfd.hardware.identity import FAULT, NEIGHBOR, is_in_the_same_place
+from nfd.hardware.faults import UNRESPONSIVE
+from nfd.hardware.identity import FAULT, NEIGHBOR, NVME, is_in_the_same_place
+from nfd.hardware.inventory import Inventory
 from nfd.hardware.names import describe_changes
 from nfd.rules.feature import lookup_in
 
@@ -58,13 +60,23 @@ def extend(entries: Sequence[Entry], old: Features, new: Features, now: datetime
     shared = _names(old) & _names(new)
     recorded = (name for name in shared if name.startswith("hardware.") or name in _RECORDED)
     compared = compare(lookup_in(old), lookup_in(new), recorded)
-    changes = [news for change in compared if (news := _as_news(change, entries))]
+    unnoticed = _dead_before_the_upgrade(old, new)
+    changes = [news for change in compared if change.id not in unnoticed and (news := _as_news(change, entries))]
     # If there are more than fit, whole devices matter most.
     changes.sort(key=lambda change: change.element is None)
     kept = [*entries, *(_entry(change, now) for change in changes[-MAX_ENTRIES:])]
     while len(kept) > MAX_ENTRIES or len(msgspec.json.encode(kept)) > MAX_BYTES:
         del kept[_first_to_go(kept)]
     return kept
+
+
+def _dead_before_the_upgrade(old: Features, new: Features) -> set[str]:
+    """Returns the addresses of dead drives that the stored object lists because the worker of 0.1 could not tell."""
+    if FAULT in old.instances:
+        return set()
+    drives = {drive.get("address") for drive in Inventory(lookup_in(old)).instances(NVME)}
+    faults = Inventory(lookup_in(new)).instances(FAULT)
+    return {fault["address"] for fault in faults if fault.get("kind") == UNRESPONSIVE and fault["address"] in drives}
 
 
 def _as_news(change: Change, entries: Sequence[Entry]) -> Change | None:

@@ -4,6 +4,7 @@ Bus numbers shift when a card is added or gone, and interfaces are named in many
 its `path` of bridges, and only shown by its address. Where a worker publishes no path, the address has to do.
 """
 
+import re
 from collections import defaultdict, deque
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
@@ -26,7 +27,9 @@ IDENTITY = "class", "vendor", "device", "model", "name", "port", "slot", "path"
 """The elements that say which device an instance is, as opposed to the state that it is in."""
 LINK_ELEMENTS = "link_width", "max_link_width", "link_speed", "max_link_speed", "path_width"
 
-_NAMES_AND_NUMBERS = "address", "path", "name", "interface", "nearest_nic"
+_NAMES_AND_NUMBERS = "address", "path", "pcie_root", "name", "interface", "nearest_nic"
+# Hyper-V gives each device a PCI domain of its own, and a guest has other domains than its twin, or after a move.
+_ALONE_IN_ITS_DOMAIN = re.compile(r"pci(?!0000)[0-9a-f]{4}:00/([^/]+)")
 _PART_OF_A_FUNCTION = {FAULT: "kind", NEIGHBOR: ""}  # Otherwise the port. That of a neighbour is the switch's.
 _IDENTITY_OF = {FAULT: ("kind", "severity"), NEIGHBOR: ("interface", "path")}
 
@@ -90,9 +93,13 @@ def pair(feature: str, old: Sequence[Element], new: Sequence[Element]) -> list[P
     def by_id(instance: Element) -> Hashable:
         return (id_of(instance), _part(feature, instance)) if id_of(instance) else (frozenset(instance.items()),)
 
+    def by_model_in_any_domain(instance: Element) -> Hashable:
+        alone = _ALONE_IN_ITS_DOMAIN.fullmatch(path_of(feature, instance) or "")
+        return alone and (alone[1], _part(feature, instance), instance.get("vendor"), instance.get("device"))
+
     partners: dict[int, Element] = {}
     unpaired = dict(enumerate(new))
-    keys: list[Callable[[Element], Hashable]] = [by_path_and_name, by_path, by_id]
+    keys: list[Callable[[Element], Hashable]] = [by_path_and_name, by_path, by_id, by_model_in_any_domain]
     for key in keys:
         waiting: dict[Hashable, deque[int]] = defaultdict(deque)
         for position, instance in unpaired.items():
@@ -100,7 +107,7 @@ def pair(feature: str, old: Sequence[Element], new: Sequence[Element]) -> list[P
                 waiting[found].append(position)
         for position, instance in enumerate(old):
             candidates = None if position in partners else waiting.get(key(instance))
-            if candidates and not _has_only_its_address(feature, instance, unpaired[candidates[0]]):
+            if candidates and not (key is by_id and _has_only_its_address(feature, instance, unpaired[candidates[0]])):
                 partners[position] = unpaired.pop(candidates.popleft())
     pairs: list[Pair] = [(instance, partners.get(position)) for position, instance in enumerate(old)]
     return [*pairs, *((None, instance) for instance in unpaired.values())]
