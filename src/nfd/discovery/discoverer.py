@@ -49,7 +49,9 @@ class Discoverer:
         self._settings = settings
         self._memory: dict[str, object] = {}
         self._custom = CustomSource(settings.sources.custom)
-        self.features = [each for name in select_sources(settings.feature_sources, SOURCES) for each in SOURCES[name]]
+        self.features = [
+            feature for name in select_sources(settings.feature_sources, SOURCES) for feature in SOURCES[name]
+        ]
         self._label_sources = select_sources(settings.label_sources, LABEL_SOURCES)
         self._unknown_sources = [
             *_unknown_sources("featureSources", settings.feature_sources, SOURCES),
@@ -66,17 +68,23 @@ class Discoverer:
 
     def combine(self, results: Sequence[FeatureResult]) -> DiscoveryResult:
         features = _to_features(results)
-        failed = {each.source: each.errors[-1] for each in results if each.kind and each.errors and each.value is None}
+        absent = [result for result in results if result.kind and result.value is None]
+        failed = {result.source: result.errors[-1] for result in absent if result.errors}
         results = [*results, FeatureResult("fake", None, labels=self._settings.sources.fake.labels)]
         labels, dropped = self._labels(results)
-        reported = [DiscoveryProblem(each.source, text) for each in results for text in each.errors + each.warnings]
+        reported = [
+            DiscoveryProblem(result.source, text) for result in results for text in result.errors + result.warnings
+        ]
         problems = list(dict.fromkeys(self._unknown_sources + reported + dropped))
         return DiscoveryResult(features, labels, problems, failed)
 
     def _labels(self, results: list[FeatureResult]) -> tuple[Labels, list[DiscoveryProblem]]:
-        labels, dropped, pattern = {}, [], self._settings.label_pattern
+        labels = {}
+        dropped = []
+        pattern = self._settings.label_pattern
         for source in self._label_sources:
-            for name, value in (pair for each in results if each.source == source for pair in each.labels.items()):
+            given = [label for result in results if result.source == source for label in result.labels.items()]
+            for name, value in given:
                 if "/" not in name and source not in USER_SOURCES:
                     name = f"{FEATURE_PREFIX}{source}-{name}"
                 if problem := label_problem(name, value):
@@ -88,13 +96,15 @@ class Discoverer:
 
 def _to_features(results: Iterable[FeatureResult]) -> Features:
     features = Features()
-    for result in (each for each in results if each.value is not None):
+    for result in results:
+        if result.value is None:
+            continue
         if result.kind == "flag":
             features.flags[result.feature] = FlagSet(dict.fromkeys(sorted(result.value), Nil()))
         elif result.kind == "attribute":
             features.attributes[result.feature] = AttributeSet(result.value)
         else:
-            features.instances[result.feature] = InstanceSet([Instance(each) for each in result.value])
+            features.instances[result.feature] = InstanceSet([Instance(elements) for elements in result.value])
     return features
 
 

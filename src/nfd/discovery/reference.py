@@ -43,12 +43,12 @@ def _element_rows(feature: Feature) -> Iterator[tuple[str, str, str, str]]:
     if (feature.name, feature.kind) == ("cpu.cpuid", "flag"):
         about, elements = f"{about} [The flags](#cpu-flags) are listed below.", []
     elif feature.unlisted:
-        if examples := [each.name for each in elements if not each.about]:
+        if examples := [element.name for element in elements if not element.about]:
             about += f" Examples are {_code(examples)}."
-        elements = [*(each for each in elements if each.about), feature.unlisted]
+        elements = [*(element for element in elements if element.about), feature.unlisted]
     yield f"**`{feature.name}`** ({feature.kind})", "", "", about
-    for each in elements:
-        yield "", f"`{each.name}`", _values(each), each.about
+    for element in elements:
+        yield "", f"`{element.name}`", _values(element), element.about
 
 
 def _label_rows(feature: Feature) -> list[tuple[str, str, str]]:

@@ -28,7 +28,7 @@ def read_machines(cluster: ClusterReader, master: ClusterMaster, selector: str) 
     except KindMissing:
         if selector:
             raise
-        names = {each.labels.get(NODE_NAME_LABEL, "") for each in cluster.metadata(NODE_FEATURES)}
+        names = {metadata.labels.get(NODE_NAME_LABEL, "") for metadata in cluster.metadata(NODE_FEATURES)}
         machines = _machines(map(ObjectMeta, sorted(names - {""})), master)
     if selector and not machines:
         raise UserError(f"no Node matches {quote(selector)} in {cluster.name}")
@@ -50,11 +50,11 @@ def _machines(nodes: Iterable[ObjectMeta], master: ClusterMaster) -> list[Machin
 def read_zones(cluster: ClusterReader) -> dict[str, dict[str, ZoneUsage]]:
     """Returns the usage of NUMA zones, by node and zone. Raises Unavailable."""
     zones = {}
-    for each in cluster.objects(TOPOLOGIES, NodeResourceTopology):
+    for topology in cluster.objects(TOPOLOGIES, NodeResourceTopology):
         try:
-            zones[each.metadata.name] = {zone.name: _usage(zone) for zone in each.zones if zone.type == "Node"}
+            zones[topology.metadata.name] = {zone.name: _usage(zone) for zone in topology.zones if zone.type == "Node"}
         except FormatError as error:
-            raise InputError(cluster.name, f"the NodeResourceTopology {each.metadata.name}: {error}") from None
+            raise InputError(cluster.name, f"the NodeResourceTopology {topology.metadata.name}: {error}") from None
     return zones
 
 
@@ -62,7 +62,7 @@ def _usage(zone: Zone) -> ZoneUsage:
     def number(quantity: str | int) -> float:
         return float(min(parse_quantity(str(quantity)), Fraction(2**63)))
 
-    return {each.name: (number(each.available), number(each.allocatable)) for each in zone.resources}
+    return {resource.name: (number(resource.available), number(resource.allocatable)) for resource in zone.resources}
 
 
 class FleetHistory(NamedTuple):

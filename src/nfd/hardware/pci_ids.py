@@ -32,7 +32,7 @@ def _search(path: str | None, vendor: str, device: str) -> tuple[str, str]:
 
 
 def _read(path: str | None) -> bytes:
-    for candidate in [path] if path else [each + suffix for each in _PATHS for suffix in ("", ".gz")]:
+    for candidate in [path] if path else [usual + suffix for usual in _PATHS for suffix in ("", ".gz")]:
         try:
             content = Path(candidate).read_bytes()
             return gzip.decompress(content) if candidate.endswith(".gz") else content

@@ -43,7 +43,9 @@ class CustomSource:
             for place, rule in loaded.rules:
                 result = rule.run(scope)
                 problems = [result.error, *(label_problem(*label) for label in result.labels.items())]
-                reader.warnings += [f"{place}: rule {quote(rule.source.name)}: {each}" for each in problems if each]
+                reader.warnings += [
+                    f"{place}: rule {quote(rule.source.name)}: {problem}" for problem in problems if problem
+                ]
                 labels |= result.labels
         return FeatureResult(
             "custom",

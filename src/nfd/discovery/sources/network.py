@@ -42,7 +42,7 @@ def virtual(reader: HostReader) -> Instances:
 
 def labels(reader: HostReader, found: Instances) -> Labels:
     counts = {"sriov.capable": "sriov_totalvfs", "sriov.configured": "sriov_numvfs"}
-    return true_if({label: any(is_positive(each.get(count)) for each in found) for label, count in counts.items()})
+    return true_if({label: any(is_positive(port.get(count)) for port in found) for label, count in counts.items()})
 
 
 _STATES = "up", "down", "unknown", "dormant", "lowerlayerdown", "notpresent", "testing"

@@ -29,7 +29,7 @@ def _instances(reader: HostReader, directory: str) -> Instances:
     if device.get("class") != _CLASS_BY_INTERFACE:
         return [device]
     classes = (_interface_class(reader, f"{directory}/{name}") for name in reader.entries(directory))
-    return [device | {"class": each} for each in classes if each is not None]
+    return [device | {"class": code} for code in classes if code is not None]
 
 
 def _interface_class(reader: HostReader, directory: str) -> str | None:
