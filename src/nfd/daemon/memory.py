@@ -1,10 +1,7 @@
 """Keeps a daemon's memory small and steady."""
 
 import asyncio
-import contextlib
 import ctypes
-import os
-from collections.abc import Iterator
 
 _TRIM_SECONDS = 2
 
@@ -20,17 +17,3 @@ async def trim_heap_forever() -> None:
     while trim:
         await asyncio.sleep(_TRIM_SECONDS)
         trim(0)
-
-
-@contextlib.contextmanager
-def without_system_certificates() -> Iterator[None]:
-    """Hides the system's CAs from aiohttp's import, which would load them into TLS contexts that pynfd never uses."""
-    original = os.environ.get("SSL_CERT_FILE")
-    os.environ["SSL_CERT_FILE"] = os.devnull
-    try:
-        yield
-    finally:
-        if original is None:
-            del os.environ["SSL_CERT_FILE"]
-        else:
-            os.environ["SSL_CERT_FILE"] = original

@@ -10,16 +10,13 @@ import socket
 import time
 from collections.abc import Awaitable, Callable
 
+from aiohttp import web
 from prometheus_client import CollectorRegistry, Gauge, disable_created_metrics, generate_latest
 
 from nfd import VERSION
 from nfd.daemon import log
-from nfd.daemon.memory import without_system_certificates
 from nfd.daemon.readiness import Readiness
 from nfd.formats.errors import UserError
-
-with without_system_certificates():  # That saves 2 MB in each daemon.
-    from aiohttp import web
 
 _IDLE_SECONDS = 10
 _METRICS_TYPE = "text/plain; version=0.0.4; charset=utf-8"
