@@ -45,12 +45,13 @@ class NetworkNamespace:
         self.ip(f"link set {interface} up")
         other.ip(f"link set {port} up")
 
-    def announce(self, action: str, subsystem: str, path: str) -> None:
-        """Has the kernel broadcast a device's event, in this namespace alone."""
-        body = f"{action}@{path}\0ACTION={action}\0DEVPATH={path}\0SUBSYSTEM={subsystem}\0".encode()
-        header = struct.pack("IHHII", 16 + len(body), _NLMSG_MIN_TYPE, _NLM_F_REQUEST, 0, 0)
-        with self.run(lambda: socket.socket(socket.AF_NETLINK, socket.SOCK_DGRAM, _NETLINK_KOBJECT_UEVENT)) as kernel:
-            kernel.sendto(header + body, (0, 0))
+
+def announce(action: str, subsystem: str, path: str) -> None:
+    """Has the kernel broadcast a device's event. Run it in a NetworkNamespace, which alone will hear it."""
+    body = f"{action}@{path}\0ACTION={action}\0DEVPATH={path}\0SUBSYSTEM={subsystem}\0".encode()
+    header = struct.pack("IHHII", 16 + len(body), _NLMSG_MIN_TYPE, _NLM_F_REQUEST, 0, 0)
+    with socket.socket(socket.AF_NETLINK, socket.SOCK_DGRAM, _NETLINK_KOBJECT_UEVENT) as kernel:
+        kernel.sendto(header + body, (0, 0))
 
 
 def _unshare() -> None:

@@ -14,7 +14,7 @@ import pytest
 
 from lab.cluster import NAMESPACE
 from lab.control_plane import wait_for
-from lab.network import NetworkNamespace
+from lab.network import NetworkNamespace, announce
 from nfd.api import names
 from nfd.discovery.sources.hardware.neighbors import SWITCH_LABEL, switch_label_value
 from tests.e2e.proxy import Proxy
@@ -114,7 +114,7 @@ def test_a_device_event_starts_a_pass_without_any_capability(node):
     accelerator = f"{names.FEATURE_PREFIX}pci-1200_1da3.present"
     assert accelerator in node.labels()
     shutil.rmtree(node.root / "sys/bus/pci/devices/0000:db:00.0")
-    node.network.announce("remove", "pci", "/devices/pci0000:db/0000:db:00.0")
+    node.network.run(lambda: announce("remove", "pci", "/devices/pci0000:db/0000:db:00.0"))
     wait_for(lambda: accelerator not in node.labels(), 60, "the loss")
 
 

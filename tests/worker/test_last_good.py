@@ -335,6 +335,7 @@ def test_a_read_that_does_not_return_is_a_failure_of_its_feature(node, path, lab
         return read(self, name, *limit)
 
     monkeypatch.setattr(LocalFiles, "read", blocking_read)
+    (node.root / path).touch()  # An id of a device is read only after a change.
     node.reads.seconds = 0.5
     assert node.labels(at=0) == node.at_first
     assert "did not finish within 0.5 s" in caplog.text

@@ -43,7 +43,7 @@ class Mask(enum.IntEnum):
     DONT_FOLLOW = 0x2000000
 
 
-_CHANGES = Mask.CREATE | Mask.MODIFY | Mask.CLOSE_WRITE | Mask.ATTRIB | Mask.DELETE | Mask.MOVE
+CHANGES = Mask.CREATE | Mask.MODIFY | Mask.CLOSE_WRITE | Mask.ATTRIB | Mask.DELETE | Mask.MOVE
 _WATCH_ENDED = Mask.DELETE_SELF | Mask.MOVE_SELF | Mask.IGNORED | Mask.UNMOUNT
 
 
@@ -98,7 +98,7 @@ async def watch_directory(path: Path, on_change: Callable[[], object], names: Co
         try:
             if path.exists():
                 with contextlib.closing(Inotify()) as inotify:
-                    inotify.add_watch(path, _CHANGES | Mask.DELETE_SELF | Mask.MOVE_SELF | Mask.ONLYDIR)
+                    inotify.add_watch(path, CHANGES | Mask.DELETE_SELF | Mask.MOVE_SELF | Mask.ONLYDIR)
                     errors.end(path)
                     on_change()
                     await _forward_events(inotify, on_change, names)

@@ -58,13 +58,14 @@ class Discoverer:
             *_unknown_sources("labelSources", settings.label_sources, LABEL_SOURCES),
         ]
 
-    def read(self, feature: Feature, last_value: object = None) -> FeatureResult:
-        return read_feature(feature, HostReader(self._host, self._settings.sources, last_value, self._memory))
+    def read(self, feature: Feature, last_value: object = None, host: Host | None = None) -> FeatureResult:
+        """`host` is another view of the same host, such as one that records what is read."""
+        return read_feature(feature, HostReader(host or self._host, self._settings.sources, last_value, self._memory))
 
-    def run_custom_rules(self, results: Iterable[FeatureResult]) -> FeatureResult:
+    def run_custom_rules(self, results: Iterable[FeatureResult], host: Host | None = None) -> FeatureResult:
         if "custom" not in self._label_sources:
             return FeatureResult("custom", None)
-        return self._custom.read(HostReader(self._host, self._settings.sources), _to_features(results))
+        return self._custom.read(HostReader(host or self._host, self._settings.sources), _to_features(results))
 
     def combine(self, results: Sequence[FeatureResult]) -> DiscoveryResult:
         features = _to_features(results)

@@ -31,7 +31,10 @@ class HostReader:
         self.host = host
         self.settings = settings
         self.memory = {} if memory is None else memory
-        """What a source keeps from one read to the next, for as long as the process lives."""
+        """What a source keeps from one read to the next, for as long as the process lives.
+
+        The worker skips a source whose files are as they were, unless it looks at the host's clock.
+        """
         self.last_value = last_value
         """The feature's value in the worker's previous pass, for elements that may not be read now."""
         self.errors: list[str] = []

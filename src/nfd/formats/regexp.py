@@ -3,24 +3,24 @@
 import re
 from typing import Any
 
-import re2
-
 from nfd.formats.errors import FormatError, printable, quote
 
 Regexp = Any  # re2 ships no types; its patterns have the methods of re.Pattern.
 
-_OPTIONS = re2.Options()
-_OPTIONS.log_errors = False
 _ESCAPE = re.compile(r"\\Q.*?(?:\\E|$)|\\.", re.DOTALL)
 _REPEAT = re.compile(r"\{([0-9]{1,4})(?:,([0-9]{0,4}))?\}")
 _LARGEST_PROGRAM = 1_000_000  # RE2 gives up on a larger one.
 
 
 def compile_regexp(pattern: str) -> Regexp:
+    import re2  # Imported late: it takes 2.6 MB, and most workers compile no pattern.
+
+    options = re2.Options()
+    options.log_errors = False
     try:
         if r"\C" in _ESCAPE.findall(pattern):
             raise re2.error(rb"invalid escape sequence: \C")  # The one construct that RE2 has and Go lacks.
-        return re2.compile(pattern, _OPTIONS)
+        return re2.compile(pattern, options)
     except re2.error as error:
         cause = printable(error.args[0].decode(errors="replace")[:200])
     except UnicodeError:

@@ -4,12 +4,13 @@ import contextlib
 import dataclasses
 import math
 import time
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
 from prometheus_client import CollectorRegistry, Histogram
 
+from nfd.api.rules import GroupRule
 from nfd.api.shared import References
 from nfd.daemon import log
 from nfd.daemon.readiness import Readiness
@@ -25,10 +26,11 @@ from nfd.worker import kernel_config, stored
 from nfd.worker.assembly import SpecAssembler
 from nfd.worker.last_good import LastGoodCache, LastGoodResults
 from nfd.worker.last_good_files import LastGoodFiles
+from nfd.worker.memo import ResultMemos
 from nfd.worker.open_files import OpenFiles
 from nfd.worker.publication import Publication
 from nfd.worker.schedule import EVERYTHING
-from nfd.worker.timed_reads import TimedReads, in_daemon_thread
+from nfd.worker.timed_reads import TimedReads
 
 _CUSTOM: FeatureKey = "custom", None
 _UNREADY_AFTER_SECONDS = 300
@@ -74,14 +76,17 @@ class DiscoveryRunner:
         files = LastGoodFiles(host.files, self._cache, OpenFiles(self.directory) if self.directory else None)
         self.host = dataclasses.replace(host, files=files)
         self._discoverer = Discoverer(self.host, config.discovery)
+        self._memos = ResultMemos(self.host, host.files if isinstance(host.files, LocalFiles) else None, clock)
         self._kernel_config = kernel_config.KernelConfigKeeper(self._discoverer)
         self._assembler = SpecAssembler(self._discoverer, config.core.no_publish_features)
         self.sysfs = _SysfsMount(host.files)
 
         self._results: dict[FeatureKey, FeatureResult] = {}
         self._suppliers: dict[FeatureKey, Callable[[], FeatureResult]] = {}
-        self._stored: Publication | None = None
+        self._stored_settings: str | None = None
         self._latest: Publication | None = None
+        self._digest = ""
+        self._digested_rules: Sequence[GroupRule] | None = None
         self._is_sysfs_lost = False
         self._unreadable: set[str] = set()
         self._retry_at = math.inf
@@ -101,7 +106,8 @@ class DiscoveryRunner:
         self._last_good.seed(results)
         self._kernel_config.seed(results, is_referenced=kernel_config.FEATURE in publication.unresolved)
         self.sysfs.had_content = stored.has_devices(publication.spec)
-        self._stored = self._latest = publication
+        self._stored_settings = publication.settings
+        self._latest = publication
 
     def stored_result(self, feature: Feature) -> FeatureResult | None:
         """Returns the feature and its labels as the stored object has them. Call it before the first pass."""
@@ -127,9 +133,8 @@ class DiscoveryRunner:
         results.append(custom)
         self._report_failures(is_full_pass=EVERYTHING in prefixes)
 
-        # In a thread, because a large features.d takes seconds, and /healthz must not wait for that.
-        spec = await in_daemon_thread(partial(self._assembler.assemble, results))
-        settings = settings_digest(self._config, custom.drop_in_rules)
+        spec = await self._assembler.assemble(results)
+        settings = self._settings_digest(custom.drop_in_rules)
         if self._is_sysfs_lost and (self._latest is None or self._latest.settings != settings):
             return self._latest  # Other settings may take something out, so they wait for the mount.
         if self._has_labels_of_other_settings(results, settings):
@@ -138,11 +143,17 @@ class DiscoveryRunner:
         self._latest = Publication(spec, settings, self._still_unresolved())
         return self._latest
 
+    def _settings_digest(self, drop_in_rules: Sequence[GroupRule]) -> str:
+        if drop_in_rules != self._digested_rules:  # Making it compiles the configured rules.
+            self._digest = settings_digest(self._config, drop_in_rules)
+            self._digested_rules = drop_in_rules
+        return self._digest
+
     def _read(self, feature: Feature) -> FeatureResult:
         if supplier := self._suppliers.get(feature.key):
             return supplier()
         last = self._last_good.last(feature.key)
-        result = self._discoverer.read(feature, last.value if last else None)
+        result = self._memos.result(feature.key, partial(self._discoverer.read, feature, last.value if last else None))
         return self._kernel_config.or_kept(feature, result) if feature.name == kernel_config.FEATURE else result
 
     async def _run_full(
@@ -150,6 +161,7 @@ class DiscoveryRunner:
     ) -> dict[FeatureKey, FeatureResult]:
         start = time.monotonic()
         was_lost = self.sysfs.is_lost()
+        self._memos.start_pass()
         results = await self._run(reads)
         uses_sysfs = any(result.uses_sysfs for result in results.values())
         self._is_sysfs_lost = uses_sysfs and (was_lost or self.sysfs.is_lost())
@@ -159,7 +171,8 @@ class DiscoveryRunner:
         return results
 
     async def _run_custom_rules(self, results: list[FeatureResult]) -> FeatureResult:
-        finished = await self._run({_CUSTOM: partial(self._discoverer.run_custom_rules, results)})
+        run_rules = partial(self._discoverer.run_custom_rules, list(results))
+        finished = await self._run({_CUSTOM: partial(self._memos.result, _CUSTOM, run_rules, list(results))})
         only_labels_stand_in = any(result.value is None and result.labels for result in results)
         if only_labels_stand_in or self._still_unresolved():  # The rules have not seen a feature that the host has.
             return self._last_good.with_last_labels(finished[_CUSTOM])
@@ -195,7 +208,7 @@ class DiscoveryRunner:
             self._retry_at = self._clock() + _RETRY_SECONDS if unreadable or self._is_sysfs_lost else math.inf
 
     def _has_labels_of_other_settings(self, results: list[FeatureResult], settings: str) -> bool:
-        if self._stored is None or self._stored.settings == settings:
+        if self._stored_settings in (None, settings):
             return False
         return any(result.labels and self._last_good.is_from_stored(result.key) for result in results)
 

@@ -21,7 +21,7 @@ from nfd.formats.errors import FormatError
 from nfd.hardware import history
 from nfd.kube.client import Client
 from nfd.kube.errors import ApiError
-from nfd.worker.reads import read_metadata
+from nfd.worker.reads import METADATA_ONLY, read_metadata
 
 # An API server that has lost etcd goes on answering from its cache, so the object is read from etcd this often.
 CONFIRM_SECONDS = 3600.0
@@ -108,12 +108,16 @@ class Publisher:
                 if is_outdated:
                     await self._replace(head, last.spec, spec)
                 return
-        stored = await self._client.get(self._path) or await self._create(spec)
+        if stored := await self._client.get(self._path):
+            stored_spec = msgspec.json.decode(stored, type=NodeFeature).spec
+        else:
+            stored = await self._create(spec)
+            stored_spec = spec
         self._confirmed_at = now
-        if self._is_up_to_date(stored, spec):
+        if stored_spec == spec and self._has_desired_metadata(stored, spec):
             self._remember(stored, spec)
         else:
-            await self._replace(stored, msgspec.json.decode(stored, type=NodeFeature).spec, spec)
+            await self._replace(stored, stored_spec, spec)
 
     async def _seems_unchanged(self, version: tuple[str, str], now: float) -> bool:
         """Asks the API server's cache, which may be old. So it can put off a write, and never leads to one."""
@@ -122,15 +126,14 @@ class Publisher:
         head = await read_metadata(self._client, self._path, from_cache=True)
         return head is not None and _version(head) == version
 
-    def _is_up_to_date(self, stored: bytes, spec: NodeFeatureSpec) -> bool:
+    def _has_desired_metadata(self, stored: bytes, spec: NodeFeatureSpec) -> bool:
         managed_fields = msgspec.json.decode(stored, type=_RawMetadata).metadata.get("managedFields", b"")
         metadata = msgspec.json.decode(stored, type=PartialObjectMetadata).metadata
         stored_history = metadata.annotations.pop(names.HISTORY_ANNOTATION, None)
         return (
             _is_valid(stored_history)
-            and len(managed_fields) <= _TOLERATED_SHARE_OF_MANAGED_FIELDS * len(stored)
+            and len(managed_fields) <= _TOLERATED_SHARE_OF_MANAGED_FIELDS * len(msgspec.json.encode(spec))
             and msgspec.structs.replace(metadata, uid="", resource_version="") == self._metadata
-            and msgspec.json.decode(stored, type=NodeFeature).spec == spec
         )
 
     async def _create(self, spec: NodeFeatureSpec) -> bytes:
@@ -162,11 +165,12 @@ class Publisher:
         return self._metadata.annotations | ({names.HISTORY_ANNOTATION: history.encode(entries)} if entries else {})
 
     async def _send(self, method: str, path: str, metadata: object, spec: NodeFeatureSpec) -> bytes:
+        """Returns the metadata of the object as it was stored."""
         body = {"apiVersion": names.API_VERSION, "kind": NodeFeature.__name__, "metadata": metadata, "spec": spec}
         content = msgspec.json.encode(body)
         if log.enabled(4):
             log.verbose(4, "writing the NodeFeature", object=msgspec.json.decode(content))
-        return await self._client.request(method, path, content)
+        return await self._client.request(method, path, content, accept=METADATA_ONLY)
 
     def _remember(self, stored: bytes, spec: NodeFeatureSpec) -> None:
         self._published = _Published(_version(stored), spec, _history_of(stored), self._metadata)

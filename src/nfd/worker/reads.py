@@ -3,7 +3,7 @@
 from nfd.kube.client import Client, metadata_only
 from nfd.kube.errors import NotFound
 
-_METADATA = metadata_only("PartialObjectMetadata")
+METADATA_ONLY = metadata_only("PartialObjectMetadata")
 
 
 async def read_metadata(client: Client, path: str, *, from_cache: bool = False) -> bytes | None:
@@ -13,6 +13,6 @@ async def read_metadata(client: Client, path: str, *, from_cache: bool = False) 
     """
     params = {"resourceVersion": "0"} if from_cache else None
     try:
-        return await client.request("GET", path, params=params, accept=_METADATA)
+        return await client.request("GET", path, params=params, accept=METADATA_ONLY)
     except NotFound:
         return None

@@ -69,9 +69,10 @@ def _parse_config(content: bytes, compressed: bool) -> _KernelConfig:
         content = gzip.GzipFile(fileobj=io.BytesIO(content)).read(MAX_FILE_BYTES + 1)
         if len(content) > MAX_FILE_BYTES:
             raise OSError(f"it has more than {MAX_FILE_BYTES} bytes")
-    written = {found[1]: found[2] for found in re.finditer(r"^CONFIG_([^=\n]*)=(.*)", decode(content), re.MULTILINE)}
-    options = {name: value.strip('"') for name, value in written.items()}
-    return _KernelConfig(options, frozenset(name for name, value in options.items() if value != written[name]))
+    options = {found[1]: found[2] for found in re.finditer(r"^CONFIG_([^=\n]*)=(.*)", decode(content), re.MULTILINE)}
+    unquoted = {name: value.strip('"') for name, value in options.items() if value != value.strip('"')}
+    options.update(unquoted)
+    return _KernelConfig(options, frozenset(unquoted))
 
 
 def config(reader: HostReader) -> Attributes | None:
