@@ -7,6 +7,8 @@ import pytest
 import yaml
 
 from lab.programs import program
+from nfd.discovery.worker_config import load_config
+from nfd.formats.yaml import parse
 from tests.manifests import CHART, DEPLOYMENT, WITH_UPDATER, attempt, chart, container, load, of_kind, one, pod, rights
 
 PRODUCTION = yaml.safe_load((DEPLOYMENT.parent / "examples/production-values.yaml").read_text())
@@ -41,6 +43,7 @@ def test_only_what_the_cluster_knows_is_rendered(version, has_policy, evicts_unh
     ("values", "flags", "reads_nodes"),
     [
         ({"ownerRefs": ["pod", "ds"]}, ["-owner-refs=pod,ds"], False),
+        ({"rbac": {"create": False}}, ["-owner-refs=pod,ds"], False),
         ({"config": {"core": None}}, ["-owner-refs=pod,ds,node"], True),
         ({"config": {"core": {"ownerRefs": ["node"]}}}, [], True),
         ({"config": {"Core": {"ownerrefs": []}}}, [], False),
@@ -109,6 +112,12 @@ def test_lldp_gives_the_worker_the_hosts_network_and_one_capability():
     assert worker_config(values) == {
         "sources": sources | {"hardware": {"lldp": {"enable": True, "interfaces": ["eth*"]}}}
     }
+
+
+def test_the_worker_understands_the_charts_switches():
+    objects = chart({"worker": LLDP | {"shareFeatures": True}})
+    config = load_config(parse(one(objects, "ConfigMap", "worker-conf")["data"]["nfd-worker.conf"].encode(), "conf"))
+    assert config.sources.hardware.lldp.enable and config.core.share_features
 
 
 @pytest.mark.parametrize(("given", "port"), [({}, 18473), ({"port": 9090}, 9090)])

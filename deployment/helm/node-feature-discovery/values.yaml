@@ -108,6 +108,7 @@ worker:
   config: null
   # The owners of a node's NodeFeature, which goes when they all have: any of pod, ds and node.
   # null means core.ownerRefs of the config, or else all three, so that the history lasts as long as the Node.
+  # node needs `get` on Nodes, so with rbac.create: false it has to be asked for.
   ownerRefs: null
   # An admission policy that lets each worker write only its own node's NodeFeature.
   # null means on from Kubernetes 1.30, unless nfd-gc shares the worker's service account.

@@ -16,7 +16,8 @@ The daemons read their config's keys in any case, so those are looked up in a co
 {{- $_ := set .worker "ownerRefs" $configured }}
 {{- $_ := set .worker "hasOwnersInConfig" true }}
 {{- else if kindIs "invalid" $given }}
-{{- $_ := set .worker "ownerRefs" (list "pod" "ds" "node") }}
+{{- /* A role that is not ours may lack the right to read the Node, and the worker would then publish nothing. */}}
+{{- $_ := set .worker "ownerRefs" (.worker.rbac.create | ternary (list "pod" "ds" "node") (list "pod" "ds")) }}
 {{- end }}
 {{- end }}
 
