@@ -236,5 +236,5 @@ def test_fit_reads_what_the_updater_wrote(updater):
         updater.cluster.kubeconfig(),
     ]
     assert json.loads(subprocess.check_output(command))["nodes"] == [
-        {"node": "worker-0", "fits": True, "reason": 'container "app" in node-1', "caveats": []}
+        {"node": "worker-0", "fits": True, "reason": 'container "app" in node-1', "caveats": [], "admitted": True}
     ]
