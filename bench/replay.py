@@ -23,9 +23,10 @@ from bench.process import memory_mb
 from lab.cluster import NAMESPACE
 from lab.merge_patch import merge_patch
 from nfd.api import names
+from nfd.daemon.readiness import Readiness
 from nfd.engine.config import MasterSettings
 from nfd.kube.client import Client
-from nfd.master import group_reconciler
+from nfd.master import group_controller
 from nfd.master.main import tune_garbage_collector
 from nfd.master.manager import Manager
 from nfd.master.metrics import Metrics
@@ -40,7 +41,7 @@ class Replay(Client):
     def __init__(
         self, nodes: int, rule_objects: int = 10, groups: int = 0, own_kernels: bool = False, shared: bool = False
     ) -> None:
-        self.master = Manager(self, MasterSettings(namespace=NAMESPACE, groups=groups > 0), Metrics())
+        self.master = Manager(self, MasterSettings(namespace=NAMESPACE, groups=groups > 0), Metrics(), Readiness())
         self.figures: dict[str, Any] = {"nodes": nodes, "rules": 6 * rule_objects}
         parts: dict[str, model.Json] = {}
         for index in range(30 if shared else 0):
@@ -72,10 +73,16 @@ class Replay(Client):
                 return _DISCOVERY
             return self._page(path, params) if method == "GET" else self._patched(path, body)
 
-    async def stream_lines(self, path: str, _: Any, __: str, ___: float, opened: Any) -> AsyncIterator[bytes]:
+    async def stream_lines(self, path: str, params: Any, _: str, __: float, opened: Any) -> AsyncIterator[bytes]:
         opened()
+        end = asyncio.get_running_loop().time() + params["timeoutSeconds"]
         while True:
-            yield await self._watches[path].get()
+            try:
+                async with asyncio.timeout_at(end):
+                    line = await self._watches[path].get()
+            except TimeoutError:
+                return
+            yield line
 
     def send(self, path: str, changed: model.Json) -> None:
         with self._uncounted():
@@ -83,10 +90,11 @@ class Replay(Client):
 
     async def at_rest(self) -> None:
         def is_busy() -> bool:
-            master = self.master
-            waiting = master.input_updater.pending_rule_edits + sum(queue.qsize() for queue in self._watches.values())
-            waiting += len(master.node_reconciler.controller.queue) + len(master.group_reconciler.controller.queue)
-            return not master.is_leading or master.node_reconciler.has_undecided_nodes or waiting > 0
+            if not (controllers := self.master.controllers):
+                return True
+            waiting = len(self.master.handlers.uncompiled) + sum(queue.qsize() for queue in self._watches.values())
+            waiting += len(controllers.nodes.controller.queue) + len(controllers.groups.controller.queue)
+            return waiting > 0 or not controllers.nodes.all_nodes_decided
 
         calm = 0
         while calm < 10:  # An event needs a few turns of the loop to become queued work.
@@ -153,7 +161,7 @@ async def _one_node_among_groups(replay: Replay) -> None:
         return evaluate_group(features, *more)
 
     evaluated: list[str] = []
-    evaluate_group, group_reconciler.evaluate_group = group_reconciler.evaluate_group, record
+    evaluate_group, group_controller.evaluate_group = group_controller.evaluate_group, record
     changed = model.node_feature(1, labels={"probe": "true"})
     await replay.measure("one_node", lambda: replay.send(names.NODE_FEATURES, changed))
     replay.figures["one_node"] |= {"group_evaluations": len(evaluated), "nodes_evaluated": len(set(evaluated))}

@@ -44,11 +44,17 @@ MASTER_KEYS = {
     "restrictions.disableAnnotations": "Sets no annotations.",
     "restrictions.disableExtendedResources": "Sets no extended resources.",
     "restrictions.denyNodeFeatureLabels": "Takes `spec.labels` only from the worker's own NodeFeature.",
-    "restrictions.allowOverwrite": "If false, a key that somebody else has set is neither changed nor owned.",
+    "restrictions.allowOverwrite": (
+        "If false, a key that somebody else has set is neither changed nor owned. If unset, rules and the"
+        " master's own namespace overwrite such keys, and NodeFeatures of other namespaces do not."
+    ),
     "restrictions.nodeFeatureNamespaceSelector": "A label selector on namespaces. NodeFeatures elsewhere are ignored, "
     "even in the master's own namespace, with one warning for each namespace.",
     "safety.gracePeriod": "How long labels [outlast the loss of their source](faults.md).",
-    "safety.holdBrokenRules": "Keeps the last valid revision of [a rule](faults.md#a-rule-is-broken-or-has-a-typo).",
+    "safety.holdBrokenRules": "Holds the keys of a rule while it is [broken](faults.md).",
+    "safety.holdInUse": "Holds a declared change while [a workload uses the key](faults.md#keys-in-use).",
+    "safety.allowRemoval": "Shell patterns of keys that neither use nor the budget holds.",
+    "safety.operatorLabels": "Labels that [an operator reads](faults.md#keys-in-use). A list here replaces the default.",
     "safety.removalBudget": "[The removal budget](faults.md#the-removal-budget), in Nodes or as a percentage.",
     "safety.removalWindow": "The time over which that budget counts.",
     "klog": _KLOG,

@@ -21,6 +21,10 @@ class JumpingLoop(asyncio.SelectorEventLoop):
     def time(self):
         return self._jumping.now
 
+    def jump(self, seconds):
+        """Lets time pass while nothing runs, as in a process that is stopped."""
+        self._jumping.now += seconds
+
 
 def run_on_jumping_clock(coroutine):
     with asyncio.Runner(loop_factory=JumpingLoop) as runner:

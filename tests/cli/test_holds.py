@@ -61,7 +61,7 @@ def held(answer):
         (GPU | when("node.labels", "canary"), [("gpu", "broken_rule", NAMES)]),
         (GPU | when("node.label", "canary", "IsTrue"), [("gpu", "budget", ["n2", "n3"])]),
         (GPU | when("node.label", "canary", "IsFalse"), []),
-        (GPU | {"labels": {"gpu": "yes"}}, []),
+        (GPU | {"labels": {"gpu": "yes"}}, [("gpu", "budget", NAMES)]),
     ],
 )
 def test_plan_predicts_the_holds_of_the_master(fake, nfd, rule, expected):

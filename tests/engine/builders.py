@@ -11,10 +11,13 @@ from nfd.api.node import Node
 from nfd.api.rules import NodeFeatureRule
 from nfd.daemon.config import read_layers
 from nfd.engine.config import MasterSettings, read_config
-from nfd.engine.decision import decide
+from nfd.engine.decide import decide
+from nfd.engine.holds import Context
 from nfd.engine.inputs import Inputs
+from nfd.engine.ruleset import compile_rules
 from nfd.engine.steps import run_to_end
 from nfd.engine.store.objects import decode_node_feature
+from nfd.engine.usage import NO_WORKLOADS
 
 __all__ = ["F"]
 
@@ -28,21 +31,21 @@ def settings_with(config="", **more):
 
 def inputs_with(objects=(), listed=(), config="", **settings):
     inputs = Inputs(settings_with(config, **settings))
-    run_to_end(inputs.rules.put(rules(*listed)))
+    inputs.rules = compile_rules([rules(*listed)], inputs.settings)
     for each in objects:
         inputs.features.put(each)
     return inputs
 
 
-def decision(inputs, before):
-    return run_to_end(decide(before, inputs.of_node(before), [], now=0))
+def decision(inputs, before, now=0, workloads=NO_WORKLOADS, **context):
+    return run_to_end(decide(before, inputs.of_node(before), Context(workloads=workloads, **context), now))
 
 
 def feature(*arguments, **options):
     return decode_node_feature(json.dumps(feature_object(*arguments, **options)).encode())
 
 
-def feature_object(labels=None, *, name="n1", namespace="nfd", node="n1", owners=(), **features):
+def feature_object(labels=None, *, name="n1", namespace="nfd", node="n1", owners=(), annotations=None, **features):
     """`gpu={"count": "2"}` is the attribute feature acme.gpu, and a list is an instance feature."""
     sets = {"attributes": {}, "instances": {}}
     for key, elements in features.items():
@@ -51,6 +54,7 @@ def feature_object(labels=None, *, name="n1", namespace="nfd", node="n1", owners
         else:
             sets["attributes"][f"acme.{key}"] = {"elements": elements}
     metadata = {"name": name, "namespace": namespace, "labels": {NODE_NAME_LABEL: node}, "ownerReferences": owners}
+    metadata["annotations"] = annotations or {}
     return {"metadata": metadata, "spec": {"labels": labels, "features": sets}}
 
 
@@ -75,6 +79,18 @@ def node(labels=None, annotations=None, capacity=None, allocatable=None, tainted
     metadata = {"name": name, "labels": labels or {}, "annotations": annotations or {}}
     status = {"capacity": capacity or {}, "allocatable": allocatable or {}}
     return msgspec.convert({"metadata": metadata, "spec": {"taints": taints(*tainted)}, "status": status}, Node)
+
+
+def pod(name="p", node="n1", phase="Running", **spec):
+    return {
+        "metadata": {"name": name, "namespace": "apps"},
+        "spec": {"nodeName": node, **spec},
+        "status": {"phase": phase},
+    }
+
+
+def daemon_set(name="d", **spec):
+    return {"metadata": {"name": name, "namespace": "apps"}, "spec": {"template": {"spec": spec}}}
 
 
 def patched(before, patches):

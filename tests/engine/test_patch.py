@@ -1,6 +1,7 @@
 import pytest
 
 from nfd.engine.annotation_limit import MAX_BYTES
+from nfd.engine.config import Safety
 from nfd.engine.patch import compute_prune_patch
 from tests.engine.builders import TRACK, F, converged, decision, inputs_with, node, patched, settings_with, taints
 
@@ -13,7 +14,10 @@ EVERY_KIND = {
 
 
 def master(*listed, config="enableTaints: true", **settings):
-    return inputs_with([], listed, config, **settings)
+    """Returns the inputs of a master that holds nothing, and so writes no record."""
+    inputs = inputs_with([], listed, config, **settings)
+    inputs.settings.config.safety = Safety(grace_period=0, hold_broken_rules=False, hold_in_use=False)
+    return inputs
 
 
 def test_a_bare_node_gets_two_patches_and_each_tracks_its_own_marks():

@@ -32,7 +32,7 @@ async def test_a_new_list_replaces_the_cache_and_reports_only_differences(inform
     assert informer.changes == [("2", "5"), (None, "6"), ("3", None)]
 
 
-def test_events_older_than_the_reply_to_our_own_write_are_ignored(informer):
+async def test_events_older_than_the_reply_to_our_own_write_are_ignored(informer):
     informer.update(record("a", 10))
     for line in (
         event("MODIFIED", "a", 9),

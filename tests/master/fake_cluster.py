@@ -13,17 +13,40 @@ import msgspec
 from lab.merge_patch import merge_patch
 from nfd.api import names
 from nfd.api.node import Node
+from nfd.daemon.readiness import Readiness
 from nfd.engine.patch import outputs_on
 from nfd.kube.client import Client
 from nfd.kube.errors import api_error
 from nfd.master.manager import Manager
 from nfd.master.metrics import Metrics
+from nfd.preview.holds import HoldFinder
+from nfd.reader.daemons import Daemon
+from nfd.reader.master_inputs import MasterOptions, read_master
+from nfd.reader.reader import ClusterReader
 from tests.clock import JumpingLoop
 from tests.engine.builders import TRACK, F, feature_object, node, rules, settings_with
 
+EPOCH = 1_800_000_000
 GROUPS = names.NODE_FEATURE_GROUPS
 DISCOVERY = f"/apis/{names.API_VERSION}"
 _WITH_STATUS = names.NODE_FEATURE_RULES, names.NODE_BASELINES
+
+
+class _Reader(ClusterReader):
+    name = "the fake cluster"
+
+    def __init__(self, objects):
+        super().__init__()
+        self._objects = objects
+
+    def items(self, resource, selector="", **_):
+        return map(msgspec.json.encode, self._objects[resource.path].values())
+
+    def get(self, resource, name, namespace=""):
+        return None
+
+    def close(self):
+        pass
 
 
 class FakeCluster(Client):
@@ -34,10 +57,22 @@ class FakeCluster(Client):
         self.events, self.writes, self.status_writes = [], [], []
         self.unreachable = set()
         """The collections for which every request fails."""
+        self.forbidden_lists = set()
+        self.reads = []
         self.deleted_crds = {}
+        self.silent_watches = set()
+        """The watches that are open, and deliver nothing."""
+        self._watches = []
         self.before_write = lambda path, patch: None
         self._changed = asyncio.Event()
         self._masters = []
+
+    def now(self):
+        return EPOCH + self.loop.time()
+
+    def silence_watches(self, collection):
+        """Makes the open watches of a collection half-open: they deliver nothing, and never end."""
+        self.silent_watches.update(watch for path, watch in self._watches if path == collection)
 
     def wait(self, seconds=1):
         self.loop.run_until_complete(asyncio.sleep(seconds))
@@ -47,7 +82,9 @@ class FakeCluster(Client):
     def start(self, config="", is_standby=False, **settings):
         """Starts a master, and returns it after it has reconciled every Node."""
         metrics = Metrics()
-        master = Manager(self, settings_with(config, **settings), metrics)
+        readiness = Readiness(self.loop.time)
+        master = Manager(self, settings_with(config, **settings), metrics, readiness, self.now)
+        master.readiness = readiness
         master.metric = lambda name, **labels: metrics.registry.get_sample_value(f"nfd_master_{name}", labels)
 
         master.is_elected = asyncio.Event()
@@ -58,7 +95,10 @@ class FakeCluster(Client):
             async with asyncio.TaskGroup() as tasks:
                 tasks.create_task(master.run_informers())
                 await master.wait_for_cache_sync()
+                readiness.started()
                 await master.is_elected.wait()
+                if is_standby:
+                    await master.confirm_caches()
                 await master.run_controllers()
 
         master.task = self.loop.create_task(run())
@@ -70,11 +110,12 @@ class FakeCluster(Client):
     def leader(self):
         return self._masters[0]
 
-    def fail_over(self):
-        """Stops the oldest master, and makes the next one the leader."""
-        self.stop(keep=len(self._masters) - 1)
+    def fail_over(self, to=-1):
+        """Stops all masters but one, by default the newest, and makes that the leader."""
+        self._masters.append(self._masters.pop(to))
+        self.stop(keep=1)
         self._masters[0].is_elected.set()
-        self.wait()
+        self.wait(3)
 
     def stop(self, keep=0):
         while len(self._masters) > keep:
@@ -146,6 +187,13 @@ class FakeCluster(Client):
     def node(self, name="n1"):
         return msgspec.convert(self.objects[names.NODES][name], Node)
 
+    def held_keys(self, config):
+        """Returns what `nfd holds` lists."""
+        reader = _Reader(self.objects)
+        master = read_master(reader, MasterOptions("nfd"))
+        master = master.with_settings(reader, Daemon(config_source="the test"), settings_with(config))
+        return HoldFinder(reader, master).held_keys()
+
     def labels(self, name="n1"):
         """Returns the Node's labels a second from now, and checks that exactly these are recorded as owned."""
         self.wait()
@@ -174,9 +222,15 @@ class FakeCluster(Client):
             path = f"{base}/{rest.replace('/', '/nfd:', 1)}"
         collection, key = (path, None) if params is not None else path.removesuffix("/status").rsplit("/", 1)
         self._check(collection)
+        if key is None and path in self.forbidden_lists:
+            raise api_error(403, "forbidden")
         if key is None:
             version = {"resourceVersion": str(len(self.history))}
-            return msgspec.json.encode({"metadata": version, "items": list(self.objects[path].values())})
+            items = list(self.objects[path].values())
+            if node_name := params.get("fieldSelector", "").removeprefix("spec.nodeName="):
+                items = [item for item in items if item["spec"]["nodeName"] == node_name]
+            self.reads.append((path, params.get("limit")))
+            return msgspec.json.encode({"metadata": version, "items": items})
         if method == "PATCH":
             self.before_write(path, body)
         if not (item := self.objects[collection].get(key.replace(":", "/"))):
@@ -186,23 +240,41 @@ class FakeCluster(Client):
             if body.get("metadata", {}).get("resourceVersion", version) != version:
                 raise api_error(409, "the object has been modified")
             (self.status_writes if collection in _WITH_STATUS else self.writes).append((self.loop.time(), path))
-            item = self.put(collection, merge_patch(item, msgspec.to_builtins(body)))
+            item = self.put(
+                collection,
+                _patched(item, msgspec.to_builtins(body))
+                if collection == names.NODES
+                else merge_patch(item, msgspec.to_builtins(body)),
+            )
         return msgspec.json.encode(item)
 
     async def stream_lines(self, path, params, accept, idle_seconds, opened):
         self._check(path)
         opened()
         version = int(params["resourceVersion"])
-        while True:
-            self._check(path)
-            if version >= len(self.history):
-                self._changed.clear()
-                await self._changed.wait()
-                continue
-            collection, line = self.history[version]
-            version += 1
-            if collection == path:
-                yield line
+        end = self.loop.time() + params["timeoutSeconds"]
+        self._watches.append(watch := (path, object()))
+        try:
+            while watch[1] not in self.silent_watches:
+                self._check(path)
+                if version < len(self.history):
+                    collection, line = self.history[version]
+                    version += 1
+                    if collection == path:
+                        yield line
+                elif not await self._wait_for_change(end) and watch[1] not in self.silent_watches:
+                    return
+            await asyncio.Event().wait()
+        finally:
+            self._watches.remove(watch)
+
+    async def _wait_for_change(self, end):
+        self._changed.clear()
+        try:
+            async with asyncio.timeout_at(end):
+                return await self._changed.wait()
+        except TimeoutError:
+            return False
 
     def _check(self, collection):
         if collection in self.unreachable:
@@ -215,6 +287,15 @@ class FakeCluster(Client):
         self.history.append((collection, msgspec.json.encode({"type": kind, "object": item})))
         self._changed.set()
         return item
+
+
+def _patched(stored, patch):
+    """Merges a Node's conditions by their type, as a strategic merge patch does."""
+    result = merge_patch(stored, patch)
+    if changed := patch.get("status", {}).get("conditions"):
+        by_type = {condition["type"]: condition for condition in (*stored["status"].get("conditions", ()), *changed)}
+        result["status"]["conditions"] = [condition for condition in by_type.values() if "$patch" not in condition]
+    return result
 
 
 def _key(metadata):

@@ -1,4 +1,4 @@
-"""A baseline's taint and condition under faults. The fake cannot merge conditions, so tests/e2e covers that."""
+"""A baseline's taint and condition under faults."""
 
 import json
 from datetime import UTC, datetime, timedelta
@@ -27,7 +27,8 @@ def put_baseline(fake, *expect, **more):
 
 def condition(fake, name="n1"):
     fake.wait()
-    return next((each.status for each in fake.node(name).status.conditions if each.status), None)
+    found = fake.node(name).status.condition(names.BASELINE_CONDITION)
+    return found and found.status
 
 
 def status(fake):
@@ -58,7 +59,6 @@ def test_status_metric_and_events_follow_a_deviation(fake):
     assert GPUS[0] in messages(fake, "BaselineNotMet")[0] and len(messages(fake, "BaselineMet")) == 1
     assert messages(fake, "TaintAdded") == [f"Added because the NodeBaseline rockets is not met: taint {TAINTED[0]}"]
     assert messages(fake, "MarksRemoved") == [f"Removed because the NodeBaseline rockets is met: taint {TAINTED[0]}"]
-    assert not [key for key in fake.node().metadata.annotations if "guard" in key]
 
 
 def test_a_restart_and_a_resync_write_nothing(fake):
@@ -108,7 +108,7 @@ def test_what_is_unknown_changes_no_taint_also_across_a_restart(fake, fault, exp
     master = fake.restart(CONFIG)
     fake.wait(400)
     assert (fake.taints(), condition(fake)) == (TAINTED, expected)
-    assert master.metric("marks_held", reason="start" if fault is lose_worker else "baseline_unknown") == 1
+    assert master.metric("marks_held", reason="baseline_unknown") == 1
     fake.restore_crds()
     fake.set_unreachable()
     put_baseline(fake)
@@ -167,7 +167,7 @@ def test_the_budget_holds_a_taint_that_would_evict_a_whole_pool(fake):
         fake.put_node(name=name)
         publish(fake, NARROW, name)
     fake.start("{enableTaints: true, safety: {removalBudget: 2}}")
-    put_baseline(fake, taint=TAINT | {"effect": "NoExecute"})
+    put_baseline(fake, taint=TAINT | {"effect": "NoExecute"}, maxTainted="100%")
     assert [(fake.taints(name), condition(fake, name)) for name in ("n1", "n2", "n3")] == [([], "False")] * 3
     key = f"{F}off-baseline:NoExecute"
     fake.edit_node({"metadata": {"annotations": {TRACK + "guard-approved": key}}})

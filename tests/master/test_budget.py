@@ -3,7 +3,7 @@
 import pytest
 
 from nfd.formats.errors import InputError
-from tests.engine.builders import TRACK, F, settings_with, taints, when
+from tests.engine.builders import POD, TRACK, F, settings_with, taints, when
 
 NAMES = [f"n{number}" for number in range(1, 11)]
 HAS_GPU = when("acme.gpu", "n")
@@ -14,10 +14,10 @@ def config(budget=2):
     return f"{{enableTaints: true, safety: {{removalBudget: {budget}}}}}"
 
 
-def start(fake, budget=2):
+def start(fake, budget=2, owners=()):
     for name in NAMES:
         fake.put_node(name=name)
-        fake.put_feature(name=name, node=name, gpu={"n": "1"})
+        fake.put_feature(name=name, node=name, gpu={"n": "1"}, owners=owners)
     fake.put_rules(GPU)
     return fake.start(config(budget))
 
@@ -27,9 +27,10 @@ def having(fake, key="gpu"):
     return sum(F + key in fake.node(name).metadata.labels for name in NAMES)
 
 
-def lose_gpu(fake, *names):
+def delete_objects(fake, *names):
+    """Makes a declared change on one Node after another."""
     for name in names:
-        fake.put_feature(name=name, node=name)
+        fake.delete_feature(name)
         fake.wait()
 
 
@@ -41,24 +42,41 @@ def approve(fake, key, *names):
 @pytest.mark.parametrize(("budget", "allowed"), [(2, 2), (0, 0), ("30%", 3), ("39%", 3), ("1%", 1), ("100%", 10)])
 def test_a_key_leaves_at_most_that_many_nodes(fake, budget, allowed):
     start(fake, budget)
-    lose_gpu(fake, *NAMES)
+    delete_objects(fake, *NAMES)
     assert having(fake) == 10 - allowed
+
+
+def test_a_true_loss_neither_asks_nor_spends(fake):
+    start(fake)
+    for name in NAMES[2:]:
+        fake.put_feature(name=name, node=name)
+    assert having(fake) == 2
+    delete_objects(fake, "n1", "n2")
+    assert having(fake) == 0
+
+
+def test_a_restart_does_not_refill_the_budget(fake):
+    start(fake)
+    for name in NAMES[:3]:
+        delete_objects(fake, name)
+        fake.restart(config())
+    assert having(fake) == 8
 
 
 def test_the_budget_is_renewed_after_the_window_unless_it_has_tripped(fake):
     start(fake)
-    lose_gpu(fake, "n1", "n2")
+    delete_objects(fake, "n1", "n2")
     fake.wait(3600)
-    lose_gpu(fake, "n3", "n4", "n5")
+    delete_objects(fake, "n3", "n4", "n5")
     assert having(fake) == 6
     fake.wait(7200)
     fake.restart(config())
-    lose_gpu(fake, "n6")
+    delete_objects(fake, "n6")
     assert having(fake) == 6
     for name in ("n5", "n6"):
         fake.put_feature(name=name, node=name, gpu={"n": "1"})
     fake.wait()
-    lose_gpu(fake, "n7")
+    delete_objects(fake, "n7")
     assert having(fake) == 5
 
 
@@ -107,12 +125,12 @@ def test_only_taints_that_evict_count(fake, effect, tainted):
     assert sum(bool(fake.taints(name)) for name in NAMES) == tainted
 
 
-def test_changed_values_and_annotations_do_not_count_but_resources_do(fake):
+def test_changed_values_and_resources_count_but_annotations_do_not(fake):
     start(fake)
     fake.put_rules(GPU | {"annotations": {"note": "1"}, "extendedResources": {"gpus": "1"}})
     fake.wait()
     fake.put_rules(GPU | {"labels": {"gpu": "yes"}})
-    assert fake.labels() == {"gpu": "yes"}
+    assert fake.labels() == {"gpu": "true"}
     assert (F + "note" in fake.node().metadata.annotations, fake.node().status.capacity) == (False, {F + "gpus": "1"})
 
 
@@ -129,6 +147,7 @@ def test_switching_the_budget_off_ends_its_holds(fake):
     [
         *((f"safety: {{removalBudget: {bad}}}", "safety.removalBudget") for bad in ("-1", "1.5", "101%", "ten", "[1]")),
         *((f"safety: {{removalWindow: {bad}}}", "safety.removalWindow") for bad in ("0s", "-1h", "60", "hour")),
+        *((f"safety: {{gracePeriod: {bad}}}", "safety.gracePeriod") for bad in ("600", "'600'", "1.5", "-1s", "[]")),
         *((f"startupTaints: {bad}", "startupTaints") for bad in ("a.io/b", "['a.io/b:NoSchedule']", "['']")),
     ],
 )
@@ -138,7 +157,7 @@ def test_a_bad_setting_is_named(text, name):
 
 
 def test_a_tripped_budget_outlasts_a_reinstall(fake):
-    start(fake, 3)
+    start(fake, 3, POD)
     fake.put_rules(GPU | {"taints": taints("a.io/t:NoExecute")})
     fake.wait()
     fake.stop()
@@ -157,7 +176,7 @@ def test_a_percentage_counts_only_the_same_kind_of_key(fake):
     fake.put_rules(GPU | {"labels": {"gpu": "true", "a.io/gpu": "true"}, "taints": taints("a.io/gpu:NoExecute")})
     fake.wait()
     assert not any(fake.taints(name) for name in NAMES)
-    lose_gpu(fake, *NAMES)
+    delete_objects(fake, *NAMES)
     assert sum("a.io/gpu" in fake.node(name).metadata.labels for name in NAMES) == 5
 
 

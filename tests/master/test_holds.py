@@ -1,12 +1,18 @@
-"""When the master holds a Node's outputs, and when each hold ends."""
+"""When holds begin and end in time, across restarts and outages. tests/engine/test_decide.py has the causes."""
 
 import pytest
 
-from nfd.api.names import NAMESPACES, NODE_FEATURE_RULES, NODE_FEATURES, NODES
-from tests.engine.builders import POD, TRACK, F, taints, when
+from nfd.api.names import DAEMON_SETS, NAMESPACES, NODE_FEATURE_RULES, NODE_FEATURES, NODES, PODS
+from tests.engine.builders import POD, TRACK, F, daemon_set, pod, taints, when
 
 GRACE_PERIOD = 300
+TAINTS = "enableTaints: true"
 COUNT_NICS = {"labelsTemplate": "nics={{ len .acme.nic }}", **when("acme.nic", "id")}
+DEFAULT = {"labels": {"gpu": "false"}}
+GPU = {"labels": {"gpu": "true"}, **when("acme.gpu", "n", "InRegexp", "2")}
+BROKEN = GPU | when("acme.gpu", "n", "InRegexp", "(")
+TAINT_WITHOUT_GPU = {"taints": taints("a.io/no-gpu:NoExecute"), **when("rule.matched", "gpu", "In", "false")}
+SELECTS = {"nodeSelector": {F + "gpu": "true"}}
 
 
 def lose(fake, config="", **feature):
@@ -17,7 +23,13 @@ def lose(fake, config="", **feature):
     return master
 
 
-def test_an_object_that_is_deleted_with_its_pod_is_used_for_the_grace_period(fake):
+def start_with_a_gpu(fake, config="", **feature):
+    fake.put_feature(gpu={"n": "2"}, **feature)
+    fake.put_rules(GPU)
+    return fake.start(config)
+
+
+def test_the_keys_of_an_object_that_went_with_its_pod_stay_for_the_grace_period(fake):
     master = lose(fake, labels={"a": "1"}, owners=POD, nic=[{"id": "x"}])
     fake.wait(GRACE_PERIOD - 2)
     assert fake.labels() == {"a": "1", "nics": "1"}
@@ -34,12 +46,7 @@ def test_other_deletions_take_effect_at_once(fake, owners, config):
 
 
 @pytest.mark.parametrize(
-    "end",
-    [
-        lambda fake: fake.put_feature(),
-        lambda fake: fake.put_feature(node="n2"),
-        lambda fake: (fake.delete(NODES, "n1"), fake.put_node()),
-    ],
+    "end", [lambda fake: fake.put_feature(), lambda fake: (fake.delete(NODES, "n1"), fake.put_node())]
 )
 def test_a_hold_ends_when_the_object_returns_or_the_node_is_replaced(fake, end):
     lose(fake, labels={"a": "1"}, owners=POD)
@@ -48,150 +55,76 @@ def test_a_hold_ends_when_the_object_returns_or_the_node_is_replaced(fake, end):
     assert fake.labels() == {}
 
 
-def test_a_successor_under_another_name_doubles_no_device_even_when_it_is_lost_too(fake):
-    lose(fake, labels={"a": "old", "b": "old"}, name="z", owners=POD, nic=[{"id": "x"}])
-    fake.put_feature({"a": "new"}, name="a", owners=POD, nic=[{"id": "x"}])
-    assert fake.labels() == {"a": "new", "b": "old", "nics": "1"}
-    fake.delete_feature("a")
-    assert fake.labels() == {"a": "new", "b": "old", "nics": "1"}
+def test_a_grace_period_that_has_ended_does_not_begin_again_with_a_restart(fake):
+    fake.put(DAEMON_SETS, daemon_set(nodeSelector={F + "a": "1"}))
+    lose(fake, labels={"a": "1"}, owners=POD)
+    fake.wait(GRACE_PERIOD + 1)
+    master = fake.restart()
+    assert (master.metric("marks_held", reason="feature_lost"), master.metric("marks_held", reason="in_use")) == (0, 1)
 
 
-def start_on_labelled_node(fake, *listed, config=""):
+def start_on_a_node_from_nfd(fake, config=""):
     fake.put_node({F + "old": "1"}, {TRACK + "feature-labels": "old"})
-    fake.put_rules(*listed)
     return fake.start(config)
 
 
-def test_labels_found_at_start_outlast_rules_and_vendors_until_the_worker_publishes(fake):
+def test_labels_found_at_start_outlast_rules_vendors_and_restarts_until_the_worker_publishes(fake):
     fake.put_feature({"vendor": "1"}, namespace="vendor")
-    master = start_on_labelled_node(fake)
+    start_on_a_node_from_nfd(fake)
     fake.put_rules({"labels": {"new": "1"}})
     assert fake.labels() == {"old": "1", "vendor": "1", "new": "1"}
-    fake.delete_rules()
-    assert fake.labels() == {"old": "1", "vendor": "1"}
-    assert master.metric("marks_held", reason="start") == 1
+    assert fake.restart().metric("marks_held", reason="start") == 1
     fake.put_feature()
-    assert fake.labels() == {"vendor": "1"}
+    assert fake.labels() == {"vendor": "1", "new": "1"}
 
 
-@pytest.mark.parametrize("config", ["", "safety: {gracePeriod: 0s}"])
 @pytest.mark.parametrize(
     "event",
     [lambda fake: fake.wait(3600), lambda fake: fake.put_rules({}), lambda fake: fake.put_feature(namespace="x")],
     ids=["resync", "rule", "object"],
 )
-def test_after_the_grace_period_a_node_without_any_object_is_treated_as_nfd_does(fake, config, event):
-    start_on_labelled_node(fake, config=config)
+def test_without_a_grace_period_a_node_without_any_object_is_spared_as_in_nfd(fake, event):
+    start_on_a_node_from_nfd(fake, "safety: {gracePeriod: 0s}")
     fake.wait(2 * GRACE_PERIOD)
     assert fake.labels() == {"old": "1"}
     event(fake)
     assert fake.labels() == {}
 
 
-def pattern_rule(pattern, label="old", **more):
-    return {"labels": {label: "1"}, **when("acme.gpu", "n", "InRegexp", pattern), **more}
-
-
-@pytest.fixture
-def gpu(fake):
-    fake.put_feature(gpu={"n": "2"})
-
-
-def test_the_last_valid_revision_stays_active_and_follows_the_features(fake, gpu):
-    master = start_on_labelled_node(fake, pattern_rule("2"))
-    for typo in ("(", "2("):
-        fake.put_rules(pattern_rule(typo, "renamed"), {"labels": {"other": "1"}})
-    assert fake.labels() == {"old": "1", "other": "1"}
-    assert master.metric("marks_held", reason="broken_rule") == 1
-    fake.put_feature(gpu={"n": "3"})
-    assert fake.labels() == {"other": "1"}
-
-
-def test_revisions_are_identified_by_object_name_and_occurrence(fake, gpu):
-    start_on_labelled_node(fake, pattern_rule("2", "first", name="same"), pattern_rule("2", "second", name="same"))
-    edited = [pattern_rule("3", "first", name="same"), pattern_rule("(", "x", name="same")]
-    fake.put_rules(*edited)
-    assert fake.labels() == {"second": "1"}
-    fake.put_rules(*edited, uid="recreated")
-    assert fake.labels() == {}
-
-
-def test_without_a_valid_revision_the_keys_that_an_invalid_rule_names_are_held(fake, gpu):
+def test_a_new_node_is_labelled_while_a_rule_is_broken_and_a_restart_takes_nothing_away(fake):
+    start_with_a_gpu(fake)
+    for typo in (BROKEN, BROKEN | {"name": "renamed"}):
+        fake.put_rules(typo)
+        fake.wait()
     fake.put_node(name="n2")
-    start_on_labelled_node(fake, pattern_rule("("))
-    fake.wait(2 * GRACE_PERIOD)
-    assert (fake.labels(), fake.labels("n2")) == ({"old": "1"}, {})
-    fake.delete_rules()
-    assert fake.labels() == {}
+    fake.put_feature(name="n2", node="n2", gpu={"n": "2"})
+    assert fake.labels("n2") == {"gpu": "true"}
+    assert fake.leader.metric("marks_held", reason="broken_rule") == 2
+    assert fake.restart().metric("marks_held", reason="broken_rule") == 2
+    fake.put_rules(GPU | when("acme.gpu", "n", "In", "3"))
+    assert fake.labels("n1") == fake.labels("n2") == {}
 
 
-@pytest.mark.parametrize(
-    ("listed", "outlasts_the_period"),
-    [
-        ([pattern_rule("(", "x", vars={"v": "1"})], False),
-        ([pattern_rule("2", "x", labelsTemplate="{{")], True),
-        ([pattern_rule("(", "x"), {"labels": {"old": "1"}, **when("rule.matched", "x")}], True),
-    ],
-    ids=["vars", "template", "back-reference"],
-)
-def test_an_invalid_rule_at_start_holds_what_may_depend_on_it(fake, gpu, listed, outlasts_the_period):
-    start_on_labelled_node(fake, *listed)
-    assert fake.labels() == {"old": "1"}
-    fake.wait(GRACE_PERIOD)
-    assert ("old" in fake.labels()) == outlasts_the_period
-    fake.delete_rules()
-    assert fake.labels() == {}
-
-
-def test_a_template_that_never_compiles_does_not_hold_other_labels_for_ever(fake):
-    fake.put_feature({"worker": "1"}, gpu={"n": "2"})
-    start_on_labelled_node(fake, pattern_rule("2", "x", labelsTemplate="{{"))
-    fake.wait(GRACE_PERIOD)
-    fake.put_feature(gpu={"n": "2"})
-    assert fake.labels() == {"old": "1"}
-
-
-def test_an_error_in_the_nodes_data_is_not_held(fake):
-    fake.put_feature(gpu={"n": "two"})
-    start_on_labelled_node(fake, {"labels": {"old": "1"}, **when("acme.gpu", "n", "Gt", "1")})
-    assert fake.labels() == {}
-
-
-def test_holding_invalid_rules_can_be_disabled(fake, gpu):
-    start_on_labelled_node(fake, pattern_rule("2"), config="safety: {holdBrokenRules: false}")
-    fake.put_rules(pattern_rule("("))
-    assert fake.labels() == {}
-
-
-def test_with_a_stale_cache_labels_are_added_but_not_removed(fake):
+def test_what_waits_for_a_stale_cache_arrives_when_it_is_current(fake):
     fake.put_feature({"old": "1"})
-    fake.start()
+    master = fake.start()
     fake.set_unreachable(NODE_FEATURE_RULES)
     fake.wait()
     fake.put_feature({"new": "1"})
-    assert fake.labels() == {"old": "1", "new": "1"}
+    assert (fake.labels(), master.readiness.problem()) == ({"old": "1", "new": "1"}, None)
+    fake.wait(30)
+    assert master.readiness.problem() == "watching NodeFeatureRules keeps failing"
     fake.set_unreachable()
     fake.wait(20)
-    assert fake.labels() == {"new": "1"}
-
-
-TAINTS = "enableTaints: true"
-DEFAULT = {"labels": {"gpu": "false"}}
-OVERRIDE = {"labels": {"gpu": "true"}, **when("acme.gpu", "n", "InRegexp", "2")}
-TAINT_WITHOUT_GPU = {"taints": taints("a.io/no-gpu:NoExecute"), **when("rule.matched", "gpu", "In", "false")}
-
-
-def guard_annotations(fake):
-    return sorted(key.removeprefix(TRACK) for key in fake.node().metadata.annotations if "/guard" in key)
+    assert (fake.labels(), master.readiness.problem()) == ({"new": "1"}, None)
 
 
 @pytest.mark.parametrize("namespace", ["nfd", "vendor"])
 def test_a_lost_object_and_a_restart_change_no_value_and_add_no_taint(fake, namespace):
     fake.put_feature()
     fake.put_feature(namespace=namespace, owners=POD, gpu={"n": "2"})
-    fake.put_rules(DEFAULT, OVERRIDE, TAINT_WITHOUT_GPU)
+    fake.put_rules(DEFAULT, GPU, TAINT_WITHOUT_GPU)
     fake.start(TAINTS)
-    assert guard_annotations(fake) == (["guard-sources"] if namespace == "vendor" else [])
     fake.delete_feature(namespace=namespace)
     fake.restart(TAINTS)
     fake.restart(TAINTS)
@@ -200,7 +133,6 @@ def test_a_lost_object_and_a_restart_change_no_value_and_add_no_taint(fake, name
     assert (fake.labels(), fake.taints()) == ({"gpu": "true", "new": "1"}, [])
     fake.wait(10)
     assert (fake.labels(), fake.taints()) == ({"gpu": "false", "new": "1"}, ["a.io/no-gpu:NoExecute"])
-    assert guard_annotations(fake) == []
 
 
 def test_a_lost_object_is_held_although_its_namespace_is_deleted(fake):
@@ -213,127 +145,67 @@ def test_a_lost_object_is_held_although_its_namespace_is_deleted(fake):
     assert fake.labels() == {"a": "1"}
 
 
-def test_while_an_object_is_lost_an_edited_rule_that_reads_it_removes_nothing(fake):
-    fake.put_rules(OVERRIDE, {"labels": {"other": "1"}})
-    fake.put_feature(owners=POD, gpu={"n": "2"})
-    fake.start()
-    fake.delete_feature()
-    fake.put_rules(OVERRIDE | when("acme.gpu", "n", "In", "3"))
-    assert fake.labels() == {"gpu": "true"}
-    fake.put_feature(owners=POD, gpu={"n": "2"})
-    assert fake.labels() == {}
-
-
-def test_after_an_outage_workers_get_a_whole_grace_period(fake):
+@pytest.mark.parametrize(("outage", "left"), [(2 * GRACE_PERIOD, GRACE_PERIOD), (1, 9)], ids=["long", "brief"])
+def test_after_an_outage_workers_get_a_whole_grace_period_unless_it_was_brief(fake, outage, left):
     lose(fake, labels={"a": "1"}, owners=POD)
     fake.wait(GRACE_PERIOD - 10)
     fake.set_unreachable(NODE_FEATURES)
-    fake.wait(2 * GRACE_PERIOD)
+    fake.wait(outage)
     fake.set_unreachable()
-    fake.wait(GRACE_PERIOD - 2)
+    fake.wait(left - 2)
     assert fake.labels() == {"a": "1"}
     fake.wait(20)
     assert fake.labels() == {}
 
 
-PCI = {"name": "gpu", "labels": {"gpu": "true"}, **when("pci.device", "vendor", "In", "10de")}
-TYPOS = {
-    "feature": PCI | when("pci.devices", "vendor", "In", "10de"),
-    "element": PCI | when("pci.device", "vendr", "In", "10de"),
-    "value": PCI | when("pci.device", "vendor", "In", "10DE"),
-    "field": PCI | {"labels": {}, "labelsTemplate": "gpu={{ range .pci.device }}{{ .vendr }}{{ end }}"},
-    "label": PCI | {"labels": {"gpu": "true!"}},
-    "renamed": PCI | {"name": "card", "labels": {"card": "true"}, **when("pci.device", "vendor", "InRegexp", "(")},
-}
+def test_a_master_that_was_paused_past_the_grace_period_does_not_trust_its_caches(fake):
+    lose(fake, labels={"a": "1"}, owners=POD)
+    fake.wait()
+    fake.silence_watches(NODE_FEATURES)
+    fake.put_feature({"a": "1"}, owners=POD)
+    writes = len(fake.writes)
+    fake.loop.jump(2 * GRACE_PERIOD)
+    fake.wait(10)
+    assert (fake.labels(), len(fake.writes)) == ({"a": "1"}, writes)
 
 
-def start_with_a_card(fake):
-    devices = {"pci.device": {"elements": [{"attributes": {"vendor": "10de"}}]}}
+def test_a_standby_with_a_silent_watch_catches_up_before_its_first_write(fake):
+    fake.put_feature(gpu={"n": "2"})
+    fake.start(is_standby=True)
+    fake.silence_watches(NODE_FEATURE_RULES)
+    fake.put_rules(GPU)
+    fake.start()
+    writes = len(fake.writes)
+    fake.fail_over(to=0)
+    assert (fake.labels(), len(fake.writes)) == ({"gpu": "true"}, writes)
+
+
+def test_a_watch_that_is_cut_resumes_without_a_list(fake):
+    start_with_a_gpu(fake)
+    fake.reads.clear()
+    fake.set_unreachable(NODE_FEATURES)
+    fake.wait(20)
     fake.put_feature()
-    fake.put(NODE_FEATURES, fake.objects[NODE_FEATURES]["nfd/n1"] | {"spec": {"features": {"instances": devices}}})
-    fake.put_rules(DEFAULT, PCI, TAINT_WITHOUT_GPU)
-    fake.start(TAINTS)
-
-
-@pytest.mark.parametrize("typo", TYPOS.values(), ids=TYPOS)
-def test_a_typo_is_held_across_restarts_and_further_typos_until_it_is_fixed(fake, typo):
-    start_with_a_card(fake)
-    for step in (lambda: None, lambda: fake.restart(TAINTS), lambda: fake.wait(4000), lambda: fake.restart(TAINTS)):
-        fake.put_rules(DEFAULT, typo, TAINT_WITHOUT_GPU)
-        fake.wait()
-        step()
-        assert (fake.labels(), fake.taints()) == ({"gpu": "true"}, [])
-    fake.put_rules(DEFAULT, TYPOS["feature"], TAINT_WITHOUT_GPU)
-    assert (fake.labels(), fake.taints()) == ({"gpu": "true"}, [])
-    fake.put_rules(DEFAULT, PCI | when("pci.device", "vendor", "In", "1002"), TAINT_WITHOUT_GPU)
-    assert (fake.labels(), fake.taints()) == ({"gpu": "false"}, ["a.io/no-gpu:NoExecute"])
-    assert guard_annotations(fake) == []
-
-
-@pytest.mark.parametrize("typo", ["value", "renamed"])
-def test_a_typo_that_is_applied_while_no_master_runs_is_held(fake, typo):
-    start_with_a_card(fake)
-    fake.stop()
-    fake.put_rules(DEFAULT, TYPOS[typo], TAINT_WITHOUT_GPU)
-    fake.start(TAINTS)
-    fake.wait(4000)
-    assert (fake.labels(), fake.taints()) == ({"gpu": "true"}, [])
-
-
-@pytest.mark.parametrize("never_valid", [TYPOS["feature"], PCI | when("pci.device", "vendor", "InRegexp", "(")])
-def test_a_rule_that_was_never_valid_does_not_hold_the_rules_that_read_it(fake, never_valid):
-    fake.put_feature()
-    fake.start(TAINTS)
-    fake.put_rules(DEFAULT, never_valid, TAINT_WITHOUT_GPU)
-    assert fake.taints() == ["a.io/no-gpu:NoExecute"]
+    fake.set_unreachable()
+    fake.wait(20)
+    assert (fake.labels(), {limit for _, limit in fake.reads}) == ({}, {1})
 
 
 @pytest.mark.parametrize("collection", [NODE_FEATURES, NODE_FEATURE_RULES])
 @pytest.mark.parametrize("restarts", [False, True])
 def test_objects_that_go_with_their_crd_are_held_until_a_grace_period_after_its_return(fake, collection, restarts):
-    fake.put_feature(gpu={"n": "2"})
-    fake.put_rules(OVERRIDE)
-    master = fake.start()
+    master = start_with_a_gpu(fake)
     fake.delete_crd(collection)
     fake.wait(2 * GRACE_PERIOD)
     assert master.metric("marks_held", reason="crd_deleted") == 1
     fake.restore_crds()
     fake.wait(30)
     if restarts:
-        fake.put_feature(gpu={"n": "2" if collection == NODE_FEATURE_RULES else "3"})
         fake.restart()
     fake.wait(GRACE_PERIOD - 40)
     assert fake.labels() == {"gpu": "true"}
     fake.wait(60)
-    assert (fake.labels(), guard_annotations(fake)) == ({}, [])
-
-
-@pytest.mark.parametrize("text", ["{", "[1]", '[{"reason": "later"}]'])
-def test_a_damaged_guard_annotation_is_replaced(fake, text):
-    fake.put_node({}, {TRACK + "guard-holds": text})
-    fake.put_feature({"a": "1"})
-    fake.start()
-    assert (fake.labels(), guard_annotations(fake)) == ({"a": "1"}, [])
-
-
-@pytest.mark.parametrize(("field", "expected"), [("Valeu", {"gpu": "true"}), ("Name", {})])
-@pytest.mark.parametrize("edits_first", [True, False])
-def test_an_edit_is_checked_for_typos_when_the_missing_features_return(fake, field, expected, edits_first):
-    def rule(field):
-        template = "{{ range .acme.gpu }}{{ if eq ." + field + ' "2" }}gpu=true{{ end }}{{ end }}'
-        return {"labelsTemplate": template, **when("acme.gpu", "n")}
-
-    lose_and_restart = [fake.delete_feature, fake.restart]
-    edit = [lambda: fake.put_rules(rule(field))]
-    fake.put_feature(owners=POD, gpu={"n": "2"})
-    fake.put_rules(rule("Value"))
-    fake.start()
-    for step in [*edit, *lose_and_restart] if edits_first else [*lose_and_restart, *edit, fake.restart]:
-        step()
-        fake.wait()
-    fake.put_feature(owners=POD, gpu={"n": "2"})
-    fake.wait(5)
-    assert fake.labels() == expected
+    assert (fake.labels(), fake.node().metadata.annotations) == ({}, {})
 
 
 def test_a_namespace_that_is_not_served_gets_one_warning(fake, caplog):
@@ -346,12 +218,83 @@ def test_a_namespace_that_is_not_served_gets_one_warning(fake, caplog):
 
 
 def test_a_standby_forgets_that_a_crd_came_late(fake):
-    fake.put_feature({"a": "1"})
+    fake.put_feature(gpu={"n": "2"})
     fake.deleted_crds[NODE_FEATURE_RULES] = "gone"
     fake.start()
     fake.start(is_standby=True)
     fake.restore_crds()
+    fake.put_rules(GPU)
     fake.wait(2000)
     fake.fail_over()
-    fake.put_feature()
+    fake.delete_rules()
     assert fake.labels() == {}
+
+
+def workload_lists(fake):
+    return [path for path, _ in fake.reads if path in (PODS, DAEMON_SETS)]
+
+
+def test_workloads_are_listed_for_a_declared_change_alone_and_daemon_sets_once(fake):
+    for name in ("n1", "n2", "n3"):
+        fake.put_node(name=name)
+        fake.put_feature(name=name, node=name, gpu={"n": "2"})
+    fake.put_rules(GPU)
+    fake.start()
+    fake.put_feature(gpu={"n": "0"})
+    fake.wait(4000)
+    assert workload_lists(fake) == []
+    fake.delete_rules()
+    assert (fake.labels("n2"), workload_lists(fake)) == ({}, [DAEMON_SETS, PODS, PODS])
+
+
+def test_a_key_outlasts_the_replacement_of_its_user_and_goes_after_its_end(fake):
+    fake.put(DAEMON_SETS, daemon_set(**SELECTS))
+    start_with_a_gpu(fake)
+    fake.delete_rules()
+    fake.wait(100)
+    fake.delete(DAEMON_SETS, "apps/d")
+    fake.restart()
+    fake.wait(15)
+    fake.put(PODS, pod(**SELECTS))
+    fake.wait(100)
+    assert fake.labels() == {"gpu": "true"}
+    (held,) = (event["message"] for event in fake.events[:1] if event["reason"] == "MarksHeld")
+    assert "the DaemonSet apps/d" in held and "the NodeFeatureRule r was deleted" in held
+    fake.put(PODS, pod(phase="Succeeded", **SELECTS))
+    fake.wait(40)
+    assert fake.labels() == {}
+
+
+def test_while_workloads_cannot_be_listed_only_declared_changes_wait(fake):
+    start_with_a_gpu(fake, labels={"a": "1"})
+    fake.set_unreachable(PODS)
+    fake.delete_rules()
+    fake.put_feature(gpu={"n": "2"})
+    assert fake.labels() == {"gpu": "true"}
+    fake.set_unreachable()
+    fake.wait(5)
+    assert fake.labels() == {}
+
+
+@pytest.mark.parametrize(("also_forbidden", "expected"), [([], {}), ([NODES], {"gpu": "true"})], ids=["role", "start"])
+def test_a_role_without_the_lists_protects_nothing_but_a_starting_server_is_waited_for(fake, also_forbidden, expected):
+    fake.put(DAEMON_SETS, daemon_set(**SELECTS))
+    master = start_with_a_gpu(fake)
+    fake.forbidden_lists = {PODS, DAEMON_SETS, *also_forbidden}
+    fake.delete_rules()
+    assert (fake.labels(), master.metric("marks_held", reason="in_use")) == (expected, len(expected))
+
+
+def test_an_edit_that_changes_no_output_is_written_after_all_others(fake):
+    names = [f"n{number}" for number in range(1, 31)]
+    for name in names:
+        fake.put_node(name=name)
+        fake.put_feature(name=name, node=name, gpu={"n": "2" if name < "n5" else "22"})
+    fake.put_rules(GPU)
+    fake.start("nfdApiParallelism: 1")
+    fake.writes.clear()
+    fake.put_rules(GPU | when("acme.gpu", "n", "In", "2"))
+    fake.wait()
+    changed = [name for name in names if name >= "n5"]
+    assert [path.rpartition("/")[2] for _, path in fake.writes[: len(changed)]] == changed
+    assert len(fake.writes) == len(names)

@@ -6,7 +6,7 @@ import pytest
 from nfd.api.features import AttributeSet, Features
 from nfd.api.names import NODE_FEATURE_RULES, NODE_FEATURES
 from nfd.api.shared import REFERENCES_ANNOTATION, reference_annotations, shared_object
-from tests.engine.builders import POD, feature_object, taints, when
+from tests.engine.builders import feature_object, taints, when
 from tests.master.fake_cluster import GROUPS
 
 TAINTS = "enableTaints: true"
@@ -83,15 +83,6 @@ def test_a_reference_that_cannot_be_followed_is_unknown(fake, running, accident,
     fake.wait(4000)
     assert state(fake) == RIGHT
     assert fake.objects[GROUPS]["nfd/g"]["status"] == {"nodes": [{"name": "n1"}]}
-
-
-def test_known_content_outlasts_its_object_and_the_loss_of_its_referrer(fake, running):
-    delete(fake, shared())
-    refer(fake, shared(), {"a": "1"}, owners=POD)
-    fake.wait()
-    fake.delete_feature()
-    fake.put_rules({"labels": {"new": "@acme.gpu.n"}}, name="z")
-    assert fake.labels() == {"gpus": "2", "a": "1", "new": "2"}
 
 
 def test_labels_that_do_not_depend_on_an_unknown_feature_still_go(fake, running):

@@ -71,6 +71,10 @@ def flat(of):
     return {(kind, key): value for kind, key, value in outputs if not key.startswith("nfd.node.kubernetes.io/")}
 
 
+def tracking(of):
+    return {key: text for key, text in of.metadata.annotations.items() if not key.endswith("guard-record")}
+
+
 class Master(RuleBasedStateMachine):
     def __init__(self):
         super().__init__()
@@ -138,7 +142,7 @@ class Master(RuleBasedStateMachine):
             listed = msgspec.convert(each, NodeFeatureRule).spec.rules
             self.put_rules(name, [msgspec.to_builtins(rule) for rule in listed if not CompiledRule(rule).problems])
         self.run(fails=False)
-        self.cluster.wait(4000)
+        self.cluster.wait(400)
         self.delete_suspected_typos()
         self.forget_what_the_master_took_over()
         with contextlib.closing(FakeCluster()) as fresh:
@@ -151,15 +155,17 @@ class Master(RuleBasedStateMachine):
                     fresh.put(collection, each)
             fresh.start(self.config)
             assert flat(self.cluster.node()) == flat(fresh.node())
-            assert self.cluster.node().metadata.annotations == fresh.node().metadata.annotations
+            assert tracking(self.cluster.node()) == tracking(fresh.node())
 
     def delete_suspected_typos(self):
         """Ends the holds that only a person can end: a rule with an error gives nothing, and its keys were in use."""
-        suspects = [each for each in self.cluster.leader.inputs.rules.active if each.problem]
-        assert all("gives no output on any Node" in each.problem for each in suspects)
-        for name in {each.object_name for each in suspects}:
-            self.cluster.delete_rules(name)
-            self.cluster.wait()
+        for name in list(self.cluster.leader.inputs.rules.by_object):
+            if any(
+                found["reason"] == "Held"
+                for found in self.cluster.objects[NODE_FEATURE_RULES][name]["status"]["conditions"]
+            ):
+                self.cluster.delete_rules(name)
+                self.cluster.wait()
 
     def forget_what_the_master_took_over(self):
         for output in self.foreign.keys() & self.owned():

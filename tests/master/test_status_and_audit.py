@@ -23,8 +23,10 @@ def status(fake):
     stored = fake.objects[NODE_FEATURE_RULES]["r"]
     found = stored["status"]
     assert found["observedGeneration"] == stored["metadata"]["generation"]
-    (ready,) = found["conditions"]
-    return ready["status"], ready["reason"], [(each["matchedNodes"], each["failedNodes"]) for each in found["rules"]]
+    ready, degraded = found["conditions"]
+    assert (ready["type"], degraded["type"]) == ("Ready", "Degraded")
+    reason = degraded["reason"] if degraded["status"] == "True" else ready["reason"]
+    return ready["status"], reason, [(each["matchedNodes"], each["failedNodes"]) for each in found["rules"]]
 
 
 @pytest.mark.parametrize(
@@ -32,10 +34,10 @@ def status(fake):
     [
         ({"vars": {"a": "1"}}, ("True", "Valid", [(2, 0), (3, 0)])),
         ({"vars": {"a": "1"}, **when("acme.gpu", "n", "InRegexp", "(")}, ("False", "Invalid", [(2, 0), (0, 3)])),
-        ({"vars": {"a": "1"}, **when("pci.devices", "vendor")}, ("False", "LintError", [(2, 0), (0, 0)])),
+        ({"vars": {"a": "1"}, **when("pci.devices", "vendor")}, ("True", "LintError", [(2, 0), (0, 0)])),
         (
             {"varsTemplate": "a={{ div 1 0 }}", **when("acme.gpu", "n", "In", "2")},
-            ("False", "Failing", [(2, 0), (0, 1)]),
+            ("True", "Failing", [(2, 0), (0, 1)]),
         ),
     ],
 )
@@ -50,12 +52,12 @@ def test_the_status_has_the_counts_and_the_health(fake, added, expected):
     assert master.metric("rule_matched_nodes", object="r", rule="rule-0") is None
 
 
-def test_a_held_rule_is_not_ready_and_counts_its_last_valid_revision(fake):
+def test_a_held_rule_is_not_ready(fake):
     put_nodes(fake, "2")
     fake.put_rules(GPU)
     fake.start()
     fake.put_rules(GPU | when("acme.gpu", "n", "Gt", "one"))
-    assert status(fake) == ("False", "Held", [(1, 0)])
+    assert status(fake) == ("False", "Held", [(0, 1)])
 
 
 def test_the_status_is_written_at_most_every_ten_seconds_and_not_at_rest(fake):
@@ -98,7 +100,10 @@ def test_a_status_that_cannot_be_written_costs_one_log_line(fake, code, logged):
     ("change", "message"),
     [
         (lambda fake: fake.delete_rules(), "Removed because the NodeFeatureRule r was deleted"),
-        (lambda fake: fake.put_rules(), 'Removed because the rule "rule-0" of the NodeFeatureRule r was removed'),
+        (
+            lambda fake: fake.put_rules({"name": "other"}),
+            'Removed because the rule "rule-0" of the NodeFeatureRule r was removed',
+        ),
         (lambda fake: fake.put_rules(GPU | {"labels": {"b": "1"}}), "of the NodeFeatureRule r was changed"),
         (lambda fake: fake.put_feature({"a": "1"}, gpu={"n": "1"}), "no longer gives it for the Node's features"),
         (lambda fake: fake.put_feature({"a": "1"}, gpu={"n": "two"}), "fails on the Node's features"),

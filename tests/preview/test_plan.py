@@ -137,7 +137,7 @@ def test_many_nodes_and_values_stay_a_few_lines(run, write):
 @pytest.mark.parametrize(
     ("arguments", "content", "cause"),
     [
-        (["--delete=rr"], GPU_RULE, 'no NodeFeatureRule "rr" to delete; did you mean "r"?'),
+        (["--delete=rr"], GPU_RULE, 'no NodeFeatureRule or NodeBaseline "rr" to delete; did you mean "r"?'),
         (["--delete=r"], GPU_RULE, "both applied and deleted"),
         ([], "", "it is empty"),
         ([], rule_object(name=""), "has no metadata.name"),

@@ -13,7 +13,7 @@ from nfd.formats.binding import fields_of
 
 Json = dict[str, Any]
 
-_SCALARS = {str: "string", int: "integer"}
+_SCALARS = {str: "string", int: "integer", bool: "boolean"}
 
 
 def nfd_crds() -> list[Json]:
@@ -101,7 +101,7 @@ def _columns(**paths: str) -> list[Json]:
 def _schema(kind: Any) -> Json:
     origin, arguments = get_origin(kind), get_args(kind)
     if origin is Annotated:
-        keywords: Json = arguments[1].keywords
+        keywords: Json = next(marker.keywords for marker in arguments if isinstance(marker, Schema))
         return dict(keywords) if "anyOf" in keywords else keywords | _schema(arguments[0])
     if origin is types.UnionType:  # X | None
         return _schema(arguments[0])

@@ -47,9 +47,9 @@ class Condition(msgspec.Struct, rename="camel", omit_defaults=True):
     last_transition_time: Annotated[str, Schema(format="date-time")] = ""
 
 
-def timestamp() -> str:
-    """Returns the current time in the format of the Kubernetes API."""
-    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
+def timestamp(seconds: float | None = None) -> str:
+    """Returns a time, by default the current one, in the format of the Kubernetes API."""
+    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(seconds))
 
 
 class PartialObjectMetadata(msgspec.Struct):

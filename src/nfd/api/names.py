@@ -19,6 +19,10 @@ HISTORY_ANNOTATION = f"{TRACKING_NAMESPACE}/history"
 
 RULE_MATCHED = "rule.matched"
 NODE_LABEL_FEATURE = "node.label"
+NODE_ALLOCATABLE_FEATURE = "node.allocatable"
+NODE_DEVICE_FEATURE = "node.device"
+NODE_FEATURE_NAMES = frozenset({NODE_LABEL_FEATURE, NODE_ALLOCATABLE_FEATURE, NODE_DEVICE_FEATURE})
+"""The features that the master takes from Kubernetes, and not from NodeFeatures."""
 LEASE_NAME = "nfd-master.nfd.kubernetes.io"
 CONFIG_DIRECTORY = "/etc/kubernetes/node-feature-discovery"
 
@@ -27,6 +31,9 @@ LOCKED_FEATURE_GATES = frozenset({"NodeFeatureAPI"})
 
 NODES = "/api/v1/nodes"
 NAMESPACES = "/api/v1/namespaces"
+PODS = "/api/v1/pods"
+DAEMON_SETS = "/apis/apps/v1/daemonsets"
+RESOURCE_SLICES = "/apis/resource.k8s.io/v1/resourceslices"
 NODE_FEATURES = f"/apis/{API_VERSION}/nodefeatures"
 NODE_FEATURE_RULES = f"/apis/{API_VERSION}/nodefeaturerules"
 NODE_FEATURE_GROUPS = f"/apis/{API_VERSION}/nodefeaturegroups"

@@ -9,6 +9,7 @@ from nfd.api.rules import Taint
 
 class NodeSpec(msgspec.Struct):
     taints: list[Taint] = []
+    unschedulable: bool = False
 
 
 class NodeCondition(msgspec.Struct, rename="camel"):
@@ -25,8 +26,17 @@ class NodeStatus(msgspec.Struct):
     conditions: list[NodeCondition] = []
 
     def __post_init__(self) -> None:
-        # The other conditions belong to the kubelet and its like, and must not make a cached Node differ.
-        self.conditions = [each for each in self.conditions if each.type == BASELINE_CONDITION]
+        # What is kept must stay equal from one heartbeat of the kubelet to the next.
+        kept = []
+        for condition in self.conditions:
+            if condition.type == BASELINE_CONDITION:
+                kept.append(condition)
+            elif condition.type == "Ready":
+                kept.append(NodeCondition("Ready", condition.status, "", "", condition.last_transition_time))
+        self.conditions = kept
+
+    def condition(self, kind: str) -> NodeCondition | None:
+        return next((condition for condition in self.conditions if condition.type == kind), None)
 
 
 class Node(msgspec.Struct):

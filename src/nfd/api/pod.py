@@ -1,36 +1,9 @@
 """The fields of pods and their workloads that the commands read: placement, command lines and mounted ConfigMaps."""
 
-from typing import Any
-
 import msgspec
 
 from nfd.api.meta import PartialObjectMetadata
-from nfd.formats.selector import Requirement
-
-
-class NodeSelectorTerm(msgspec.Struct, rename="camel"):
-    match_expressions: list[Requirement] = []
-    match_fields: list[Requirement] = []
-
-
-class NodeSelector(msgspec.Struct, rename="camel"):
-    node_selector_terms: list[NodeSelectorTerm] = []
-
-
-class NodeAffinity(msgspec.Struct):
-    required: NodeSelector | None = msgspec.field(default=None, name="requiredDuringSchedulingIgnoredDuringExecution")
-
-
-class Affinity(msgspec.Struct, rename="camel"):
-    node_affinity: NodeAffinity | None = None
-
-
-class Toleration(msgspec.Struct, rename="camel"):
-    key: str = ""
-    operator: str = ""
-    value: str = ""
-    effect: str = ""
-    toleration_seconds: int | None = None
+from nfd.api.workloads import Affinity, Resources, Toleration
 
 
 class EnvVar(msgspec.Struct):
@@ -42,11 +15,6 @@ class VolumeMount(msgspec.Struct, rename="camel"):
     name: str = ""
     mount_path: str = ""
     sub_path: str = ""
-
-
-class Resources(msgspec.Struct):
-    limits: dict[str, Any] = {}
-    requests: dict[str, Any] = {}
 
 
 class Container(msgspec.Struct, rename="camel"):

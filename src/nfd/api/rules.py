@@ -99,7 +99,7 @@ class RuleStatus(msgspec.Struct, rename="camel"):
 class NodeFeatureRuleStatus(msgspec.Struct, rename="camel"):
     observed_generation: Annotated[int, Schema("The generation of the spec that this status describes.")] = 0
     matched_nodes: Annotated[int, Schema("The Nodes on which at least one of the rules matches.")] = 0
-    conditions: Annotated[list[Condition], Schema("Ready is false if a rule is invalid, held or failing.")] = []
+    conditions: Annotated[list[Condition], Schema("Ready: is the spec in effect? Degraded: has it errors?")] = []
     rules: list[RuleStatus] = []
 
 

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import replace
 
-from nfd.api.names import NODE_LABEL_FEATURE, RULE_MATCHED
+from nfd.api.names import NODE_FEATURE_NAMES, NODE_LABEL_FEATURE, RULE_MATCHED
 from nfd.checks.finding import Finding, suggest
 from nfd.discovery.catalog import FEATURES, FeatureDefinition
 from nfd.formats.advice import intended
@@ -46,7 +46,7 @@ USE_SYSTEM_NAME = "the node's name is nodename of system.name"
 
 def check_feature_name(name: str, tree: Tree, elements: Iterable[str] = ()) -> Finding | None:
     """Checks the name of a feature. The elements that are sought in it may show what was meant."""
-    if name in _KNOWN or name == NODE_LABEL_FEATURE:
+    if name in _KNOWN or name in NODE_FEATURE_NAMES:
         return None
     finding = _check_spelling(name, tree)
     domain, _, rest = name.partition(".")
@@ -65,8 +65,8 @@ def check_feature_name(name: str, tree: Tree, elements: Iterable[str] = ()) -> F
 def _check_spelling(name: str, tree: Tree) -> Finding | None:
     domain, _, rest = name.partition(".")
     if domain == "node":  # Other programs may publish other features in this domain.
-        is_typo = intended(rest, ["label"])
-        return Finding(tree, f"there is no feature {quote(name)}", suggest(NODE_LABEL_FEATURE)) if is_typo else None
+        meant = intended(rest, sorted(known.removeprefix("node.") for known in NODE_FEATURE_NAMES))
+        return Finding(tree, f"there is no feature {quote(name)}", suggest(f"node.{meant}")) if meant else None
     if siblings := [each for each in _KNOWN if each.startswith(f"{domain}.")]:
         guess = _SYNONYMS.get(name) or next((each for each in siblings if name.startswith(f"{each}.")), None)
         close = intended(rest, (each.partition(".")[2] for each in siblings))

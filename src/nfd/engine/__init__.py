@@ -1,5 +1,5 @@
-"""The master's configuration and decisions. Nothing here does I/O or reads the clock.
+"""The master's settings and decisions. Nothing here does I/O or reads the clock.
 
-A Node's labels, annotations, extended resources and taints are together called outputs. `desired` computes them from
-features and the `ruleset`, `patch` compares them with the Node, and `decision` applies the `holds` to that comparison.
+A Node's labels, annotations, extended resources and taints are together called outputs. Start with `decide`, which
+joins the other modules, and `holds`, which says when a change waits.
 """

@@ -1,42 +1,60 @@
-"""Computes the Node's condition HardwareBaseline from the results of its baselines."""
+"""Computes the Node's condition HardwareBaseline from the verdicts of its baselines."""
 
 import re
-from collections.abc import Mapping
+from typing import get_args
+
+import msgspec
 
 from nfd.api.names import BASELINE_CONDITION
 from nfd.api.node import NodeCondition
-from nfd.engine.baselines import ActiveBaselines, deviations_text
-from nfd.hardware.baseline import BaselineResult
+from nfd.engine.baselines import deviations_text
+from nfd.engine.fitness import Fitness, Verdict, VerdictReason
 
 _MAX_MESSAGE = 1000
-_REASONS = {"False": "BaselineNotMet", "Unknown": "BaselineUnknown", "True": "BaselineMet"}  # The worst comes first.
+_WORST_FIRST: tuple[VerdictReason, ...] = get_args(VerdictReason)
 _NAMED_BASELINE = re.compile(r'NodeBaseline "([a-z0-9.-]+)"')
 
 
 def desired_condition(
-    stored: NodeCondition | None, results: Mapping[str, BaselineResult], baselines: ActiveBaselines, now: str
+    stored: NodeCondition | None, fitness: Fitness, may_return: bool, now: str
 ) -> NodeCondition | None:
-    """Returns the condition, which equals `stored` if nothing is to change. A Node that is not selected has none."""
-    statuses = {each.status for each in results.values()}
-    depends_on_unknown = stored and any(map(baselines.is_unknown, _NAMED_BASELINE.findall(stored.message)))
-    if not baselines.is_current or (depends_on_unknown and "False" not in statuses):
+    """Returns the condition, which equals `stored` if nothing is to change. A Node that is not selected has none.
+
+    `may_return` says that baselines may be missing only because their CRD was deleted.
+    """
+    reasons = {verdict.reason for verdict in fitness.verdicts.values()}
+    unjudged = set(_NAMED_BASELINE.findall(stored.message)) - fitness.verdicts.keys() if stored else set()
+    depends_on_unknown = any(may_return or name in fitness.unknown for name in unjudged)
+    if not fitness.is_current or (depends_on_unknown and "BaselineNotMet" not in reasons):
         return stored
-    if not (status := next((each for each in _REASONS if each in statuses), None)):
+    if not (reason := next((reason for reason in _WORST_FIRST if reason in reasons), None)):
         return None
-    parts = [_describe(name, result) for name, result in results.items() if result.status == status]
-    message = ". ".join(each[: max(_MAX_MESSAGE // len(parts), 300)] for each in parts)[:_MAX_MESSAGE]
+    worst = {name: verdict for name, verdict in fitness.verdicts.items() if verdict.reason == reason}
+    share = max(_MAX_MESSAGE // len(worst), 300)
+    message = ". ".join(describe_verdict(name, verdict)[:share] for name, verdict in worst.items())[:_MAX_MESSAGE]
+    status = next(iter(worst.values())).status
     since = stored.last_transition_time if stored and stored.status == status else now
-    return NodeCondition(BASELINE_CONDITION, status, _REASONS[status], message, since)
+    return NodeCondition(BASELINE_CONDITION, status, reason, message, since)
 
 
-def condition_patch(condition: NodeCondition | None) -> dict[str, object]:
+def condition_patch(condition: NodeCondition | None, now: str = "") -> dict[str, object]:
     """Returns a strategic merge patch for the Node's status, which leaves all other conditions alone."""
-    return {"status": {"conditions": [condition or {"type": BASELINE_CONDITION, "$patch": "delete"}]}}
+    if condition is None:
+        return {"status": {"conditions": [{"type": BASELINE_CONDITION, "$patch": "delete"}]}}
+    return {"status": {"conditions": [msgspec.to_builtins(condition) | {"lastHeartbeatTime": now}]}}
 
 
-def _describe(name: str, result: BaselineResult) -> str:
-    if result.unknown:
-        return f'The NodeBaseline "{name}" cannot be checked, because {result.unknown}'
-    if result.deviations:
-        return f'The NodeBaseline "{name}" is not met: {deviations_text(result)}'
-    return f'The NodeBaseline "{name}" is met'
+def describe_verdict(name: str, verdict: Verdict) -> str:
+    baseline = f'The NodeBaseline "{name}"'
+    deviations = deviations_text(verdict.result)
+    match verdict.reason:
+        case "BaselineUnknown":
+            return f"{baseline} cannot be checked, because {verdict.result.unknown}"
+        case "BaselineNotMet":
+            return f"{baseline} is not met: {deviations}"
+        case "Cordoned":
+            return f"{baseline} is not judged while the Node is cordoned: {deviations}"
+        case "Settling":
+            return f"{baseline} waits for drivers and device plugins: {deviations}"
+        case "BaselineMet":
+            return f"{baseline} is met"

@@ -4,20 +4,24 @@ import dataclasses
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
 from typing import Annotated, ClassVar
 
 import msgspec
 
+from nfd.api.names import FEATURE_PREFIX
 from nfd.daemon.config import merge_layers
 from nfd.formats import yaml
 from nfd.formats.binding import Duration, Read, Verbatim, bind
+from nfd.formats.duration import parse_duration
 from nfd.formats.errors import FormatError, quote
 from nfd.formats.names import qualified_name_problem
 from nfd.formats.regexp import compile_regexp
 from nfd.formats.selector import Selector
 from nfd.formats.yaml import Tree
 
-_DEFAULT_WINDOW = 3600.0
+_GRACE_PERIOD = 300.0
+_WINDOW = 3600.0
 
 
 def _read_pattern(tree: Tree) -> str:
@@ -31,7 +35,8 @@ class Restrictions(msgspec.Struct, rename="camel"):
     disable_annotations: bool = False
     disable_extended_resources: bool = False
     deny_node_feature_labels: bool = False
-    allow_overwrite: bool = True
+    allow_overwrite: bool | None = None
+    """Without it, all may overwrite others' keys but for NodeFeatures outside the master's namespace."""
     node_feature_namespace_selector: Selector | None = None
 
 
@@ -48,11 +53,21 @@ def _read_budget(tree: Tree) -> str:
     return text
 
 
-def _read_window(tree: Tree) -> float:
-    seconds: float = _DEFAULT_WINDOW if tree.is_null else bind(tree, Duration, path="safety.removalWindow")
-    if seconds < 1:
-        raise tree.error("safety.removalWindow must be at least 1s; write it with a unit, such as 30m")
-    return seconds
+def _duration_with_unit(path: str, default: float, least: float = 0) -> Read:
+    """Refuses a bare number, which elsewhere counts as nanoseconds, and would switch a protection off."""
+
+    def read(tree: Tree) -> float:
+        if tree.is_null:
+            return default
+        try:
+            seconds = parse_duration(bind(tree, Verbatim, path=path))
+        except FormatError as error:
+            raise tree.error(f"{path}: {error}; it needs a unit") from None
+        if seconds < least:
+            raise tree.error(f"{path} must be at least {least}s")
+        return seconds
+
+    return Read(read)
 
 
 def _read_taint_keys(tree: Tree) -> list[str]:
@@ -63,12 +78,50 @@ def _read_taint_keys(tree: Tree) -> list[str]:
     return keys
 
 
+class OperatorLabels(msgspec.Struct, rename="camel"):
+    """Labels that an operator reads, although no workload selects them."""
+
+    name: str = "an operator"
+    any_of: list[str] = []
+    """The last of these that is on a Node is in use."""
+    when: dict[str, str] = {}
+    """The labels that a Node has while the operator manages it."""
+    derives: list[str] = []
+    """Shell patterns of the labels that the operator takes away with that last one."""
+
+
+GPU_OPERATOR = OperatorLabels(
+    "NVIDIA's gpu-operator",
+    [f"{FEATURE_PREFIX}pci-{device}.present" for device in ("10de", "0300_10de", "0302_10de")],
+    {"nvidia.com/gpu.present": "true"},
+    ["nvidia.com/gpu.present", "nvidia.com/gpu.deploy.*"],
+)
+
+
 class Safety(msgspec.Struct, rename="camel"):
-    grace_period: Duration = 300
+    grace_period: Annotated[float, _duration_with_unit("safety.gracePeriod", _GRACE_PERIOD)] = _GRACE_PERIOD
     hold_broken_rules: bool = True
+    hold_in_use: bool = True
+    operator_labels: list[OperatorLabels] = msgspec.field(default_factory=lambda: [GPU_OPERATOR])
+    allow_removal: list[str] = []
     removal_budget: Annotated[str, Read(_read_budget)] = ""
     """A number of Nodes, or a percentage. It is empty if there is no budget."""
-    removal_window: Annotated[float, Read(_read_window)] = _DEFAULT_WINDOW
+    removal_window: Annotated[float, _duration_with_unit("safety.removalWindow", _WINDOW, least=1)] = _WINDOW
+
+    @property
+    def is_off(self) -> bool:
+        """Returns whether the master is to behave like NFD, and so needs no record on the Nodes."""
+        return not (self.grace_period > 0 or self.hold_broken_rules or self.hold_in_use or self.removal_budget)
+
+    def allows_removal(self, key: str) -> bool:
+        return any(is_named_by(key, pattern) for pattern in self.allow_removal)
+
+
+def is_named_by(key: str, pattern: str) -> bool:
+    """Returns whether a person's shell pattern means the key. It may lack the default prefix, or a taint's effect."""
+    forms = {key, key.partition(":")[0]}
+    forms |= {form.removeprefix(FEATURE_PREFIX) for form in forms}
+    return any(fnmatchcase(form, pattern) for form in forms)
 
 
 class MasterConfig(msgspec.Struct, rename="camel"):

@@ -4,16 +4,16 @@ import functools
 import itertools
 import operator
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from nfd.engine.baselines import BaselineOutcome, UnmetBaseline
 from nfd.engine.config import MasterSettings
+from nfd.engine.fitness import Fitness, UnmetBaseline
 from nfd.engine.limits import COSTLY_WORK, MAX_LABELS, WorkMeter
-from nfd.engine.outputs import OUTPUT_KINDS, OutputKind, Outputs, prefixed, taint_key
+from nfd.engine.outputs import OUTPUT_KINDS, OutputId, OutputKind, Outputs, prefixed, taint_key
 from nfd.engine.result_cache import RuleResultCache
 from nfd.engine.revision import ActiveRule
-from nfd.engine.steps import Steps, run_to_end
+from nfd.engine.steps import Steps
 from nfd.engine.store.interning import InternedSet
 from nfd.engine.store.objects import ANY_FEATURE, CachedNodeFeature, MergedFeatures
 from nfd.engine.validation import RejectionReason, disabled_by, known_valid, resolve_and_validate
@@ -43,18 +43,46 @@ class DesiredState:
     """What each source asked for, in order and before validation. Of several values for a key, the last counts."""
     rejections: list[Rejection] = field(default_factory=list)
     """The outputs that failed validation. Those of a kind that a setting disables are not listed."""
+    dropped_labels: set[str] = field(default_factory=set)
+    """The labels of the sources that gave too many."""
+    matches: dict[ActiveRule, RuleResult] = field(default_factory=dict)
     failures: list[tuple[ActiveRule, str]] = field(default_factory=list)
     over_limit: dict[str, str] = field(default_factory=dict)
     """The rule objects that failed as a whole because they cost too much, each with the cause."""
-    baselines: BaselineOutcome = field(default_factory=BaselineOutcome)
+    baselines: Fitness = field(default_factory=Fitness)
+    remembered: set[OutputId] = field(default_factory=set)
+    """The outputs that come from the revisions which a broken edit has replaced."""
 
-    def add_baselines(self, outcome: BaselineOutcome, settings: MasterSettings) -> None:
-        """Adds the taints of the baselines that are not met. A baseline with an invalid taint is never evaluated."""
-        self.baselines = outcome
-        for origin, taints in outcome.taints.items():
+    def add_baselines(self, fitness: Fitness, settings: MasterSettings) -> None:
+        """Adds the taints of the baselines. A baseline with an invalid taint is never evaluated."""
+        self.baselines = fitness
+        for origin, taints in fitness.taints.items():
             self.candidates.append((origin, {"taint": taints}))
             if not disabled_by("taint", settings):
                 self.outputs["taint"].update(taints)
+
+    def add_remembered(self, before: "DesiredState", rules: Container[Origin], actual: Outputs) -> None:
+        """Adds what those rules give in another evaluation, as far as that does not disrupt the Node."""
+        for origin, outputs in before.outputs_by_origin():
+            if not (isinstance(origin, ActiveRule) and origin in rules):
+                continue
+            for kind, key in outputs:
+                if kind != "taint" and key not in actual[kind]:
+                    self.outputs[kind][key] = before.outputs[kind][key]
+                    self.candidates.append((origin, {kind: {key: before.outputs[kind][key]}}))
+                    self.remembered.add((kind, key))
+
+    def outputs_by_origin(self) -> Iterator[tuple[Origin, list[OutputId]]]:
+        """Yields each source with the valid outputs for which it has the last word."""
+        unclaimed = {kind: set(entries) for kind, entries in self.outputs.items()}
+        for origin, outputs in reversed(self.candidates):
+            won = []
+            for kind, entries in outputs.items():
+                keys = unclaimed[kind].intersection(entries)
+                unclaimed[kind] -= keys
+                won += [(kind, key) for key in keys]
+            if won:
+                yield origin, won
 
     def origin_of(self, kind: OutputKind, key: str) -> Origin | None:
         return next((origin for origin, outputs in reversed(self.candidates) if key in outputs.get(kind, ())), None)
@@ -62,7 +90,7 @@ class DesiredState:
     def time_added(self, key: str) -> str | None:
         """Returns the `timeAdded` that the rule specifies for this taint, if any."""
         origin = self.origin_of("taint", key)
-        taints = origin.effective.source.taints if isinstance(origin, ActiveRule) else []
+        taints = origin.revision.source.taints if isinstance(origin, ActiveRule) else []
         return next((taint.time_added for taint in reversed(taints) if taint_key(taint) == key), None)
 
 
@@ -84,7 +112,7 @@ class Evaluator:
             self._check_limit(rule)
         over_limit = self._desired.over_limit
         if rule.object_name not in over_limit:
-            cache = rule.effective.results
+            cache = rule.revision.results
             result = cache.run(self._features, self.scope)
             self._results.append((rule, result))
             self._work += result.work
@@ -97,7 +125,8 @@ class Evaluator:
         desired = self._desired
         for rule, result in self._results:
             if result.matched:
-                desired.candidates.append((rule, rule.effective.outputs(result)))
+                desired.matches[rule] = result
+                desired.candidates.append((rule, rule.revision.outputs(result)))
             elif result.error is not None:
                 desired.failures.append((rule, result.error))
         merged = _merged(desired.candidates)
@@ -161,6 +190,7 @@ def _drop_largest_sources(desired: DesiredState) -> None:
             break
         givers -= Counter(keys[source])
         dropped.add(source)
+        desired.dropped_labels |= keys[source]
         cause = f"a Node may get {MAX_LABELS:,} labels, and the {source} gives the most; all its labels are dropped"
         desired.rejections.append(
             Rejection("label", min(keys[source]), "", RejectionReason("size", cause), origins[source])
@@ -178,14 +208,10 @@ def evaluate_rules(
     for name, of_object in itertools.groupby(rules, operator.attrgetter("object_name")):
         for position, rule in enumerate(of_object, 1):
             evaluator.apply(rule)
-            if rule.effective.results.uncached_work > _WORK_OF_A_STEP or position % _RULES_IN_A_STEP == 0:
+            if rule.revision.results.uncached_work > _WORK_OF_A_STEP or position % _RULES_IN_A_STEP == 0:
                 yield name
         yield name
     return evaluator.finish()
-
-
-def compute_desired(features: MergedFeatures, rules: Iterable[ActiveRule], settings: MasterSettings) -> DesiredState:
-    return run_to_end(evaluate_rules(features, rules, settings))
 
 
 def evaluate_group(
@@ -214,9 +240,13 @@ def evaluate_group(
     return False, errors
 
 
+def are_labels_denied(source: CachedNodeFeature, settings: MasterSettings) -> bool:
+    return settings.config.restrictions.deny_node_feature_labels and not source.is_from_worker(settings.namespace)
+
+
 def requested_labels(source: CachedNodeFeature, settings: MasterSettings) -> Mapping[str, str]:
     """Returns the object's `spec.labels` with full keys, unless a restriction denies them."""
-    if settings.config.restrictions.deny_node_feature_labels and not source.is_from_worker(settings.namespace):
+    if are_labels_denied(source, settings):
         return {}
     decode = _prefixed_labels if source.labels.size > _LARGEST_CACHED_LABELS else _prefixed_labels_cached
     return decode(source.labels, settings)

@@ -1,138 +1,139 @@
-"""Holds freeze a Node's outputs while the master cannot tell whether a change is intended.
+"""Decides which changes of a Node wait. This is the only place where a change is held.
 
-The principle is that unknown is not absent. While an input is unknown, nothing that may depend on it is removed or
-changed, and no such taint is added. New labels, annotations and extended resources are still added.
+A change is disruptive if it removes a key, changes a value or adds a taint. Each has one of three causes:
+
+    Cause      Meaning                                         Held
+    Observed   Its source is as it was, and the node differs   Never, since the old value is false
+    Unknown    Something that it may depend on is missing      Always, until that is back or its grace period ends
+    Declared   A rule, a baseline or settings were changed     While a workload uses the key, or beyond the budget
+
+Apart from that, a baseline's taint waits while too many of its Nodes have it, and a key waits while another writer
+contests it. A person's approval ends any hold but those for an unknown cause and for a conflict.
 """
 
-import dataclasses
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from typing import Literal, get_args
+from collections.abc import Hashable, Mapping, Sequence, Set
+from dataclasses import dataclass, field
 
-from nfd.engine.dependencies import dependent_keys
-from nfd.engine.desired import DesiredState
-from nfd.engine.inputs import NodeInputs
-from nfd.engine.outputs import EVERY_KEY, Change, KeyPatterns
-from nfd.engine.store.objects import ANY_FEATURE
+from nfd.engine.causes import Cause, Declared, Unknown
+from nfd.engine.fitness import UnmetBaseline
+from nfd.engine.outputs import Change, KeyPatterns, OutputId
+from nfd.engine.provenance import Situation
+from nfd.engine.reasons import HoldReason
+from nfd.engine.record import fingerprint
+from nfd.engine.usage import Usage, WorkloadKind, Workloads, find_usage, labels_after, may_be_in_use
 
-HoldReason = Literal[
-    "feature_lost", "start", "broken_rule", "stale_view", "crd_deleted", "baseline_unknown", "budget", "conflict"
-]
-HOLD_REASONS: tuple[HoldReason, ...] = get_args(HoldReason)
+USAGE_CHECK_SECONDS = 20
 
-_CONFLICT_SECONDS = 3600  # After that the master tries one write, to see whether the other master is gone.
+Question = tuple[HoldReason, OutputId]
+"""Asks whether a limit on the whole fleet lets a key change: the budget, or a baseline's maxTainted."""
 
-WHY_HELD: dict[HoldReason, str] = {
-    "feature_lost": "a NodeFeature was deleted with its pod and may return, or a shared one is missing",
-    "start": "the worker's NodeFeature has been missing since this master took over",
-    "broken_rule": "a rule is invalid, or its last edit looks like a typo",
-    "stale_view": "the watch on NodeFeatures, rules or namespaces is failing",
-    "crd_deleted": "the CRD of NodeFeatures or rules was deleted, and its objects may return within the grace period",
-    "baseline_unknown": "a NodeBaseline is invalid or cannot be read, or the features that it checks are missing",
-    "budget": 'the change exceeds safety.removalBudget; undo its cause, or run "nfd holds approve"',
-    "conflict": "another master or controller undoes this master's writes; each master needs its own -instance",
-}
+
+@dataclass(frozen=True)
+class Context:
+    """What a decision needs besides the Node and its inputs. A new leader starts with none of it."""
+
+    noticed: Mapping[Hashable, float] = field(default_factory=dict)
+    """Since when something has been missing, or a held key unused, as the last decision returned it."""
+    workloads: Workloads = field(default_factory=Workloads)
+    answers: Mapping[Question, bool] = field(default_factory=dict)
+    contested: Set[OutputId] | None = None
+    """The keys that another writer keeps undoing. It is empty if that concerns only the master's own annotations."""
+    is_spared: bool = False
+    """Whether NFD would remove nothing, because the Node has had no NodeFeature since the master's start."""
 
 
 @dataclass(frozen=True, slots=True)
 class Hold:
+    change: Change
     reason: HoldReason
-    keys: KeyPatterns
-    source: str = ""
-    """The NodeFeature or the rule object that is unknown."""
-    since: float | None = None
-    """When it began, if it ends or narrows with time."""
-    outlasts_grace_period: bool = False
-    """Whether it outlasts the grace period, for those keys alone that no other source accounts for by then."""
-
-    def covers(self, change: Change) -> bool:
-        if self.reason == "budget":
-            return change.is_budgeted and change.output in self.keys
-        return (change.is_disruptive or self.reason == "conflict") and change.output in self.keys
+    cause: str = ""
+    """What has happened, in words."""
+    users: Sequence[str] = ()
+    is_open: bool = False
+    """Whether the change only waits for a list of workloads, or for the answer to a question."""
 
 
-def continuing_holds(holds: Iterable[Hold], inputs: NodeInputs, now: float) -> list[Hold]:
-    """Returns those of a Node's lasting holds that have not ended."""
-    return [hold for hold in holds if _continues(hold, inputs, now)]
+@dataclass
+class Holds:
+    by_key: dict[OutputId, Hold] = field(default_factory=dict)
+    missing_workloads: WorkloadKind | None = None
+    questions: set[Question] = field(default_factory=set)
+    unused_since: dict[Hashable, float] = field(default_factory=dict)
 
 
-def derived_holds(inputs: NodeInputs, desired: DesiredState) -> Iterator[Hold]:
-    """Yields the holds that follow from the current inputs, and so need not be remembered."""
-    rules = inputs.active.rules
-    if inputs.health.is_crd_deleted:
-        yield Hold("crd_deleted", EVERY_KEY)
-    for name, keys in inputs.active.unknown_keys.items():
-        yield Hold("broken_rule", keys, name)
-    for name in desired.over_limit:
-        over_limit = {rule for rule in rules if rule.object_name == name}
-        yield Hold("broken_rule", KeyPatterns(dependent_keys(rules, over_limit)), name)
-    if (live := inputs.live_features) is not None:
-        lost = {name for name, sets in inputs.features.sets.items() if sets != live.sets.get(name)}
-        yield Hold("feature_lost", KeyPatterns(dependent_keys(rules, unknown_features=lost)))
-    if unresolved := inputs.features.unresolved:
-        keys = (
-            EVERY_KEY if ANY_FEATURE in unresolved else KeyPatterns(dependent_keys(rules, unknown_features=unresolved))
-        )
-        yield Hold("feature_lost", keys)
-    if inputs.health.is_stale:
-        yield Hold("stale_view", EVERY_KEY)
-    yield from baseline_holds(desired)
+def find_holds(
+    causes: Mapping[Change, Cause], situation: Situation, approved: KeyPatterns, context: Context, now: float
+) -> Holds:
+    holds = Holds()
+    safety = situation.inputs.settings.config.safety
+    declared = []
+    for change, cause in causes.items():
+        if isinstance(cause, Unknown):
+            holds.by_key[change.output] = Hold(change, cause.reason, cause.why)
+        elif context.is_spared and change.after is None:
+            holds.by_key[change.output] = Hold(change, "start")
+        elif context.contested and change.output in context.contested:
+            holds.by_key[change.output] = Hold(change, "conflict")
+        elif isinstance(cause, Declared) and change.output not in approved and not safety.allows_removal(change.key):
+            declared.append(change)
+
+    if safety.hold_in_use and (exposed := list(filter(may_be_in_use, declared))):
+        usage = _usage_of(exposed, causes, holds, situation, context)
+        holds.missing_workloads = usage.missing
+        for change in exposed:
+            _hold_if_in_use(change, causes[change].why, usage, holds, situation, context, now)
+    for change, cause in causes.items():
+        if change.output not in approved and _is_baseline_taint(change, situation):
+            _ask("max_tainted", change, cause.why, holds, situation, context)
+    if safety.removal_budget:
+        for change in filter(may_be_in_use, declared):
+            _ask("budget", change, causes[change].why, holds, situation, context)
+    return holds
 
 
-def baseline_holds(desired: DesiredState) -> Iterator[Hold]:
-    """Yields a hold for each taint that a baseline gave, while that baseline or its result is unknown."""
-    for name, key in desired.baselines.frozen.items():
-        yield Hold("baseline_unknown", KeyPatterns([("taint", key)]), name)
+def _usage_of(
+    exposed: Sequence[Change], causes: Mapping[Change, Cause], holds: Holds, situation: Situation, context: Context
+) -> Usage:
+    """Returns the users on the Node as it is once the changes that pass anyway are made."""
+    node = situation.node.metadata
+    in_question = {*holds.by_key, *(change.output for change in exposed)}
+    labels = labels_after(node.labels, (change for change in causes if change.output not in in_question))
+    operators = situation.inputs.settings.config.safety.operator_labels
+    return find_usage(node.name, labels, exposed, operators, context.workloads)
 
 
-def narrowed(
-    lasting: Iterable[Hold], all_holds: Sequence[Hold], withheld: Sequence[Change], inputs: NodeInputs, now: float
-) -> list[Hold]:
-    """Returns the lasting holds. Those that exist only for certain changes shrink to the changes that are still due."""
-    result = []
-    for hold in lasting:
-        grace_is_over = (
-            hold.outlasts_grace_period and hold.since is not None and inputs.grace_left(hold.since, now) <= 0
-        )
-        # A conflict without keys is about the master's own annotations.
-        if not (hold.reason == "budget" or (hold.reason == "conflict" and hold.keys.by_kind) or grace_is_over):
-            result.append(hold)
-            continue
-        keys = {change.output for change in withheld if hold.covers(change)}
-        if hold.reason == "budget":  # While an input is unknown, a change that is not due now may not be undone.
-            unknown = [other.keys for other in all_holds if other.reason not in ("budget", "conflict")]
-            keys.update(output for output in hold.keys if any(output in each for each in unknown))
-        if keys:
-            since = None if grace_is_over else hold.since
-            result.append(dataclasses.replace(hold, keys=KeyPatterns(keys), since=since))
-    return result
+def _hold_if_in_use(
+    change: Change, why: str, usage: Usage, holds: Holds, situation: Situation, context: Context, now: float
+) -> None:
+    output = change.output
+    was_in_use = situation.record.held.get(fingerprint(output)) == "in_use"
+    if users := usage.users.get(output):
+        holds.by_key[output] = Hold(change, "in_use", why, users)
+    elif usage.missing:
+        holds.by_key[output] = Hold(change, "in_use", why, is_open=not was_in_use)
+    elif was_in_use:
+        # A workload that is being replaced is gone for a moment, so it takes two checks to find a key unused.
+        holds.unused_since[output] = context.noticed.get(output, now)
+        if now < holds.unused_since[output] + USAGE_CHECK_SECONDS:
+            holds.by_key[output] = Hold(change, "in_use", why)
 
 
-def seconds_to_expiry(holds: Iterable[Hold], inputs: NodeInputs, now: float) -> float | None:
-    """Returns the time until the next hold ends or narrows, if any will."""
-    remaining = (_seconds_left(hold, inputs, now) for hold in holds)
-    return min((seconds for seconds in remaining if seconds > 0), default=None)
+def _is_baseline_taint(change: Change, situation: Situation) -> bool:
+    """Returns whether the change taints a Node that is in service for a baseline."""
+    if change.kind != "taint" or change.before is not None or situation.is_behind_startup_taint:
+        return False
+    return isinstance(situation.desired.origin_of("taint", change.key), UnmetBaseline)
 
 
-def _seconds_left(hold: Hold, inputs: NodeInputs, now: float) -> float:
-    if hold.since is None:
-        return 0
-    return hold.since + _CONFLICT_SECONDS - now if hold.reason == "conflict" else inputs.grace_left(hold.since, now)
-
-
-def _continues(hold: Hold, inputs: NodeInputs, now: float) -> bool:
-    has_time_left = _seconds_left(hold, inputs, now) > 0
-    match hold.reason:
-        case "start":
-            # Upstream NFD keeps the outputs of a Node without any NodeFeature until a rule changes or the first resync.
-            upstream_would_hold = not inputs.objects and inputs.resynced_at <= (hold.since or 0)
-            return upstream_would_hold or (has_time_left and not inputs.has_worker_object)
-        case "feature_lost":
-            return has_time_left and all(each.key != hold.source for each in inputs.objects)
-        case "broken_rule":
-            return hold.source in inputs.active.unknown_keys and (
-                hold.since is None or hold.outlasts_grace_period or has_time_left
-            )
-        case "budget":
-            return bool(inputs.settings.config.safety.removal_budget)
-    return has_time_left
+def _ask(limit: HoldReason, change: Change, why: str, holds: Holds, situation: Situation, context: Context) -> None:
+    """Holds a change unless the limit has allowed it. A key that the budget has refused once is not asked for again."""
+    output = change.output
+    if output in holds.by_key:
+        return
+    was_refused = situation.record.held.get(fingerprint(output)) == limit
+    answer: bool | None = False
+    if not (was_refused and limit == "budget"):
+        holds.questions.add((limit, output))
+        answer = context.answers.get((limit, output))
+    if not answer:
+        holds.by_key[output] = Hold(change, limit, why, is_open=answer is None and not was_refused)

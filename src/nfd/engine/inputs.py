@@ -1,33 +1,29 @@
-"""Everything that a decision depends on besides the Node itself. The informers' event handlers keep it current."""
+"""Everything that a decision depends on besides the Node itself. The master's handlers, or a command, fill it."""
 
-from collections.abc import Mapping, Sequence
+import functools
+from collections.abc import Callable, Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass
+from typing import Literal, get_args
 
+from nfd.api import names
 from nfd.api.node import Node
-from nfd.engine.baselines import ActiveBaselines
+from nfd.daemon.cache_health import CURRENT, CacheHealth
+from nfd.engine import ownership
+from nfd.engine.annotations import name_in_record
+from nfd.engine.baselines import ActiveBaseline
 from nfd.engine.config import MasterSettings
-from nfd.engine.ownership import unowned_labels
-from nfd.engine.ruleset import ActiveRules, Lint, RuleSet
+from nfd.engine.record import WORKER, Record, Source
+from nfd.engine.ruleset import RuleSet
+from nfd.engine.store.devices import DeviceIndex
 from nfd.engine.store.index import NodeFeatureIndex
 from nfd.engine.store.objects import CachedNodeFeature, MergedFeatures
 
+InputKind = Literal["NodeFeature", "NodeFeatureRule", "Namespace", "NodeBaseline", "ResourceSlice"]
+REQUIRED_KINDS: tuple[InputKind, ...] = ("NodeFeature", "NodeFeatureRule", "Namespace")
+"""Any key may depend on these. The master runs without the others."""
 
-@dataclass(frozen=True)
-class CacheHealth:
-    """Whether the caches can be trusted, and since when."""
-
-    current_since: float | None = 0.0
-    """It is None while the caches are stale: changes to NodeFeatures, rules or namespaces may be going unseen."""
-    is_crd_deleted: bool = False
-    """Whether objects were deleted with their CRD, and their owners have not yet had a grace period to restore them."""
-
-    @property
-    def is_stale(self) -> bool:
-        return self.current_since is None
-
-    def grace_left(self, period: float, since: float, now: float) -> float:
-        """Returns the rest of a grace period. After an outage it starts again, so that workers get a whole one."""
-        return period if self.current_since is None else max(since, self.current_since) + period - now
+RecordedRules = Mapping[Source, frozenset[str]]
+"""The rules that records list, without their publishers, each with the keys that it gave."""
 
 
 @dataclass(frozen=True)
@@ -36,63 +32,68 @@ class NodeInputs:
 
     settings: MasterSettings
     objects: Sequence[CachedNodeFeature]
-    """The live and lost NodeFeatures, also those in namespaces that are not selected."""
+    """The Node's NodeFeatures, also those in namespaces that are not selected."""
     features: MergedFeatures
-    live_features: MergedFeatures | None
-    """The features without those of lost NodeFeatures, or None if none is lost."""
-    active: ActiveRules
-    health: CacheHealth
-    resynced_at: float
-    baselines: ActiveBaselines
+    rules: RuleSet
+    baselines: Mapping[str, ActiveBaseline]
+    health: Mapping[InputKind, CacheHealth]
+    rules_on_any_node: Callable[[], RecordedRules]
 
-    @property
-    def has_worker_object(self) -> bool:
-        return any(each.is_from_worker(self.settings.namespace) for each in self.objects)
+    def name_of(self, cached: CachedNodeFeature) -> str:
+        """Returns what the record calls a NodeFeature."""
+        if cached.is_from_worker(self.settings.namespace):
+            return WORKER
+        return name_in_record(cached.namespace, cached.name, cached.node)
 
-    def grace_left(self, since: float, now: float) -> float:
-        return self.health.grace_left(self.settings.config.safety.grace_period, since, now)
+    @functools.cached_property
+    def publishers(self) -> Mapping[str, CachedNodeFeature]:
+        """Returns the NodeFeatures that count, by their names in the record."""
+        return {self.name_of(cached): cached for cached in self.features.objects}
 
 
 class Inputs:
-    def __init__(self, settings: MasterSettings, lint: Lint = lambda *_: ()) -> None:
+    def __init__(self, settings: MasterSettings, records: Callable[[], Iterable[Record]] = tuple) -> None:
+        """`records` returns the records of all Nodes. It is called only while some rule has an error."""
         self.settings = settings
         self.features = NodeFeatureIndex(settings.namespace, self.is_selected)
-        self.rules = RuleSet(settings, lint=lint)
-        self.baselines = ActiveBaselines()
-        self.health = CacheHealth()
-        self.resynced_at = 0.0
-        """The time of the last resync or change of rules."""
+        self.devices = DeviceIndex()
+        self.rules = RuleSet()
+        self.baselines: Mapping[str, ActiveBaseline] = {}
+        self.health: Mapping[InputKind, CacheHealth] = dict.fromkeys(get_args(InputKind), CURRENT)
+        self.records = records
+        self._recorded: tuple[RuleSet, RecordedRules] | None = None
         self._selector = settings.config.restrictions.node_feature_namespace_selector
         self._selected_namespaces: set[str] = set()
 
     def of_node(self, node: Node) -> NodeInputs:
-        name, index, active = node.metadata.name, self.features, self.rules.snapshot
-        features, live = index.merged_with_lost(name), index.merged(name) if index.lost(name) else None
-        if active.reads_node_labels or self.baselines.reads_node_labels:
-            features, live = self.with_labels_of(node, features), live and self.with_labels_of(node, live)
-        objects = index.objects_of(name)
-        return NodeInputs(self.settings, objects, features, live, active, self.health, self.resynced_at, self.baselines)
+        features = self.features_of(node, self.features_read())
+        objects = self.features.objects_of(node.metadata.name)
+        return NodeInputs(
+            self.settings, objects, features, self.rules, self.baselines, self.health, self._rules_on_any_node
+        )
 
-    def with_labels_of(self, node: Node, features: MergedFeatures) -> MergedFeatures:
-        return features.with_node_labels(unowned_labels(node.metadata, self.settings.instance))
+    def features_read(self) -> Set[str]:
+        """Returns those features from Kubernetes that some rule or baseline reads."""
+        by_baselines = (name for baseline in self.baselines.values() for name in baseline.compiled.features)
+        read = names.NODE_FEATURE_NAMES & self.rules.features_read
+        return read | names.NODE_FEATURE_NAMES.intersection(by_baselines)
 
-    def is_kept_when_lost(self, cached: CachedNodeFeature) -> bool:
-        """Returns whether the object's deletion may be an accident, because a pod owns it."""
-        has_grace_period = self.settings.config.safety.grace_period > 0
-        return cached.is_pod_owned and has_grace_period and self.is_selected(cached.namespace)
-
-    def expire_lost_features(self, node: str, now: float) -> tuple[bool, float | None]:
-        """Forgets lost objects whose grace period is over. Returns whether any was, and the seconds until the next."""
-        period, lost = self.settings.config.safety.grace_period, self.features.lost(node)
-        remaining = {each.content.key: self.health.grace_left(period, each.lost_at, now) for each in lost}
-        expired = [key for key, seconds in remaining.items() if seconds <= 0]
-        for key in expired:
-            self.features.forget(key)
-        return bool(expired), min((seconds for seconds in remaining.values() if seconds > 0), default=None)
-
-    def remove_node(self, name: str) -> None:
-        for each in self.features.lost(name):
-            self.features.forget(each.content.key)
+    def features_of(self, node: Node, from_kubernetes: Set[str] = names.NODE_FEATURE_NAMES) -> MergedFeatures:
+        """Returns the features of the Node's NodeFeatures, and those from Kubernetes that are asked for."""
+        features = self.features.merged(node.metadata.name)
+        instance = self.settings.instance
+        if names.NODE_LABEL_FEATURE in from_kubernetes:
+            labels = ownership.unowned_labels(node.metadata, instance)
+            features = features.with_attributes(names.NODE_LABEL_FEATURE, labels)
+        if names.NODE_ALLOCATABLE_FEATURE in from_kubernetes:
+            owned = ownership.owned_keys(node.metadata.annotations, instance)["extendedResource"]
+            resources = {name: amount for name, amount in node.status.allocatable.items() if name not in owned}
+            features = features.with_attributes(names.NODE_ALLOCATABLE_FEATURE, resources)
+        if names.NODE_DEVICE_FEATURE in from_kubernetes:
+            is_known = self.health["ResourceSlice"].is_current
+            devices = self.devices.of_node(node.metadata.name) if is_known else None
+            features = features.with_sets(names.NODE_DEVICE_FEATURE, devices)
+        return features
 
     def put_namespace(self, name: str, labels: Mapping[str, str] | None) -> set[str]:
         """Records a namespace's labels, or with None its deletion, and returns the affected nodes."""
@@ -106,3 +107,22 @@ class Inputs:
 
     def is_selected(self, namespace: str) -> bool:
         return self._selector is None or namespace in self._selected_namespaces
+
+    def forget_records(self) -> None:
+        """Makes the next decision that needs the records of all Nodes read them again."""
+        self._recorded = None
+
+    def _rules_on_any_node(self) -> RecordedRules:
+        if not self._recorded or self._recorded[0] is not self.rules:
+            self._recorded = self.rules, recorded_rules(self.records())
+        return self._recorded[1]
+
+
+def recorded_rules(records: Iterable[Record]) -> RecordedRules:
+    rules: dict[Source, frozenset[str]] = {}
+    for record in records:
+        for source, keys in record.sources.items():
+            if source.kind == "NodeFeatureRule":
+                rule = source._replace(publishers=())
+                rules[rule] = rules.get(rule, frozenset()) | keys.given
+    return rules

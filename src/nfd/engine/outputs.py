@@ -39,13 +39,6 @@ class Change(NamedTuple):
         """Returns whether the change can hurt running pods: it removes or changes an output, or adds a taint."""
         return self.before is not None or self.kind == "taint"
 
-    @property
-    def is_budgeted(self) -> bool:
-        """Returns whether the removal budget applies: a label or resource is removed, or a NoExecute taint is added."""
-        if self.kind == "taint":
-            return self.before is None and self.key.endswith(":NoExecute")
-        return self.after is None and self.kind != "annotation"
-
 
 class KeyPatterns:
     """A set of output keys, in which `*` stands for any text."""
@@ -68,9 +61,6 @@ class KeyPatterns:
         if key in self.by_kind.get(kind, ()):
             return True
         return any(of_kind == kind and matches_pattern(key, pattern) for of_kind, pattern in self._wildcards)
-
-
-EVERY_KEY = KeyPatterns((kind, "*") for kind in OUTPUT_KINDS)
 
 
 def output_ids(keys: Mapping[OutputKind, Iterable[str]]) -> Iterator[OutputId]:

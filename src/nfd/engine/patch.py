@@ -4,27 +4,32 @@ Each patch carries its outputs together with the annotation that records their o
 that the master has set is recorded as owned. Only owned outputs are ever removed.
 """
 
-from collections.abc import Mapping, Sequence, Set
+from collections.abc import Container, Iterator, Mapping, Set
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any
 
 import msgspec
 
+from nfd.api.names import FEATURE_NAMESPACE, PROFILE_NAMESPACE
 from nfd.api.node import Node
 from nfd.api.rules import Taint
 from nfd.engine import ownership
 from nfd.engine.annotation_limit import over_annotation_limit
 from nfd.engine.config import MasterSettings
 from nfd.engine.desired import DesiredState, Rejection
-from nfd.engine.holds import Hold
-from nfd.engine.outputs import OUTPUT_KINDS, Change, OutputKind, Outputs, taint_key
+from nfd.engine.outputs import OUTPUT_KINDS, Change, OutputId, OutputKind, Outputs, taint_key
+from nfd.engine.store.objects import CachedNodeFeature
 from nfd.engine.validation import RejectionReason, is_core_resource, stored_quantity
 from nfd.formats.errors import FormatError
+from nfd.formats.names import is_under
 
 Json = dict[str, Any]
 
 _NOT_OWNED = RejectionReason("policy", "another writer has set this key, and restrictions.allowOverwrite is false")
+_NOT_ITS_OWN = RejectionReason(
+    "policy", "another writer has set this label, and the NodeFeature is outside the master's namespace"
+)
 _OVER_LIMIT = RejectionReason("size", "the Node's annotations would exceed 256 KiB, or NFD's share of 192 KiB")
 
 
@@ -34,21 +39,27 @@ class NodePatch:
     """Subresources ("" or "/status") and their patches. Send them in order, each with the latest resourceVersion."""
     changes: list[Change] = field(default_factory=list)
     """The outputs that change. Tracking annotations can need a patch even if this is empty."""
-    held: list[tuple[Hold, Change]] = field(default_factory=list)
-    """The changes that a hold prevents."""
     rejections: list[Rejection] = field(default_factory=list)
     """The desired outputs that this Node cannot take."""
     corrects_ownership: bool = False
     """Whether a tracking annotation changes."""
+    owns_keys: bool = False
+    """Whether the master owns any key of the Node afterwards."""
 
-    def annotate(self, node: Node, annotations: Mapping[str, str | None], *, in_last_write: bool = False) -> None:
-        """Adds the annotations that differ from the Node's to the first write, or to the last."""
+    def annotate(self, node: Node, annotations: Mapping[str, str | None]) -> None:
+        """Adds the annotations that differ from the Node's to the first write."""
         differing = {key: text for key, text in annotations.items() if node.metadata.annotations.get(key) != text}
         if differing:
-            if not self.patches or (self.patches[0][0] and not in_last_write):
-                self.patches.insert(0, ("", {}))
-            _, patch = self.patches[-1 if in_last_write else 0]
-            patch.setdefault("metadata", {}).setdefault("annotations", {}).update(differing)
+            self._annotate(0, differing)
+
+    def annotate_last(self, annotations: Mapping[str, str | None]) -> None:
+        self._annotate(-1, annotations)
+
+    def _annotate(self, position: int, annotations: Mapping[str, str | None]) -> None:
+        if not self.patches:
+            self.patches.append(("", {}))
+        _, patch = self.patches[position]
+        patch.setdefault("metadata", {}).setdefault("annotations", {}).update(annotations)
 
 
 def outputs_on(node: Node) -> Outputs:
@@ -64,33 +75,30 @@ def compute_patch(
     node: Node,
     desired: DesiredState,
     settings: MasterSettings,
-    holds: Sequence[Hold] = (),
-    worker_has_published: bool = False,
+    held: Container[OutputId] = (),
+    *,
+    removes_startup_taints: bool = False,
 ) -> NodePatch:
-    """Returns the patch. An output whose change a hold covers stays as it is, and so does its ownership."""
-    result, actual, annotations = NodePatch(), outputs_on(node), node.metadata.annotations
+    """Returns the patch. An output that is `held` stays as it is, and so does its ownership."""
+    result = NodePatch()
+    actual = outputs_on(node)
+    annotations = node.metadata.annotations
     owned = dict(ownership.owned_keys(annotations, settings.instance))
     tracking: dict[str, str | None] = dict.fromkeys(ownership.obsolete_annotations(settings.instance))
     if inherited := _inherited_taints(annotations, desired, settings.instance):
         owned["taint"], tracking[ownership.annotation_of("taint", "")] = inherited
+    target = {kind: dict(desired.outputs[kind]) for kind in OUTPUT_KINDS}
 
     def reject(kind: OutputKind, key: str, reason: RejectionReason) -> None:
         result.rejections.append(Rejection(kind, key, target[kind].pop(key), reason, desired.origin_of(kind, key)))
 
-    target = {kind: dict(desired.outputs[kind]) for kind in OUTPUT_KINDS}
     for kind in OUTPUT_KINDS:
-        if not settings.config.restrictions.allow_overwrite:
-            for key in sorted((target[kind].keys() & actual[kind].keys()) - owned[kind]):
-                reject(kind, key, _NOT_OWNED)
-        for change in _changes(kind, actual[kind], target[kind], owned[kind], node) if holds else ():
-            if hold := next((each for each in holds if each.covers(change)), None):
-                result.held.append((hold, change))
-                if change.key in owned[kind] and change.before is not None:
-                    target[kind][change.key] = change.before
-                else:
-                    target[kind].pop(change.key, None)
-    # A startup taint keeps pods away until the Node has its labels and taints, so it waits for a held taint too.
-    if worker_has_published and not any(change.kind == "taint" and change.before is None for _, change in result.held):
+        if taken := (target[kind].keys() - owned[kind]) & actual[kind].keys():
+            for key, reason in _not_to_overwrite(kind, taken, desired, settings):
+                reject(kind, key, reason)
+        if held:
+            _keep_held(_changes(kind, actual[kind], target[kind], owned[kind], node), held, target[kind], owned[kind])
+    if removes_startup_taints:
         startup = {taint_key(taint) for taint in node.spec.taints if taint.key in settings.config.startup_taints}
         owned["taint"] = owned["taint"] | startup
     for kind, key in over_annotation_limit(target, owned, annotations, settings.instance):
@@ -102,19 +110,43 @@ def compute_patch(
     taints = _taints(node.spec.taints, target["taint"], owned["taint"], desired)
     result.patches = _patches(node, result.changes, tracking, taints, settings.instance)
     result.corrects_ownership = any(annotations.get(key) != text for key, text in tracking.items())
+    result.owns_keys = any(target.values())
     return result
 
 
-def compute_prune_patch(node: Node, settings: MasterSettings) -> NodePatch:
-    """Returns the patch that removes the instance's outputs and every annotation in its tracking namespace."""
-    result = compute_patch(node, DesiredState(), settings)
+def compute_prune_patch(node: Node, settings: MasterSettings, held: Container[OutputId] = ()) -> NodePatch:
+    """Returns the patch that removes the instance's outputs and annotations, but for those that are `held`."""
+    result = compute_patch(node, DesiredState(), settings, held)
     prefix = ownership.namespace_of(settings.instance)
-    tracking = dict.fromkeys(key for key in node.metadata.annotations if key.startswith(prefix))
-    taints = _taints(
-        node.spec.taints, {}, {each.key for each in result.changes if each.kind == "taint"}, DesiredState()
-    )
-    result.patches = _patches(node, result.changes, tracking, taints, settings.instance)
+    tracking = {ownership.annotation_of(kind, settings.instance) for kind in OUTPUT_KINDS}
+    others = [key for key in node.metadata.annotations if key.startswith(prefix) and key not in tracking]
+    result.annotate(node, dict.fromkeys(others))
     return result
+
+
+def _not_to_overwrite(
+    kind: OutputKind, keys: Set[str], desired: DesiredState, settings: MasterSettings
+) -> Iterator[tuple[str, RejectionReason]]:
+    """Yields those keys of other writers that the master must leave alone."""
+    allowed = settings.config.restrictions.allow_overwrite
+    for key in sorted(keys):
+        if allowed is False:
+            yield key, _NOT_OWNED
+        elif allowed is None and isinstance(origin := desired.origin_of(kind, key), CachedNodeFeature):
+            namespace = key.rpartition("/")[0]
+            is_for_features = is_under(namespace, FEATURE_NAMESPACE) or is_under(namespace, PROFILE_NAMESPACE)
+            if origin.namespace != settings.namespace and not is_for_features:
+                yield key, _NOT_ITS_OWN
+
+
+def _keep_held(changes: list[Change], held: Container[OutputId], target: dict[str, str], owned: Set[str]) -> None:
+    for change in changes:
+        if change.output not in held:
+            continue
+        if change.key in owned and change.before is not None:
+            target[change.key] = change.before
+        else:
+            target.pop(change.key, None)
 
 
 def with_version(patch: Json, resource_version: str) -> Json:

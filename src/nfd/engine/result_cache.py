@@ -4,6 +4,7 @@ from collections.abc import Hashable
 
 from nfd.api.names import RULE_MATCHED
 from nfd.engine.store.objects import MergedFeatures
+from nfd.formats.errors import printable
 from nfd.rules.feature import Scope
 from nfd.rules.rule import CompiledRule, RuleResult
 
@@ -29,23 +30,26 @@ class RuleResultCache:
         self._characters = 0
         self._share = min(1, _RULES_WITH_A_FULL_CACHE / rules_in_object)
 
-    def run(self, features: MergedFeatures, scope: Scope, *, record: bool = True) -> RuleResult:
-        """Does what `CompiledRule.run` does, for a scope that was made of these features.
-
-        Without `record`, the result is not added to `rule.matched`.
-        """
+    def run(self, features: MergedFeatures, scope: Scope) -> RuleResult:
+        """Does what `CompiledRule.run` does, for a scope that was made of these features."""
         sets, matched = features.sets, scope.matched
         key: Hashable = sets.get(self._only_feature) if self._only_feature else tuple(map(sets.get, self.features))
         if self._reads_matched and matched is not None:
             key = key, tuple(matched.items() if self.reads_every_reference else map(matched.get, self.references))
         self.uncached_work = 0
         if (result := self._results.get(key)) is None:
-            result = self.rule.evaluate(scope.lookup)
+            result = self._evaluate(scope)
             self.uncached_work = result.work
             self._store(key, result)
-        if record and (result.matched or (matched is None and result.error is None)):
+        if result.matched or (matched is None and result.error is None):
             scope.record(result.labels, result.vars)
         return result
+
+    def _evaluate(self, scope: Scope) -> RuleResult:
+        try:
+            return self.rule.evaluate(scope.lookup)
+        except Exception as error:  # Whatever the API server has accepted must cost only itself.
+            return RuleResult(False, error=printable(f"it cannot be evaluated: {error!r}"))
 
     def _store(self, key: Hashable, result: RuleResult) -> None:
         # The cache fills only where most nodes differ. No eviction policy helps there, so it is simply emptied.

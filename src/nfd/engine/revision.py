@@ -1,29 +1,39 @@
-"""A rule as the engine evaluates it: its compiled revisions, and the keys that they can give."""
+"""A rule as the engine evaluates it: its compiled text, the keys that it can give and the names that it reads."""
 
 import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import msgspec
+
+from nfd.api.names import RULE_MATCHED
 from nfd.api.rules import Rule
+from nfd.checks.rules import matcher_errors
 from nfd.engine.config import MasterSettings
 from nfd.engine.limits import WorkMeter
 from nfd.engine.outputs import KeyPatterns, OutputKeys, Outputs, output_ids, prefixed, taint_key
+from nfd.engine.record import digest
 from nfd.engine.result_cache import RuleResultCache
-from nfd.rules.expression import COMPARISONS
-from nfd.rules.keys import key_patterns
-from nfd.rules.rule import RuleResult
+from nfd.rules.keys import key_patterns, matches_pattern
+from nfd.rules.rule import CompiledRule, RuleResult
 
-RuleId = tuple[str, str, int]
+DIGEST_LENGTH = 4
+_BACK_REFERENCE = f"@{RULE_MATCHED}."
 
 
 class Revision:
-    """One version of a rule's text, compiled."""
+    """One version of a rule's text, compiled. With a `refusal` it is not compiled, and fails on every node."""
 
-    def __init__(
-        self, source: Rule, results: RuleResultCache, settings: MasterSettings, lint_errors: Sequence[str] = ()
-    ) -> None:
-        self.source, self.results, self.compiled = source, results, results.rule
-        self.lint_errors, self._settings = lint_errors, settings
+    def __init__(self, source: Rule, settings: MasterSettings, rules_in_object: int, refusal: str = "") -> None:
+        self.source = source
+        self.refusal = refusal
+        self._settings = settings
+        self.compiled = CompiledRule.refused(source, refusal) if refusal else CompiledRule(source)
+        self.results = RuleResultCache(self.compiled, rules_in_object)
+        self.problem = next(map(str, self.compiled.problems), None)
+        """Why the rule is invalid."""
+        self.errors: Sequence[str] = [self.problem] if self.problem else matcher_errors(source)
+        """That problem, or else what `nfd lint` calls an error in its matchers and templates."""
         named: Outputs = {
             "label": prefixed(source.labels, settings),
             "annotation": prefixed(source.annotations, settings),
@@ -32,6 +42,10 @@ class Revision:
         }
         self.named: Outputs = {kind: entries for kind, entries in named.items() if entries}
         """The outputs that the rule spells out, as opposed to those that its template prints."""
+        outputs = self.named, source.vars, source.labels_template, source.vars_template, settings.auto_prefix
+        self.outputs_digest = digest_of(outputs)
+        self.matchers_digest = digest_of((source.match_features, source.match_any, refusal))
+        self.errors_digest = digest_of(self.errors) if self.errors else ""
 
     @property
     def named_keys(self) -> OutputKeys:
@@ -45,30 +59,40 @@ class Revision:
         return KeyPatterns([*output_ids(self.named), *output_ids({"label": labels})])
 
     @functools.cached_property
+    def possible_names(self) -> frozenset[str]:
+        """Returns the names, or patterns of names, that the rule can put into `rule.matched`."""
+        source = self.source
+        printed = *key_patterns(source.labels_template), *key_patterns(source.vars_template)
+        return frozenset((*source.labels, *source.vars, *printed))
+
+    @functools.cached_property
     def features_read(self) -> frozenset[str]:
         """Returns the features that the rule matches, or reads with an `@` value."""
-        values = (*self.source.labels.values(), *self.source.extended_resources.values())
-        referenced = (".".join(value[1:].split(".")[:2]) for value in values if value.startswith("@"))
+        referenced = (".".join(value[1:].split(".")[:2]) for value in self._values() if value.startswith("@"))
         return frozenset((*self.results.features, *referenced))
 
-    @property
-    def can_fail(self) -> bool:
-        """Returns whether the rule has a template or a comparison, which can fail on a node's data."""
-        tests = (test for _, term in self.compiled.all_terms() for _, test in term.all_tests())
-        return bool(self.compiled.templates) or any(test.expression.op in COMPARISONS for test in tests)
+    @functools.cached_property
+    def names_read(self) -> frozenset[str]:
+        """Returns the elements of `rule.matched` that the rule names. It may also test all their names."""
+        in_values = (
+            value.removeprefix(_BACK_REFERENCE) for value in self._values() if value.startswith(_BACK_REFERENCE)
+        )
+        return frozenset((*self.results.references, *in_values))
 
-    @property
-    def has_unknown_keys(self) -> bool:
-        """Returns whether the rule has a template that did not compile, so that it might print any key."""
-        if not self.compiled.templates:  # An object that is too large has not been compiled at all.
-            return bool(self.compiled.problems and (self.source.labels_template or self.source.vars_template))
-        return any(template.problem for template in self.compiled.templates.values())
+    def reads_from(self, other: "Revision") -> bool:
+        """Returns whether the rule may read what the other one puts into `rule.matched`."""
+        if self.results.reads_every_reference:
+            return bool(other.possible_names)
+        return any(matches_pattern(name, pattern) for name in self.names_read for pattern in other.possible_names)
 
     def outputs(self, result: RuleResult) -> Outputs:
         """Returns the outputs of a match, with full keys and before validation."""
         if "labelsTemplate" not in self.compiled.templates:
             return self.named
         return {**self.named, "label": prefixed(result.labels, self._settings)}
+
+    def _values(self) -> tuple[str, ...]:
+        return *self.source.labels.values(), *self.source.extended_resources.values()
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,21 +101,12 @@ class ActiveRule:
     object_uid: str
     meter: WorkMeter
     """All rules of the object share it."""
-    name: str
-    occurrence: int
-    """How many earlier rules of the object have the same name."""
-    spec: Revision
-    effective: Revision
-    """The revision that is evaluated: `spec`, or the last valid revision if `spec` has a problem."""
-    problem: str | None = None
-    """Why `spec` is not trusted: it is invalid, or the edit that brought it looks like a typo."""
-    was_ever_valid: bool = True
-    """It is false only if the master has seen the rule's whole life, and it was never valid."""
+    revision: Revision
 
     @property
-    def identity(self) -> RuleId:
-        return self.object_name, self.name, self.occurrence
+    def name(self) -> str:
+        return self.revision.source.name
 
-    @property
-    def uses_last_valid(self) -> bool:
-        return self.effective is not self.spec
+
+def digest_of(declared: object) -> str:
+    return digest(msgspec.json.encode(declared, order="sorted"), DIGEST_LENGTH)

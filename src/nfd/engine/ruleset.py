@@ -1,150 +1,167 @@
-"""The active rules, in the order of evaluation. A rule that an edit breaks keeps its last valid revision."""
+"""The active rules in the order of evaluation, and how they depend on each other through `rule.matched`."""
 
 import functools
-from collections import Counter
-from collections.abc import Callable, Container, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import NamedTuple
 
-from nfd.api.names import NODE_LABEL_FEATURE
-from nfd.api.rules import NodeFeatureRule, Rule
-from nfd.engine.config import MasterSettings, without_restrictions
-from nfd.engine.dependencies import dependent_keys
+from nfd.api.names import RULE_MATCHED
+from nfd.api.rules import NodeFeatureRule
+from nfd.engine.config import MasterSettings
 from nfd.engine.limits import TOO_LARGE, WorkMeter, is_too_large
-from nfd.engine.outputs import KeyPatterns, output_ids
-from nfd.engine.result_cache import RuleResultCache
-from nfd.engine.revision import ActiveRule, Revision, RuleId
+from nfd.engine.outputs import OutputId
+from nfd.engine.record import Source
+from nfd.engine.revision import DIGEST_LENGTH, ActiveRule, Revision, digest_of
 from nfd.engine.steps import Steps, run_to_end
-from nfd.engine.typos import Fleet, TypoFinder
-from nfd.rules.rule import CompiledRule
+from nfd.formats.errors import printable
 
-Lint = Callable[[Rule, MasterSettings], Sequence[str]]
-"""Returns the errors that `nfd lint` finds in a rule."""
+_NAME_LENGTH = 40  # The record has that much of a rule's name.
+_REMEMBERED_RULES = 200
+_CACHED_KEYS = 8192
 
 
-class ActiveRules:
-    """A snapshot of all rules, which later edits do not change."""
+class Lineage(NamedTuple):
+    """A rule together with the rules whose output it reads, directly or not."""
 
-    def __init__(self, rules: Iterable[ActiveRule], settings: MasterSettings) -> None:
-        self.rules = tuple(rules)
-        self.reads_node_labels = any(NODE_LABEL_FEATURE in rule.effective.features_read for rule in self.rules)
-        self.on_last_valid_revision = tuple(rule for rule in self.rules if rule.uses_last_valid)
-        is_enabled = settings.config.safety.hold_broken_rules
-        self.without_valid_revision = tuple(
-            rule for rule in self.rules if is_enabled and rule.problem and not rule.uses_last_valid
-        )
-        """The rules that have a problem and no known valid revision."""
-
-    @functools.cached_property
-    def unknown_keys(self) -> Mapping[str, KeyPatterns]:
-        """Returns the keys that may depend on the unknown rules, by the name of their object."""
-        keys = {}
-        for name in {rule.object_name for rule in self.without_valid_revision}:
-            unknown = [rule for rule in self.without_valid_revision if rule.object_name == name]
-            named = (output for rule in unknown for output in output_ids(rule.spec.named))
-            dependent = dependent_keys(self.rules, {rule for rule in unknown if rule.was_ever_valid})
-            keys[name] = KeyPatterns([*named, *dependent])
-        return keys
+    source: Source
+    """Its revision is a digest of the rule's outputs, followed by one of all that decides whether it matches."""
+    reads: Sequence[ActiveRule]
+    features: frozenset[str]
 
 
 class RuleSet:
-    def __init__(
-        self, settings: MasterSettings, objects: Iterable[NodeFeatureRule] = (), lint: Lint = lambda *_: ()
-    ) -> None:
-        self._settings, self._lint = settings, lint
-        self._lint_settings = without_restrictions(settings)
-        self._objects: dict[str, list[ActiveRule]] = {}
-        self.snapshot = ActiveRules((), settings)
-        for each in objects:
-            run_to_end(self.put(each))
+    """A snapshot of all rules, which later edits do not change."""
 
-    def __contains__(self, object_name: str) -> bool:
-        return object_name in self._objects
+    def __init__(self, rules: Iterable[ActiveRule] = (), replaced: Mapping[Source, ActiveRule] | None = None) -> None:
+        self.rules = tuple(rules)
+        self.replaced = replaced or {}
+        """Rules that recent edits have replaced, as far as this process has seen them."""
+        self.by_object: dict[str, list[ActiveRule]] = {}
+        for rule in self.rules:
+            self.by_object.setdefault(rule.object_name, []).append(rule)
+        self.with_errors = tuple(rule for rule in self.rules if rule.revision.errors)
+        self.with_taints = tuple(rule for rule in self.rules if rule.revision.source.taints)
+        self.readers = tuple(rule for rule in self.rules if RULE_MATCHED in rule.revision.features_read)
+        self.features_read = frozenset(name for rule in self.rules for name in rule.revision.features_read)
+        self.givers_of = functools.lru_cache(maxsize=_CACHED_KEYS)(self._givers_of)
 
-    @property
-    def active(self) -> Sequence[ActiveRule]:
-        return self.snapshot.rules
+    @functools.cached_property
+    def lineage(self) -> Mapping[ActiveRule, Lineage]:
+        givers = _GiversOfNames()
+        lineage: dict[ActiveRule, Lineage] = {}
+        for position, rule in enumerate(self.rules):
+            revision = rule.revision
+            features = revision.features_read
+            condition = revision.matchers_digest
+            reads: Sequence[ActiveRule] = ()
+            if RULE_MATCHED in features:
+                reads = givers.read_by(revision)
+                features = features.union(*(lineage[earlier].features for earlier in reads))
+                # rule.matched exists only after some rule has run, so the first rule finds nothing in it.
+                read_revisions = sorted(lineage[earlier].source.revision for earlier in reads)
+                condition = digest_of((condition, read_revisions, position > 0))
+            name = rule.name[:_NAME_LENGTH]
+            both = revision.outputs_digest + condition
+            source = Source("NodeFeatureRule", rule.object_name, name, both, revision.errors_digest)
+            lineage[rule] = Lineage(source, reads, features - {RULE_MATCHED})
+            givers.add(rule)
+        return lineage
 
-    def of_object(self, name: str) -> Sequence[ActiveRule]:
-        return self._objects.get(name, ())
+    @functools.cached_property
+    def names_read(self) -> frozenset[str] | None:
+        """Returns the elements of `rule.matched` that any rule reads, or None if one reads all."""
+        if any(rule.revision.results.reads_every_reference for rule in self.readers):
+            return None
+        return frozenset(name for rule in self.readers for name in rule.revision.names_read)
 
-    def put(
-        self,
-        new: NodeFeatureRule,
-        fleet: Fleet | None = None,
-        *,
-        is_created: bool = False,
-        gave_output: Container[RuleId] = (),
-    ) -> Steps[None]:
-        """Compiles and checks an object, in small steps, and then activates it.
+    def unchanged(self, recorded: Source) -> ActiveRule | None:
+        """Returns the rule of that object which still is as it was recorded, whatever it is called now."""
+        return self._by_revision.get((recorded.object, recorded.revision))
 
-        `is_created` means that the master has seen its creation. `gave_output` names the rules that are known to have
-        given output before the master started.
-        """
-        name, uid, sources = new.metadata.name, new.metadata.uid, new.spec.rules
-        previous = [old for old in self.of_object(name) if old.object_uid == uid]
-        earlier = [rule for rule in self.active if rule.object_name < name]
-        typos, meter, too_large = TypoFinder(fleet or Fleet(), self._settings), WorkMeter(), is_too_large(sources)
-        can_hold, rules = self._settings.config.safety.hold_broken_rules, []
-        for source, occurrence, old in _with_predecessors(sources, previous):
-            is_unchanged = old and old.spec.source == source and not old.spec.compiled.problems
-            spec = old.spec if old and is_unchanged else self._compile(source, len(sources), too_large)
-            problem = next(map(str, spec.compiled.problems), None)
-            was_valid = old.was_ever_valid if old else not (is_created or previous)
-            last_valid = old.effective if old and (old.uses_last_valid or not old.problem) else None
-            if can_hold and not problem:
-                if (old and old.problem and was_valid) or (name, source.name, occurrence) in gave_output:
-                    problem = yield from typos.find(spec, None, earlier)
-                elif last_valid and last_valid is not spec:
-                    problem = yield from typos.find(spec, last_valid, earlier)
-            if problem and last_valid and last_valid is not spec and (name, source.name, occurrence) in gave_output:
-                # What this master has taken for the last valid revision may be a typo from before its start.
-                last_valid = None if (yield from typos.find(last_valid, None, earlier)) else last_valid
-            effective = last_valid if can_hold and problem and last_valid else spec
-            was_valid = was_valid or not problem
-            rules.append(ActiveRule(name, uid, meter, source.name, occurrence, spec, effective, problem, was_valid))
-            earlier.append(rules[-1])
-            yield None
-        self._objects[name] = rules
-        self._take_snapshot()
+    def namesakes(self, recorded: Source) -> Sequence[ActiveRule]:
+        return self._by_name.get((recorded.object, recorded.rule), ())
 
-    def remove(self, name: str) -> None:
-        self._objects.pop(name, None)
-        self._take_snapshot()
+    def has_same_condition(self, rule: ActiveRule, recorded: Source) -> bool:
+        """Returns whether the rule matches the same nodes as the recorded one did."""
+        return self.lineage[rule].source.revision[DIGEST_LENGTH:] == recorded.revision[DIGEST_LENGTH:]
 
-    def _compile(self, source: Rule, rules_in_object: int, too_large: bool) -> Revision:
-        compiled = CompiledRule.refused(source, TOO_LARGE) if too_large else CompiledRule(source)
-        lint_errors = () if compiled.problems else self._lint(source, self._lint_settings)
-        return Revision(source, RuleResultCache(compiled, rules_in_object), self._settings, lint_errors)
+    def with_object(self, name: str, rules: Sequence[ActiveRule]) -> "RuleSet":
+        """Returns the set in which the object has those rules. An object without any is as good as deleted."""
+        by_object = {**self.by_object, name: rules}
+        kept = {rule.revision for rule in rules}
+        replaced = {source: rule for source, rule in self.replaced.items() if rules or source.object != name}
+        for old in self.by_object.get(name, ()):
+            if rules and old.revision not in kept and not old.revision.problem:
+                replaced[self.lineage[old].source] = old
+        recent = dict(list(replaced.items())[-_REMEMBERED_RULES:])
+        return RuleSet((rule for key in sorted(by_object) for rule in by_object[key]), recent)
 
-    def _take_snapshot(self) -> None:
-        rules = (rule for name in sorted(self._objects) for rule in self._objects[name])
-        self.snapshot = ActiveRules(rules, self._settings)
+    @functools.cached_property
+    def _by_revision(self) -> Mapping[tuple[str, str], ActiveRule]:
+        return {(rule.object_name, self.lineage[rule].source.revision): rule for rule in self.rules}
 
+    @functools.cached_property
+    def _by_name(self) -> Mapping[tuple[str, str], Sequence[ActiveRule]]:
+        by_name: dict[tuple[str, str], list[ActiveRule]] = {}
+        for rule in self.rules:
+            by_name.setdefault((rule.object_name, self.lineage[rule].source.rule), []).append(rule)
+        return by_name
 
-def _with_predecessors(
-    sources: Sequence[Rule], previous: Sequence[ActiveRule]
-) -> list[tuple[Rule, int, ActiveRule | None]]:
-    """Returns each rule with the occurrence of its name, and with the rule that it replaces.
-
-    That is the rule of the same name. A renamed rule replaces a vanished one that has a key or the position in common.
-    """
-    seen: Counter[str] = Counter()
-    identities = []
-    for source in sources:
-        identities.append((source.name, seen[source.name]))
-        seen[source.name] += 1
-    vanished = {(old.name, old.occurrence): old for old in previous}
-    predecessors = [vanished.pop(identity, None) for identity in identities]
-    by_key = {key: old for old in vanished.values() for key in _spelt_keys(old.spec.source)}
-    for by_position in (False, True):
-        for position, source in enumerate(sources):
-            candidates = previous[position : position + 1] if by_position else map(by_key.get, _spelt_keys(source))
-            for old in candidates:
-                if old and not predecessors[position]:
-                    predecessors[position] = vanished.pop((old.name, old.occurrence), None)
-    return [(source, each[1], old) for source, each, old in zip(sources, identities, predecessors, strict=True)]
+    def _givers_of(self, output: OutputId) -> tuple[ActiveRule, ...]:
+        """Returns the rules that can give a key, in order."""
+        return tuple(rule for rule in self.rules if output in rule.revision.possible_keys)
 
 
-def _spelt_keys(rule: Rule) -> list[str]:
-    taints = (taint.key for taint in rule.taints)
-    templates = filter(None, (rule.labels_template, rule.vars_template))
-    return [*rule.labels, *rule.vars, *rule.annotations, *rule.extended_resources, *taints, *templates]
+class _GiversOfNames:
+    """Finds the earlier rules that a rule reads, without comparing every rule with every other."""
+
+    def __init__(self) -> None:
+        self._all: list[ActiveRule] = []
+        self._with_patterns: list[ActiveRule] = []
+        self._by_name: dict[str, list[ActiveRule]] = {}
+
+    def add(self, rule: ActiveRule) -> None:
+        names = rule.revision.possible_names
+        if names:
+            self._all.append(rule)
+        if any("*" in name for name in names):
+            self._with_patterns.append(rule)
+        for name in names:
+            self._by_name.setdefault(name, []).append(rule)
+
+    def read_by(self, reader: Revision) -> list[ActiveRule]:
+        if reader.results.reads_every_reference:
+            return list(self._all)
+        named = (rule for name in reader.names_read for rule in self._by_name.get(name, ()))
+        printing = (rule for rule in self._with_patterns if reader.reads_from(rule.revision))
+        return list({*named, *printing})
+
+
+def compile_object(
+    source: NodeFeatureRule, settings: MasterSettings, previous: Sequence[ActiveRule] = (), refusal: str = ""
+) -> Steps[list[ActiveRule]]:
+    """Compiles an object's rules, in small steps. Those that an edit left alone keep their cached results."""
+    listed = source.spec.rules
+    refusal = refusal or (TOO_LARGE if is_too_large(listed) else "")
+    reusable = {rule.name: rule.revision for rule in previous if rule.revision.refusal == refusal}
+    meter = WorkMeter()
+    rules = []
+    for rule in listed:
+        revision = reusable.get(rule.name)
+        if not revision or revision.source != rule:
+            try:
+                revision = Revision(rule, settings, len(listed), refusal)
+            except Exception as error:  # Whatever the API server has accepted must cost only itself.
+                revision = Revision(rule, settings, len(listed), printable(f"it cannot be compiled: {error!r}"))
+        rules.append(ActiveRule(source.metadata.name, source.metadata.uid, meter, revision))
+        yield None
+    return rules
+
+
+def compile_rules(objects: Iterable[NodeFeatureRule], settings: MasterSettings) -> RuleSet:
+    """Returns the rules of those objects. In files, objects may share a name or lack one, and all of them count."""
+
+    def in_order() -> Iterator[ActiveRule]:
+        for source in sorted(objects, key=lambda source: source.metadata.name):
+            yield from run_to_end(compile_object(source, settings))
+
+    return RuleSet(in_order())

@@ -4,6 +4,7 @@ import functools
 from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass
 
+from nfd.api.names import NODE_LABEL_FEATURE
 from nfd.engine.store.objects import MergedFeatures
 from nfd.formats.errors import FormatError, quote
 from nfd.hardware import names
@@ -43,7 +44,7 @@ class Machine:
     def features_with_labels(self) -> MergedFeatures:
         """Returns the features as the master's rules and baselines see them, `node.label` included."""
         unowned = {key: value for key, value in self.labels.items() if key not in self.owned_labels}
-        return self.features.with_node_labels(unowned)
+        return self.features.with_attributes(NODE_LABEL_FEATURE, unowned)
 
     def attributes(self, name: str) -> Mapping[str, str]:
         return self.feature(name).attributes or {}

@@ -61,20 +61,20 @@ class Collector:
         # For each kind, this has the deleted Nodes whose objects are to be deleted, or None for all orphans.
         self._pending: dict[str, set[str] | None] = {}
         self._unused = UnusedTimers()
-
-    async def run(self) -> None:
-        nodes = Informer(
-            self._client,
+        self._nodes = Informer(
+            client,
             names.NODES,
             _read_node,
             self._on_node_change,
-            self._on_watch_error,
-            page_size=self._page_size,
+            self._on_health,
+            page_size=page_size,
             only_metadata=True,
         )
+
+    async def run(self) -> None:
         async with asyncio.TaskGroup() as tasks:
-            tasks.create_task(nodes.run())
-            await nodes.synced.wait()
+            tasks.create_task(self._nodes.run())
+            await self._nodes.synced.wait()
             self._readiness.started()
             tasks.create_task(self._controller.run())
             while True:
@@ -163,16 +163,16 @@ class Collector:
         self._deleted.labels(kind).inc()
         log.info("deleted an orphaned object", path=orphan.path, node=orphan.node)
 
-    def _on_watch_error(self, error: ApiError | None) -> None:
-        if error is None:
+    def _on_health(self) -> None:
+        if self._nodes.health.is_current:
             self._watch_errors.end("Node")
             self._readiness.working("watching Nodes")
-        elif error.status != 410:
+        elif error := self._nodes.error:
             self._watch_errors.start("Node", kind="Node", err=error)
             self._readiness.failing("watching Nodes")
 
 
-def _read_node(raw: msgspec.Raw) -> _CachedNode:
+def _read_node(raw: bytes | msgspec.Raw) -> _CachedNode:
     metadata = _decode(raw).metadata
     return _CachedNode(metadata.name, metadata.resource_version)
 

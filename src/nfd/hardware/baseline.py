@@ -5,12 +5,14 @@ from dataclasses import dataclass
 from typing import Literal
 
 from nfd.api.baseline import Expectation, NodeBaseline
+from nfd.api.names import NODE_DEVICE_FEATURE
 from nfd.api.rules import FeatureMatcherTerm
 from nfd.formats.errors import FormatError, printable, quote
 from nfd.formats.selector import Selector
 from nfd.formats.words import abridged
+from nfd.hardware.bring_up import Facts, facts_of
 from nfd.hardware.history import Entry, describe_entry
-from nfd.hardware.identity import IDENTITY, is_in_the_same_place, is_unread
+from nfd.hardware.identity import IDENTITY, PCI, is_in_the_same_place, is_unread
 from nfd.hardware.inventory import Inventory
 from nfd.hardware.names import device_name
 from nfd.rules.budget import RuleBudget
@@ -31,6 +33,8 @@ _Tests = Sequence[tuple[str, CompiledExpression]]
 class Deviation:
     expectation: str
     message: str
+    facts: Facts = "physical"
+    """It is physical unless software alone could make up for what is missing."""
 
 
 @dataclass(frozen=True)
@@ -78,7 +82,8 @@ class CompiledBaseline:
                     if unread := _unread(expectation.count, term, machine):
                         unknown = unknown or printable(f"{quote(expectation.name)} needs {unread}, which was not read")
                     else:
-                        deviations.append(Deviation(expectation.name, printable(message)))
+                        facts = _failing_facts(expectation.count, term, machine)
+                        deviations.append(Deviation(expectation.name, printable(message), facts))
             except FormatError as error:
                 return BaselineResult(unknown=printable(f"{quote(expectation.name)} fails: {error}"))
         return BaselineResult(deviations) if deviations else BaselineResult(unknown=unknown)
@@ -109,10 +114,36 @@ def _deviation_of_instances(
         return None
     if len(matching) > expected:
         details = [device_name(term.feature, instance) for instance in matching]
+    elif term.feature == NODE_DEVICE_FEATURE:
+        details = list(_unadvertised(matching, machine))
     else:
         details = list(_missing_devices(term, instances, history))
     totals = f"expected {'at least 1' if count is None else count}, found {len(matching)}"
     return f"{totals}: {abridged(details, _MAX_DEVICES, '; ')}" if details else totals
+
+
+def _failing_facts(count: int | None, term: CompiledTerm, machine: Inventory) -> Facts:
+    if (of_feature := facts_of(term.feature)) != "physical":
+        return of_feature
+    tests = term.tests or []
+    physical = [(name, test) for name, test in tests if facts_of(term.feature, name) == "physical"]
+    if len(physical) == len(tests):
+        return "physical"
+    instances = machine.responsive(term.feature)
+    matching = sum(_passes(instance, tests) for instance in instances)
+    present = sum(_passes(instance, physical) for instance in instances)
+    is_surplus = count is not None and 0 < count < matching
+    return "physical" if is_surplus or present < (1 if count is None else count) else "software"
+
+
+def _unadvertised(advertised: Sequence[Element], machine: Inventory) -> Iterator[str]:
+    """Describes the devices on the bus that are of the same model as advertised ones, and are not advertised."""
+    addresses = {device.get("address") for device in advertised}
+    functions = machine.responsive(PCI)
+    models = {(found.get("vendor"), found.get("device")) for found in functions if found.get("address") in addresses}
+    for function in functions:
+        if (function.get("vendor"), function.get("device")) in models and function.get("address") not in addresses:
+            yield f"the {device_name(PCI, function)} is not advertised"
 
 
 def _unread(count: int | None, term: CompiledTerm, machine: Inventory) -> str | None:

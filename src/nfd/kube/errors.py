@@ -28,7 +28,11 @@ class Expired(ApiError):
     """The resourceVersion of a watch, or the token of a list's next page, is too old."""
 
 
-_BY_STATUS: dict[int, type[ApiError]] = {403: Forbidden, 404: NotFound, 409: Conflict, 410: Expired}
+class TooLarge(ApiError):
+    """The request, or the object that it would store, is too large."""
+
+
+_BY_STATUS: dict[int, type[ApiError]] = {403: Forbidden, 404: NotFound, 409: Conflict, 410: Expired, 413: TooLarge}
 
 
 def api_error(status: int, message: str, retry_after: float = 0) -> ApiError:

@@ -1,26 +1,30 @@
 """What the master's informers keep of Nodes, rules, groups, baselines and namespaces."""
 
-import asyncio
 import functools
-import itertools
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from typing import TypeVar
 
 import msgspec
 
 from nfd.api.baseline import NodeBaselineSpec, NodeBaselineStatus
-from nfd.api.meta import ObjectMeta
+from nfd.api.meta import ObjectMeta, PartialObjectMetadata
 from nfd.api.names import FEATURE_PREFIX, NODES, TRACKING_NAMESPACE
 from nfd.api.node import Node
-from nfd.api.rules import NodeFeatureGroupSpec, NodeFeatureGroupStatus, NodeFeatureRuleSpec, NodeFeatureRuleStatus
+from nfd.api.rules import NodeFeatureGroupSpec, NodeFeatureGroupStatus, NodeFeatureRuleSpec, NodeFeatureRuleStatus, Rule
 from nfd.daemon import log
-from nfd.engine.outputs import OutputId
+from nfd.engine import ownership
+from nfd.engine.annotations import record_of
+from nfd.engine.config import MasterSettings
+from nfd.engine.outputs import OutputId, output_ids
 from nfd.engine.patch import Json, outputs_on, with_version
-from nfd.kube.backoff import backoff
+from nfd.engine.record import Record
+from nfd.engine.store.objects import CachedNodeFeature, decode_node_feature, unreadable_node_feature
+from nfd.formats.errors import printable
 from nfd.kube.client import MERGE_PATCH, Client
-from nfd.kube.errors import ApiError
 from nfd.kube.informer import Informer
+from nfd.kube.retry import retry_forever
 
 NODE_PAGE_SIZE = 250
 _LARGEST_DEDUPLICATED = 32 * 1024
@@ -46,6 +50,10 @@ class CachedNode:
         node.metadata.labels.update(labels)
         node.metadata.annotations.update(annotations)
         return node
+
+    def owned_keys(self, instance: str) -> Iterator[OutputId]:
+        """Yields the keys that the master owns. The Node is unpacked only if the first one is asked for."""
+        yield from output_ids(ownership.owned_keys(self.unpack().metadata.annotations, instance))
 
 
 def decode_node(raw: bytes | msgspec.Raw) -> CachedNode:
@@ -79,9 +87,10 @@ class NodeCache(Informer[CachedNode]):
         self,
         client: Client,
         on_change: Callable[[CachedNode | None, CachedNode | None], None],
-        on_watch_error: Callable[[ApiError | None], None],
+        on_health: Callable[[], None],
+        clock: Callable[[], float],
     ) -> None:
-        super().__init__(client, NODES, decode_node, on_change, on_watch_error, page_size=NODE_PAGE_SIZE)
+        super().__init__(client, NODES, decode_node, on_change, on_health, page_size=NODE_PAGE_SIZE, clock=clock)
 
     async def refresh(self, name: str) -> None:
         """Reads one Node from the API server."""
@@ -95,16 +104,18 @@ class NodeCache(Informer[CachedNode]):
 
     async def refresh_all(self) -> None:
         """Lists the Nodes, unless a watch keeps them current. It retries until it succeeds."""
-        errors = log.TransitionLogger("cannot list Nodes, retrying", "listing Nodes succeeds again")
-        for failures in itertools.count(1):
-            try:
-                if not self.is_watching:
-                    await self.relist()
-                errors.end("list")
-                return
-            except ApiError as error:
-                errors.start("list", err=error)
-                await asyncio.sleep(backoff(failures, 0.2, 15))
+
+        async def list_unless_watching() -> None:
+            if not self.is_watching:
+                await self.relist()
+
+        await retry_forever("list Nodes", list_unless_watching, first_wait=0.2, longest_wait=15)
+
+    def records(self, settings: MasterSettings) -> Iterator[Record]:
+        """Yields the distinct records of all Nodes."""
+        distinct = {node.content if settings.instance else node.content[1]: node for node in self.items.values()}
+        for node in distinct.values():
+            yield record_of(node.unpack().metadata, settings.instance, settings.namespace)
 
     def count_with(self, output: OutputId) -> int:
         """Returns how many Nodes have the key. Only the smaller part of a Node is ever unpacked for that."""
@@ -143,19 +154,31 @@ class _MetaWithGeneration(ObjectMeta):
     generation: int = 0
 
 
-class CachedRule(CachedObject):
+class _DeclaredObject(CachedObject):
     metadata: _MetaWithGeneration
+    problem: str | None = msgspec.field(default=None, name="-")
+    """Why its spec cannot be decoded."""
+
+
+class CachedRule(_DeclaredObject):
     spec: NodeFeatureRuleSpec = msgspec.field(default_factory=NodeFeatureRuleSpec)
     status: NodeFeatureRuleStatus | None = None
 
+    @property
+    def declared(self) -> object:
+        return self.spec, self.metadata.uid, self.problem
 
-class CachedBaseline(CachedObject):
-    metadata: _MetaWithGeneration
+
+class CachedBaseline(_DeclaredObject):
     spec: NodeBaselineSpec = msgspec.field(default_factory=NodeBaselineSpec)
     status: NodeBaselineStatus | None = None
 
+    @property
+    def declared(self) -> object:
+        return self.spec, self.metadata.uid, self.problem
 
-class CachedGroup(CachedObject):
+
+class CachedGroup(_DeclaredObject):
     spec: NodeFeatureGroupSpec = msgspec.field(default_factory=NodeFeatureGroupSpec)
     status: NodeFeatureGroupStatus = msgspec.field(default_factory=NodeFeatureGroupStatus)
 
@@ -163,8 +186,51 @@ class CachedGroup(CachedObject):
     def key(self) -> str:
         return f"{self.metadata.namespace}/{self.metadata.name}"
 
+    def reads(self, feature: str) -> bool:
+        rules = self.spec.feature_group_rules
+        terms = [term for rule in rules for term in rule.match_features]
+        terms += (term for rule in rules for branch in rule.match_any for term in branch.match_features)
+        return any(term.feature.lower() == feature for term in terms)
+
+
+class _OnlyMetadata(msgspec.Struct):
+    metadata: _MetaWithGeneration
+
+
+D = TypeVar("D", bound=_DeclaredObject)
+
+
+def _decode_declared(raw: bytes | msgspec.Raw, shape: type[D]) -> D:
+    """Decodes an object. Another version's CRD may accept one that does not fit, and it must cost only itself."""
+    try:
+        return msgspec.json.decode(raw, type=shape)
+    except (msgspec.DecodeError, RecursionError) as error:
+        metadata = msgspec.json.decode(raw, type=_OnlyMetadata).metadata
+        return shape(metadata, printable(f"it cannot be decoded: {error}"))
+
+
+def decode_rule(raw: bytes | msgspec.Raw) -> CachedRule:
+    rule = _decode_declared(raw, CachedRule)
+    if rule.problem:
+        rule.spec = NodeFeatureRuleSpec([Rule()])  # This rule fails, and so holds the keys of those before it.
+    return rule
+
+
+def decode_baseline(raw: bytes | msgspec.Raw) -> CachedBaseline:
+    return _decode_declared(raw, CachedBaseline)
+
+
+def decode_group(raw: bytes | msgspec.Raw) -> CachedGroup:
+    return _decode_declared(raw, CachedGroup)
+
+
+def decode_feature(raw: bytes | msgspec.Raw) -> CachedNodeFeature:
+    try:
+        return decode_node_feature(raw)
+    except Exception as error:  # Whatever the API server has accepted must cost only itself.
+        metadata = msgspec.json.decode(raw, type=PartialObjectMetadata).metadata
+        log.warning("a NodeFeature cannot be decoded", object=f"{metadata.namespace}/{metadata.name}", err=error)
+        return unreadable_node_feature(metadata)
+
 
 decode_namespace = msgspec.json.Decoder(CachedObject).decode
-decode_rule = msgspec.json.Decoder(CachedRule).decode
-decode_baseline = msgspec.json.Decoder(CachedBaseline).decode
-decode_group = msgspec.json.Decoder(CachedGroup).decode

@@ -1,7 +1,11 @@
-"""Limits on drift correction, so that a writer that undoes the master's writes cannot cause a write storm."""
+"""Limits on the correction of drift, so that a writer that undoes the master's writes cannot cause a write storm."""
 
+import math
+from collections.abc import Iterable, Set
 from dataclasses import dataclass
 
+from nfd.engine.holds import Hold
+from nfd.engine.outputs import OutputId
 from nfd.engine.patch import NodePatch
 
 _BURST = 5
@@ -9,17 +13,23 @@ _INTERVAL_SECONDS = 5.0
 
 _PROMPT_SECONDS = 15.0  # Another master's corrections are rate limited too.
 _CONFLICT_SCORE = 6
+_CONFLICT_SECONDS = 3600  # After that the master tries one write, to see whether the other master is gone.
 
 
 @dataclass(slots=True)
-class DriftRateLimiter:
-    """A token bucket for one object: five corrections at once, then one every five seconds.
+class Drift:
+    """The corrections of one object. A write is one if the desired state is the same as when it was last in sync.
 
-    A write corrects drift if the desired state has not changed since the object was last in sync.
+    They pass a token bucket: five at once, then one every five seconds. They stop if another master is undoing them.
     """
 
+    conflict_ends_at: float = math.inf
     _desired_hash: int | None = None
     _full_at: float = 0.0
+    _corrected_at: float | None = None
+    _last_values: int | None = None
+    _score: int = 0
+    _contested: Set[OutputId] | None = None
 
     def delay(self, desired_hash: int, now: float) -> float:
         """Returns how long a write must wait."""
@@ -27,37 +37,49 @@ class DriftRateLimiter:
             return 0
         return max(0, self._full_at - (_BURST - 1) * _INTERVAL_SECONDS - now)
 
-    def record_sync(self, desired_hash: int, wrote: bool, now: float) -> None:
-        if wrote and desired_hash == self._desired_hash:
+    def record_write(self, desired_hash: int, now: float) -> None:
+        if desired_hash == self._desired_hash:
             self._full_at = max(now, self._full_at) + _INTERVAL_SECONDS
+            self._corrected_at = now
+
+    def record_sync(self, desired_hash: int) -> None:
         self._desired_hash = desired_hash
 
-    def is_drift(self, desired_hash: int) -> bool:
-        return desired_hash == self._desired_hash
+    def finds_conflict(self, correction: NodePatch, desired_hash: int, now: float) -> bool:
+        """Counts the drift that this patch would correct, and returns whether its keys are contested from now on.
 
-
-@dataclass(slots=True)
-class ConflictDetector:
-    """Tells another master from a person, for one Node that has drifted.
-
-    A master undoes a write promptly and every time. It also rewrites the tracking annotations, or sets the same other
-    value again. A person who merely removes a key never counts.
-    """
-
-    _score: int = 0
-    _written_at: float | None = None
-    _last_values: int | None = None
-
-    def record_write(self, now: float) -> None:
-        self._written_at = now
-
-    def is_conflict(self, correction: NodePatch, now: float) -> bool:
-        """Counts the drift that this patch would correct, and returns whether to stop correcting it."""
-        if self._written_at is None:
-            return False  # It was counted already, and the correction is waiting for the rate limit.
-        is_prompt, self._written_at = now - self._written_at < _PROMPT_SECONDS, None
+        A master undoes a write promptly and every time. It also rewrites the tracking annotations, or sets the same
+        other value again. A person who merely removes a key never counts.
+        """
+        if not correction.patches or desired_hash != self._desired_hash or self._corrected_at is None:
+            return False
+        is_prompt = now - self._corrected_at < _PROMPT_SECONDS
+        self._corrected_at = None
         values = tuple(change for change in correction.changes if change.before is not None)
-        repeats_values, self._last_values = bool(values) and hash(values) == self._last_values, hash(values)
+        repeats_values = bool(values) and hash(values) == self._last_values
+        self._last_values = hash(values)
         points = 2 if correction.corrects_ownership or not correction.changes else int(repeats_values)
         self._score = self._score + points if is_prompt else 0
-        return points > 0 and self._score >= _CONFLICT_SCORE
+        if not points or self._score < _CONFLICT_SCORE:
+            return False
+        self._contested = {*(self._contested or ()), *(change.output for change in correction.changes)}
+        self.conflict_ends_at = now + _CONFLICT_SECONDS
+        self._full_at = 0.0
+        return True
+
+    def contested(self, now: float) -> Set[OutputId] | None:
+        """Returns the keys that the master no longer corrects. An empty set stands for its own annotations."""
+        if now >= self.conflict_ends_at:
+            self._end_conflict()
+        return self._contested
+
+    def narrow_conflict(self, holds: Iterable[Hold]) -> None:
+        """Ends the conflict over the keys that no longer differ."""
+        if self._contested:
+            self._contested = self._contested & {hold.change.output for hold in holds}
+            if not self._contested:
+                self._end_conflict()
+
+    def _end_conflict(self) -> None:
+        self._contested = None
+        self.conflict_ends_at = math.inf

@@ -32,23 +32,24 @@ def main(**given: Any) -> None:
     client = Client(config.load_in_cluster_or_file(given["kubeconfig"]))
     log.info("starting nfd-master", version=VERSION, namespace=settings.namespace, instance=settings.instance)
     if given["prune"]:
-        serve.run(lambda: _prune(client, settings))
+        serve.run(lambda: _prune(client, settings, force=bool(given["force"])))
         return
+    if given["force"]:
+        raise UserError("-force goes with -prune")
     if not settings.namespace:
         log.warning(
             "cannot determine the pod's namespace, so no NodeFeature counts as a worker's: set KUBERNETES_NAMESPACE"
         )
-    election = _election(client, settings) if given["enable_leader_election"] else None
+    readiness = Readiness()
+    election = _election(client, settings, readiness) if given["enable_leader_election"] else None
     metrics = Metrics()
     tune_garbage_collector()
-    readiness = Readiness()
     listener = serve.listen(given["port"])
-    serve.run(
-        lambda: _run(client, Manager(client, settings, metrics), election, readiness),
-        listener,
-        metrics.registry,
-        readiness,
-    )
+
+    async def run() -> None:
+        await _run(client, Manager(client, settings, metrics, readiness), election, readiness)
+
+    serve.run(run, listener, metrics.registry, readiness)
 
 
 def tune_garbage_collector() -> None:
@@ -57,10 +58,10 @@ def tune_garbage_collector() -> None:
     gc.set_threshold(5000, 2, 5000)  # A full collection comes after some 100 million objects, not as the caches fill.
 
 
-async def _prune(client: Client, settings: MasterSettings) -> None:
+async def _prune(client: Client, settings: MasterSettings, *, force: bool) -> None:
     async with client:
         try:
-            await prune(client, settings)
+            await prune(client, settings, force=force)
         except asyncio.CancelledError:
             raise UserError("a signal came before all Nodes were pruned") from None
 
@@ -69,6 +70,7 @@ async def _run(client: Client, manager: Manager, election: LeaderElector | None,
     async def lead() -> None:
         log.info("acquired the Lease")
         try:
+            await manager.confirm_caches()
             await manager.run_controllers()
         finally:
             log.info("stopped leading")
@@ -81,7 +83,7 @@ async def _run(client: Client, manager: Manager, election: LeaderElector | None,
         await (election.run(lead) if election else manager.run_controllers())
 
 
-def _election(client: Client, settings: MasterSettings) -> LeaderElector:
+def _election(client: Client, settings: MasterSettings, readiness: Readiness) -> LeaderElector:
     given = settings.config.leader_election
     if not given.lease_duration > given.renew_deadline > 1.2 * given.retry_period > 0 or given.lease_duration < 1:
         raise UserError(
@@ -93,6 +95,10 @@ def _election(client: Client, settings: MasterSettings) -> LeaderElector:
 
     def on_error(error: ApiError | None) -> None:
         errors.replace({LEASE_NAME: {"err": error}} if error else {})
+        if error:
+            readiness.failing("taking part in the election")
+        else:
+            readiness.working("taking part in the election")
 
     identity = f"{os.environ.get('NODE_NAME', '')}_{uuid.uuid4()}"
     durations = LeaderElectionConfig(given.lease_duration, given.renew_deadline, given.retry_period)

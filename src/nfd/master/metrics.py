@@ -7,8 +7,8 @@ from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
 from nfd.daemon.serve import new_registry
-from nfd.engine.holds import HOLD_REASONS
 from nfd.engine.outputs import OutputKind
+from nfd.engine.reasons import HOLD_REASONS
 
 _BUCKETS = (0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01)
 
@@ -45,15 +45,11 @@ class Metrics(Collector):
         self.rules_failing = Gauge(
             "nfd_master_rules_failing", "Rules that are invalid, or fail on some Node.", registry=self.registry
         )
-        self.deviating_nodes = Gauge(
-            "nfd_master_baseline_deviating_nodes",
-            "Nodes that do not meet a NodeBaseline.",
-            ["baseline"],
-            registry=self.registry,
-        )
         self.queued = Gauge("nfd_master_nodes_queued", "Nodes that wait for an evaluation.", registry=self.registry)
         self.matched_nodes: Callable[[], Mapping[tuple[str, str], int]] = dict
         """Returns the Nodes that each rule matches, by object and rule. It is called for each scrape."""
+        self.deviating_nodes: Callable[[], Mapping[str, int]] = dict
+        """Returns the Nodes that do not meet each baseline."""
         self.registry.register(self)
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
@@ -62,6 +58,12 @@ class Metrics(Collector):
         )
         for labels, nodes in self.matched_nodes().items():
             family.add_metric(labels, nodes)
+        yield family
+        family = GaugeMetricFamily(
+            "nfd_master_baseline_deviating_nodes", "Nodes that do not meet a NodeBaseline.", labels=["baseline"]
+        )
+        for baseline, nodes in self.deviating_nodes().items():
+            family.add_metric([baseline], nodes)
         yield family
 
     def _counter(self, name: str, help: str) -> Counter:

@@ -4,28 +4,35 @@ No decision about a Node depends on it.
 """
 
 from collections import Counter
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
 from prometheus_client import Histogram
 
+from nfd.api.names import API_VERSION, BASELINE_API_VERSION
+from nfd.api.node import Node, NodeCondition
 from nfd.daemon import log
-from nfd.engine.decision import Decision
+from nfd.engine.decide import Decision
 from nfd.engine.desired import Rejection
-from nfd.engine.holds import WHY_HELD, HoldReason
+from nfd.engine.holds import Hold
 from nfd.engine.inputs import Inputs, NodeInputs
-from nfd.engine.outputs import OutputId
-from nfd.engine.revision import ActiveRule, RuleId
+from nfd.engine.reasons import APPROVABLE, WHY_HELD, HoldReason
+from nfd.engine.record import WORKER
+from nfd.engine.revision import ActiveRule
 from nfd.formats.errors import quote
-from nfd.master.audit import AuditTrail, Sources
+from nfd.formats.words import abridged
+from nfd.kube.events import EventRecorder, Subject, node_subject
+from nfd.master.audit import AuditTrail
 from nfd.master.cache import CachedGroup, CachedNode
-from nfd.master.events import EventRecorder, Subject, node_subject
+from nfd.master.hardware_events import record_hardware_changes
 from nfd.master.metrics import Metrics
-from nfd.master.rule_outcomes import Outcome, RuleOutcomes
+from nfd.master.outcomes import BaselineOutcomes, Outcome, RuleOutcomes
 
 K = TypeVar("K", bound=Hashable)
 Fields = Mapping[str, object]
+RuleName = tuple[str, str]
+"""The names of an object and of its rule."""
 
 _MAX_REJECTIONS = 20  # That many are logged for one Node. The counters include all.
 _MAX_KEYS_SHOWN = 5
@@ -34,6 +41,8 @@ _FAILURES_BEFORE_COUNTING = 15
 _EVENT_OF_HOLD: dict[HoldReason, str] = {
     "feature_lost": "MarksHeld",
     "start": "MarksHeld",
+    "in_use": "MarksHeld",
+    "max_tainted": "MarksHeld",
     "budget": "RemovalBudgetExceeded",
     "conflict": "MasterConflict",
 }
@@ -65,76 +74,113 @@ class NodeReport:
     """What was last reported about a Node, so that only differences are reported next time."""
 
     held: Mapping[HoldReason, int] | None = None
-    failures: Sequence[RuleId] = ()
+    failures: Sequence[RuleName] = ()
     rejections: Sequence[Hashable] = ()
     outcome: Outcome | None = None
-    sources: Sources = Sources()  # noqa: RUF009 (it is immutable)
+    history: bytes | None = None
 
 
 class Reporter:
     def __init__(self, metrics: Metrics, events: EventRecorder, inputs: Inputs) -> None:
-        self._metrics, self._events, self._rules = metrics, events, inputs.rules
-        self._audit, self.outcomes = AuditTrail(inputs, events), RuleOutcomes()
+        self.rule_outcomes = RuleOutcomes()
+        self.baseline_outcomes = BaselineOutcomes()
+        self._metrics = metrics
+        self._events = events
+        self._inputs = inputs
+        self._audit = AuditTrail(events)
+        self._is_leading = False
         self._timers: dict[str, Histogram] = {}  # Looking a series up by its labels takes longer than observing.
-        self._reported_rules: Sequence[ActiveRule] = ()
-        metrics.matched_nodes = self._matched_nodes
         self._holds = ProblemCounter[HoldReason]("holding changes to Nodes", "no longer holding changes to Nodes")
         self._rejections = ProblemCounter[Hashable]("dropping an invalid or denied key", "no longer dropping a key")
-        self._failures = ProblemCounter[RuleId]("rule evaluation failed", "rule evaluation succeeds again")
+        self._failures = ProblemCounter[RuleName]("rule evaluation failed", "rule evaluation succeeds again")
         self._group_failures: dict[str, log.TransitionLogger] = {}
-        self._invalid_logger = log.TransitionLogger("rule is invalid or looks like a typo", "rule is valid again")
-        self._invalid: dict[RuleId, str] = {}
-        metrics.rules_failing.set_function(lambda: len(self._invalid.keys() | self._failures.counts.keys()))
+        self._broken_rules = log.TransitionLogger("rule is invalid or has an error", "rule is valid again")
+        self._invalid_baselines = log.TransitionLogger(
+            "NodeBaseline is invalid, and changes no Node", "NodeBaseline is no longer invalid"
+        )
+        self._baseline_uids: Mapping[str, str] = {}
+        metrics.matched_nodes = self._matched_nodes
+        metrics.deviating_nodes = self._deviating_nodes
+        metrics.rules_failing.set_function(self._count_failing_rules)
 
-    def rules_changed(self, rules: Sequence[ActiveRule]) -> None:
-        self._reported_rules = rules
-        before, self._invalid, lines = self._invalid, {}, {}
-        for rule in rules:
-            if problem := rule.problem:
-                self._invalid[rule.identity] = problem
-                effect = (
-                    "its last valid revision stays active" if rule.uses_last_valid else "no valid revision is known"
-                )
-                lines[rule.identity, problem] = {**_rule_fields(rule), "err": problem, "effect": effect}
-                if before.get(rule.identity) != problem:
-                    self._warn_of_rule(rule, "RuleBroken", f"{problem}; {effect}")
-        self._invalid_logger.replace(lines)
+    @property
+    def awaits_approval(self) -> bool:
+        return any(reason in self._holds.counts for reason in APPROVABLE)
 
-    def rule_object_removed(self, name: str) -> None:
-        if self._timers.pop(name, None):
-            self._metrics.rule_seconds.remove(name)
+    def start(self, on_rule_counts: Callable[[], None], on_baseline_counts: Callable[[], None]) -> None:
+        """Begins a term as the leader. The two functions are called when those counts have changed."""
+        self._is_leading = True
+        self.rule_outcomes.on_change = on_rule_counts
+        self.baseline_outcomes.on_change = on_baseline_counts
+        self._report_broken_rules()
+        self.baselines_changed(self._baseline_uids)
+
+    def stop(self) -> None:
+        self._is_leading = False
+
+    def rules_changed(self, object_name: str) -> None:
+        if object_name not in self._inputs.rules.by_object and object_name in self._timers:
+            del self._timers[object_name]
+            self._metrics.rule_seconds.remove(object_name)
+        if self._is_leading:
+            self._report_broken_rules()
+
+    def baselines_changed(self, uids: Mapping[str, str]) -> None:
+        self._baseline_uids = uids
+        if not self._is_leading:
+            return
+        lines: dict[Hashable, Fields] = {}
+        for name, baseline in self._inputs.baselines.items():
+            if problem := baseline.problem:
+                lines[name, problem] = {"baseline": name, "err": problem}
+                if (name, problem) not in self._invalid_baselines:
+                    subject = Subject(BASELINE_API_VERSION, "NodeBaseline", name, uids.get(name, ""))
+                    self._events.record(subject, "BaselineInvalid", problem)
+        self._invalid_baselines.replace(lines)
 
     def rules_timed(self, rule_seconds: Mapping[str, float]) -> None:
         for name, seconds in rule_seconds.items():
-            if name in self._rules:  # Otherwise the series of a deleted object would come back.
+            if name in self._inputs.rules.by_object:  # Otherwise the series of a deleted object would come back.
                 if name not in self._timers:
                     self._timers[name] = self._metrics.rule_seconds.labels(name)
                 self._timers[name].observe(seconds)
 
-    def node_evaluated(self, decision: Decision, report: NodeReport) -> None:
+    def node_evaluated(self, name: str, decision: Decision, report: NodeReport) -> None:
         self._metrics.evaluations.inc()
-        report.outcome = self.outcomes.replace(report.outcome, decision.desired)
+        report.outcome = self.rule_outcomes.replace(report.outcome, decision)
+        fitness = decision.desired.baselines
+        if fitness.is_current:
+            self.baseline_outcomes.replace(name, {key: verdict.status for key, verdict in fitness.verdicts.items()})
 
     def node_decided(self, node: CachedNode, decision: Decision, report: NodeReport) -> None:
-        if report.held or decision.held:
-            report.held = self._report_held(node, report.held or {}, decision.held)
+        # A limit that has not answered yet may well allow the change.
+        holds = [hold for hold in decision.holds.values() if not hold.is_open or hold.reason == "in_use"]
+        if report.held or holds:
+            report.held = self._report_held(node, report.held or {}, holds) or None
         if report.failures or decision.desired.failures:
             report.failures = self._report_failures(node.key, report.failures, decision.desired.failures)
         rejections = [*decision.desired.rejections, *decision.patch.rejections]
         if report.rejections or rejections:
             report.rejections = self._report_rejections(node, report.rejections, rejections)
 
-    def node_synced(
-        self, node: CachedNode, decision: Decision, inputs: NodeInputs, report: NodeReport, *, was_written: bool
-    ) -> None:
-        if was_written:
-            self._metrics.updates.inc()
-            self._audit.node_updated(node, decision, report.sources)
-            if log.enabled(1):
-                changes = {f"{each.kind} {each.key}": each.after for each in decision.patch.changes}
-                log.info("updated a Node", node=node.key, changes=changes)
-        matched = report.outcome.matched if report.outcome else ()
-        report.sources = Sources(tuple(inputs.objects), matched, self._audit.held_causes(decision, report.sources))
+    def node_written(self, node: CachedNode, decision: Decision) -> None:
+        self._metrics.updates.inc()
+        self._audit.node_updated(node, decision)
+        if log.enabled(1):
+            changes = {f"{change.kind} {change.key}": change.after for change in decision.patch.changes}
+            log.info("updated a Node", node=node.key, changes=changes)
+
+    def condition_written(self, node: CachedNode, old: NodeCondition | None, new: NodeCondition | None) -> None:
+        if new and (old or new.status == "False"):
+            subject = node_subject(node.key, node.uid)
+            self._events.record(subject, new.reason, new.message, is_warning=new.status == "False")
+
+    def history_seen(self, node: Node, decision: Decision, inputs: NodeInputs, report: NodeReport) -> None:
+        worker = inputs.publishers.get(WORKER)
+        if worker and worker.packed_history != report.history:
+            reported = report.history
+            report.history = worker.packed_history
+            record_hardware_changes(self._events, node, worker.packed_history, reported, decision, inputs)
 
     def node_failed(self, consecutive_failures: int) -> None:
         if consecutive_failures > _FAILURES_BEFORE_COUNTING:
@@ -146,13 +192,14 @@ class Reporter:
         self._holds.update(list(last.held or ()), {})
         self._failures.update(last.failures, {})
         self._rejections.update(last.rejections, {})
-        self.outcomes.remove(last.outcome)
+        self.rule_outcomes.remove(last.outcome)
+        self.baseline_outcomes.replace(name, {})
 
     def group_problem(self, group: CachedGroup, reason: str, message: str) -> None:
         metadata = group.metadata
         log.warning(message, group=f"{metadata.namespace}/{metadata.name}")
         self._events.record(
-            Subject("NodeFeatureGroup", metadata.name, metadata.uid, metadata.namespace), reason, message
+            Subject(API_VERSION, "NodeFeatureGroup", metadata.name, metadata.uid, metadata.namespace), reason, message
         )
 
     def group_evaluated(self, group: str, errors: Mapping[str, Mapping[str, str]]) -> None:
@@ -167,24 +214,51 @@ class Reporter:
         if group in self._group_failures:
             self._group_failures.pop(group).replace({})
 
-    def _matched_nodes(self) -> Mapping[tuple[str, str], int]:
+    def _matched_nodes(self) -> Mapping[RuleName, int]:
         """Returns the Nodes that each rule matches. Rules of one object that share a name are added up."""
-        matched, series = self.outcomes.counts().matched, Counter[tuple[str, str]]()
-        for rule in self._reported_rules:
-            series[rule.object_name, rule.name] += matched[rule]
+        series = Counter[RuleName]()
+        if self._is_leading:
+            matched = self.rule_outcomes.counts().matched
+            for rule in self._inputs.rules.rules:
+                series[_name_of(rule)] += matched[rule]
         return series
 
+    def _deviating_nodes(self) -> Mapping[str, int]:
+        names = self._inputs.baselines if self._is_leading else ()
+        return {name: list(self.baseline_outcomes.of_baseline(name).values()).count("False") for name in names}
+
+    def _count_failing_rules(self) -> int:
+        if not self._is_leading:
+            return 0
+        invalid = (rule for rule in self._inputs.rules.with_errors if rule.revision.problem)
+        broken = {*invalid, *self.rule_outcomes.counts().held}
+        return len(set(map(_name_of, broken)) | self._failures.counts.keys())
+
+    def _report_broken_rules(self) -> None:
+        lines: dict[Hashable, Fields] = {}
+        for rule in self._inputs.rules.with_errors:
+            error = rule.revision.errors[0]
+            lines[_name_of(rule), error] = {**_rule_fields(rule), "err": error}
+            if (_name_of(rule), error) not in self._broken_rules:
+                self._warn_of_rule(rule, "RuleBroken", error)
+        self._broken_rules.replace(lines)
+
     def _report_held(
-        self, node: CachedNode, before: Mapping[HoldReason, int], held: Mapping[OutputId, HoldReason]
+        self, node: CachedNode, before: Mapping[HoldReason, int], holds: Sequence[Hold]
     ) -> Mapping[HoldReason, int]:
-        counts, lines = Counter(held.values()), {}
+        counts = Counter(hold.reason for hold in holds)
         self._count_held(before, counts)
+        lines = {}
         for reason, count in counts.items():
-            keys = [key for (_, key), each in held.items() if each == reason][:_MAX_KEYS_SHOWN]
-            lines[reason] = {"reason": reason, "why": WHY_HELD[reason], "firstNode": node.key, "keys": keys}
+            alike = [hold for hold in holds if hold.reason == reason]
+            keys = abridged([hold.change.key for hold in alike], _MAX_KEYS_SHOWN)
+            users = abridged(sorted({user for hold in alike for user in hold.users}), _MAX_KEYS_SHOWN)
+            details = {name: text for name, text in (("cause", alike[0].cause), ("usedBy", users)) if text}
+            lines[reason] = {"reason": reason, "why": WHY_HELD[reason], "firstNode": node.key, "keys": keys, **details}
             if reason in _EVENT_OF_HOLD and count > before.get(reason, 0):
-                shown = ", ".join(keys) + (f" and {count - len(keys)} more" if count > len(keys) else "")
-                message = f"Holding {shown}, because {WHY_HELD[reason]}"
+                message = f"Holding {keys}, because {WHY_HELD[reason]}"
+                message += f". Used by {users}" if users else ""
+                message += f". Cause: {alike[0].cause}" if alike[0].cause else ""
                 self._events.record(node_subject(node.key, node.uid), _EVENT_OF_HOLD[reason], message)
         self._holds.update(list(before), lines)
         return counts
@@ -194,11 +268,11 @@ class Reporter:
             self._metrics.held.labels(reason).inc(now.get(reason, 0) - before.get(reason, 0))
 
     def _report_failures(
-        self, node: str, before: Sequence[RuleId], failures: Sequence[tuple[ActiveRule, str]]
-    ) -> Sequence[RuleId]:
+        self, node: str, before: Sequence[RuleName], failures: Sequence[tuple[ActiveRule, str]]
+    ) -> Sequence[RuleName]:
         self._metrics.rule_errors.inc(len(failures))
         # An invalid rule has been reported already.
-        failing = {rule.identity: (rule, cause) for rule, cause in failures if rule.uses_last_valid or not rule.problem}
+        failing = {_name_of(rule): (rule, cause) for rule, cause in failures if not rule.revision.problem}
         lines = {key: {**_rule_fields(rule), "firstNode": node, "err": cause} for key, (rule, cause) in failing.items()}
         for key in self._failures.update(before, lines):
             rule, cause = failing[key]
@@ -227,7 +301,11 @@ class Reporter:
 
     def _warn_of_rule(self, rule: ActiveRule, reason: str, message: str) -> None:
         text = f"Rule {quote(rule.name)}: {message}"
-        self._events.record(Subject("NodeFeatureRule", rule.object_name, rule.object_uid), reason, text)
+        self._events.record(Subject(API_VERSION, "NodeFeatureRule", rule.object_name, rule.object_uid), reason, text)
+
+
+def _name_of(rule: ActiveRule) -> RuleName:
+    return rule.object_name, rule.name
 
 
 def _rule_fields(rule: ActiveRule) -> Fields:

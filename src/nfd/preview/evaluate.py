@@ -10,12 +10,12 @@ from nfd.api.files import Warn, read_objects
 from nfd.api.meta import ObjectMeta
 from nfd.api.node import Node
 from nfd.api.rules import NodeFeatureRule
-from nfd.engine.desired import compute_desired
 from nfd.engine.outputs import NOUNS
-from nfd.engine.revision import ActiveRule
+from nfd.engine.ruleset import RuleSet, compile_rules
 from nfd.engine.store.shared import cache_all
 from nfd.formats.errors import InputError, quote
-from nfd.preview.outcome import NodeOutcome, compile_rules, describe_origin, outcome_on
+from nfd.preview.outcome import NodeOutcome, describe_origin, outcome_of
+from nfd.preview.simulation import Simulation
 from nfd.reader.daemons import Daemon
 from nfd.reader.master_inputs import ClusterMaster, read_settings, workers_namespace
 
@@ -23,7 +23,7 @@ from nfd.reader.master_inputs import ClusterMaster, read_settings, workers_names
 class FileInputs(NamedTuple):
     node: Node
     master: ClusterMaster
-    rules: Sequence[ActiveRule]
+    rules: RuleSet
     errors: list[str]
     """A message for each object that is left out."""
 
@@ -69,9 +69,8 @@ def evaluate_files(
     """Returns the outcome, and a message for each failed rule, dropped output and ignored object."""
     features = read_features(feature_files, warn)
     node, master, rules, errors = inputs_from(features, read_objects(rule_files, NodeFeatureRule, warn), config_file)
-    desired = compute_desired(master.features_of(node), rules, master.settings)
-    outcome = outcome_on(node, desired, master.settings)
-    errors += (f"{describe_origin(rule)} fails: {error}" for rule, error in desired.failures)
+    outcome = outcome_of(Simulation(master, rules).decide_alone(node), master.settings)
+    errors += (f"{describe_origin(rule)} fails: {error}" for rule, error in outcome.desired.failures)
     errors += (
         f"{NOUNS[each.kind]} {quote(each.key)} from {describe_origin(each.origin)} is dropped: {each.reason.cause}"
         for each in outcome.dropped

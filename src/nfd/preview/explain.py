@@ -6,27 +6,31 @@ from typing import Literal
 
 from nfd.api.names import FEATURE_PREFIX
 from nfd.api.node import Node
-from nfd.engine.baselines import ActiveBaselines
+from nfd.engine.baselines import ActiveBaseline
+from nfd.engine.condition import describe_verdict
 from nfd.engine.config import MasterSettings
-from nfd.engine.desired import DesiredState, Evaluator, Origin
-from nfd.engine.holds import WHY_HELD, HoldReason
-from nfd.engine.outputs import OUTPUT_KINDS, Change, OutputId, OutputKind, taint_key
+from nfd.engine.decide import Decision
+from nfd.engine.desired import Evaluator, Origin
+from nfd.engine.outputs import OUTPUT_KINDS, Change, OutputId, OutputKind
 from nfd.engine.patch import outputs_on
+from nfd.engine.reasons import WHY_HELD, HoldReason
 from nfd.engine.revision import ActiveRule
+from nfd.engine.ruleset import RuleSet, compile_rules
 from nfd.engine.store.objects import MergedFeatures
 from nfd.formats.errors import nearest
 from nfd.formats.words import abridged
-from nfd.preview.baselines import add_baseline_taints, with_applied_baselines
+from nfd.preview.baselines import with_applied_baselines
 from nfd.preview.causes import NodeCauses
-from nfd.preview.holds import LabelGuard
-from nfd.preview.outcome import NodeOutcome, compile_rules, describe_origin, outcome_on
+from nfd.preview.outcome import NodeOutcome, describe_origin, outcome_of
 from nfd.preview.proposal import Proposal, after_change, broken_rule_notes, lacks_worker_note
 from nfd.preview.rule_trace import RuleExplanation
+from nfd.preview.simulation import Simulation, with_recorded_settings
 from nfd.reader.configs import daemon_from_file
 from nfd.reader.daemons import WORKER, Daemon, find_workers
 from nfd.reader.master_inputs import ClusterMaster, MasterOptions, applied_rules, read_master
 from nfd.reader.reader import NODES, ClusterReader
 from nfd.reader.worker_placement import why_no_worker, worker_daemon_sets
+from nfd.reader.workloads import WorkloadReader
 from nfd.rules.comparison import compare_terms
 from nfd.rules.keys import may_output, may_print_label
 
@@ -78,7 +82,7 @@ class Explanation:
         """Returns the last earlier rule that set a back-reference, or else all earlier rules that could have."""
         earlier = self.rules[: self.rules.index(explained)]
         setters = [each for each in earlier if name in each.result.labels or name in each.result.vars]
-        return setters[-1:] or [each for each in earlier if may_output(each.rule.effective.source, name)]
+        return setters[-1:] or [each for each in earlier if may_output(each.rule.revision.source, name)]
 
     def relevant_rules(self) -> list[RuleExplanation]:
         """Returns the rules that set or could set the keys, and those behind their back-references."""
@@ -86,7 +90,7 @@ class Explanation:
         found = {each for entry in self.keys for each in entry.unmatched}
         for explained in reversed(self.rules):
             if explained in found or explained.rule in origins:
-                names = explained.rule.effective.results.references
+                names = explained.rule.revision.results.references
                 found |= {explained, *(each for name in names for each in self.sources_of(explained, name))}
         return [each for each in self.rules if each in found]
 
@@ -111,32 +115,35 @@ def explain(
         found = [given] if given else find_workers(cluster, master.settings.namespace, name)
         return found[0] if len(found) == 1 else None
 
-    explanation = explain_node(node, master, active, NodeCauses(master, node, find_worker), key)
+    master = with_recorded_settings(master, active, [node.metadata])
+    simulation = Simulation(master, active, WorkloadReader(cluster), lambda: cluster.metadata(NODES))
+    decision = simulation.decide_alone(node)
+    explanation = explain_node(node, master, active, decision, NodeCauses(master, node, find_worker), key)
     notes += (*master.notes, *broken_rule_notes(active, master.settings))
     if not master.has_worker_object(name):
         notes.append(lacks_worker_note(name))
         notes += why_no_worker(node, worker_daemon_sets(cluster, master.settings.namespace))
     if doubled := _doubled_features(master, name):
         notes.append(doubled)
-    holds = {} if proposal.manifests else LabelGuard(master, applied, [node]).held_on(node)
-    holds = {
-        output: reason
-        for output, reason in holds.items()
+    holds = [
+        hold
+        for output, hold in decision.holds.items()
         if key is None or KeyExplanation(*output).is_named(key.partition("=")[0])
-    }
-    for reason in sorted(set(holds.values())):
-        keys = abridged([held for (_, held), each in holds.items() if each == reason], 5)
-        notes.append(f"The master holds {keys}, because {WHY_HELD[reason]}")
-    return replace(explanation, notes=notes, holds=holds)
+    ]
+    verb = "would hold" if proposal.manifests else "holds"
+    for reason in sorted({hold.reason for hold in holds}):
+        keys = abridged([hold.change.key for hold in holds if hold.reason == reason], 5)
+        users = abridged(sorted({user for hold in holds if hold.reason == reason for user in hold.users}), 5)
+        notes.append(f"The master {verb} {keys}, because {WHY_HELD[reason]}" + (users and f". Used by {users}"))
+    return replace(explanation, notes=notes, holds={hold.change.output: hold.reason for hold in holds})
 
 
 def explain_node(
-    node: Node, master: ClusterMaster, active: Sequence[ActiveRule], causes: NodeCauses, key: str | None
+    node: Node, master: ClusterMaster, active: RuleSet, decision: Decision, causes: NodeCauses, key: str | None
 ) -> Explanation:
     name = node.metadata.name
-    rules, desired = _explain_rules(master.features_of(node), active, master.settings, causes)
-    add_baseline_taints(desired, node, master)
-    keys = _explain_keys(rules, outcome_on(node, desired, master.settings), master.baselines)
+    rules = _explain_rules(master.features_of(node), active.rules, master.settings, causes)
+    keys = _explain_keys(rules, outcome_of(decision, master.settings), master.baselines)
     guess = None
     if key is not None:
         asked, known = key.partition("=")[0], [each.key for each in keys]
@@ -173,19 +180,21 @@ def _nearest_key(asked: str, known: Sequence[str]) -> str | None:
 
 def _explain_rules(
     features: MergedFeatures, active: Sequence[ActiveRule], settings: MasterSettings, causes: NodeCauses
-) -> tuple[list[RuleExplanation], DesiredState]:
-    evaluation, rules = Evaluator(features, settings), []
+) -> list[RuleExplanation]:
+    """Runs the rules once more, to compare each expression with what the rule saw."""
+    evaluation = Evaluator(features, settings)
+    rules = []
     for rule in active:
-        compiled = rule.effective.compiled
+        compiled = rule.revision.compiled
         # Before the rule runs: afterwards, rule.matched has its own output too.
         branches = [compare_terms(each, evaluation.scope.lookup, causes.of_comparison) for each in compiled.branches]
         terms = compare_terms(compiled.terms, evaluation.scope.lookup, causes.of_comparison)
         rules.append(RuleExplanation(rule, evaluation.apply(rule), branches, terms))
-    return rules, evaluation.finish()
+    return rules
 
 
 def _explain_keys(
-    rules: Sequence[RuleExplanation], outcome: NodeOutcome, baselines: ActiveBaselines
+    rules: Sequence[RuleExplanation], outcome: NodeOutcome, baselines: Mapping[str, ActiveBaseline]
 ) -> list[KeyExplanation]:
     keys: dict[tuple[OutputKind, str], KeyExplanation] = {}
 
@@ -197,13 +206,15 @@ def _explain_keys(
             for key, value in entries.items():
                 entry(kind, key).candidates.append((origin, value))
     for explained in (each for each in rules if not each.result.matched):
-        for kind, named in explained.rule.effective.named_keys.items():
+        for kind, named in explained.rule.revision.named_keys.items():
             for key in named:
                 entry(kind, key).unmatched.append(explained)
-    for name, result in outcome.desired.baselines.results.items():
-        if not result.deviations and (taint := baselines.by_name[name].compiled.spec.taint):
+    for name, verdict in outcome.desired.baselines.verdicts.items():
+        if not verdict.is_tainted and (taint := baselines[name].taint_key):
+            result = verdict.result
             state = f"cannot be checked, because {result.unknown}" if result.unknown else "is met"
-            entry("taint", taint_key(taint)).causes.append(f"the NodeBaseline {name} {state}")
+            cause = describe_verdict(name, verdict) if result.deviations else f"the NodeBaseline {name} {state}"
+            entry("taint", taint).causes.append(cause)
     for kind, entries in outcome.outputs.items():
         for key, value in entries.items():
             entry(kind, key).status, entry(kind, key).value = "set", value
@@ -227,7 +238,7 @@ def _select(
                 if on_node.status == "missing" and not on_node.pending:
                     on_node.status, on_node.value = "unmanaged", value
     label = asked if "/" in asked else FEATURE_PREFIX + asked
-    printing = [each for each in rules if may_print_label(each.rule.effective.source, label)]
+    printing = [each for each in rules if may_print_label(each.rule.revision.source, label)]
     if printing and not found:
         found["label", label] = KeyExplanation("label", label)
     if (entry := found.get(("label", label))) and entry.status == "missing":

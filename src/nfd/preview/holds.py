@@ -1,83 +1,25 @@
-"""Finds what the master holds, or would hold after a change of rules, by deciding as a new leader would."""
+"""Finds what the master holds, by making its decisions again, and computes the annotations that approve a hold."""
 
-import copy
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
-import msgspec
-
-from nfd.api.names import FEATURE_PREFIX
+from nfd.api.meta import ObjectMeta
 from nfd.api.node import Node
-from nfd.api.pod import Pod
-from nfd.api.rules import NodeFeatureRule
-from nfd.engine.checkpoint import annotation_name, stored_holds
-from nfd.engine.decision import decide
-from nfd.engine.holds import HoldReason
-from nfd.engine.outputs import Change, OutputId, OutputKind, output_ids
-from nfd.engine.ownership import owned_keys
-from nfd.engine.patch import outputs_on
-from nfd.engine.ruleset import RuleSet
-from nfd.engine.steps import run_to_end
-from nfd.engine.store.objects import MergedFeatures
-from nfd.engine.takeover import Takeover
-from nfd.engine.typos import Fleet
+from nfd.engine.config import is_named_by
+from nfd.engine.decide import Decision
+from nfd.engine.holds import Hold
+from nfd.engine.outputs import OutputId, OutputKind
+from nfd.engine.reasons import APPROVABLE, HoldReason
+from nfd.engine.record import annotation_name
+from nfd.engine.ruleset import compile_rules
 from nfd.formats.errors import UserError, did_you_mean, quote
 from nfd.formats.selector import parse_selector
-from nfd.lint.objects import errors_in_rule
 from nfd.preview.baselines import with_applied_baselines
-from nfd.preview.pods import AffectedPod, can_affect_pods, effects_on
-from nfd.reader.master_inputs import ClusterMaster, MasterOptions, applied_rules, read_master
-from nfd.reader.reader import NODES, PODS, ClusterReader, KindMissing, Unavailable
-
-_HOLDS_SUFFIX = annotation_name("", "holds")
-
-
-class PackedNodes:
-    """The Nodes of a cluster, kept as MessagePack so that a large fleet can be read several times."""
-
-    def __init__(self, nodes: Iterable[Node]) -> None:
-        self._packed = [bytes(memoryview(msgspec.msgpack.encode(node))) for node in nodes]
-
-    def __iter__(self) -> Iterator[Node]:
-        return (msgspec.msgpack.decode(each, type=Node) for each in self._packed)
-
-
-class LabelGuard:
-    """The holds of a master that takes over the cluster as it is, and is then given a change of rules."""
-
-    def __init__(self, master: ClusterMaster, applied: Mapping[str, NodeFeatureRule], nodes: Iterable[Node]) -> None:
-        """`nodes` is read several times."""
-        self._master, self._nodes = master, nodes
-        self._inputs = copy.copy(master.inputs)
-        self.rules = self._inputs.rules = RuleSet(master.settings, applied.values(), errors_in_rule)
-        self._takeover = Takeover(self.rules.active, (), master.settings)
-        for node in nodes:
-            self._takeover.add(node)
-        gave_output = self._takeover.rules_that_gave_output()
-        for name in {object_name for object_name, _, _ in gave_output}:
-            run_to_end(self.rules.put(applied[name], Fleet(self._all_features), gave_output=gave_output))
-        self._applied = applied
-
-    def apply(self, proposed: Iterable[NodeFeatureRule], deleted: Iterable[str]) -> None:
-        for each in proposed:
-            stored = self._applied.get(each.metadata.name)
-            edited = NodeFeatureRule(metadata=(stored or each).metadata, spec=each.spec)
-            run_to_end(self.rules.put(edited, Fleet(self._all_features), is_created=not stored))
-        for name in deleted:
-            self.rules.remove(name)
-
-    def held_on(self, node: Node) -> dict[OutputId, HoldReason]:
-        """Returns the outputs that stay as they are only because of a hold, each with the reason."""
-        inputs = self._inputs.of_node(node)
-        decision = run_to_end(decide(node, inputs, self._takeover.holds_for(node, inputs, 0), now=0))
-        # Whether the worker's object went before or after the master's start cannot be seen from outside.
-        held: dict[OutputId, HoldReason] = {
-            output: "feature_lost" if reason == "start" else reason for output, reason in decision.held.items()
-        }
-        return held | {change.output: reason for reason, change in stored_changes(node)}
-
-    def _all_features(self, with_labels: bool) -> Iterator[MergedFeatures]:
-        return map(self._master.features_of, self._nodes)
+from nfd.preview.pods import AffectedPod, affected_pods
+from nfd.preview.simulation import PackedNodes, Simulation, with_recorded_settings
+from nfd.reader.master_inputs import ClusterMaster, applied_rules
+from nfd.reader.reader import NODES, ClusterReader
+from nfd.reader.workloads import WorkloadReader
 
 
 @dataclass
@@ -85,80 +27,88 @@ class HeldKey:
     kind: OutputKind
     key: str
     reason: HoldReason
+    cause: str = ""
+    """What has happened, on the first of the Nodes."""
     nodes: list[str] = field(default_factory=list)
+    users: list[str] = field(default_factory=list)
+    """The operators and workloads that use the key."""
     pods: list[AffectedPod] = field(default_factory=list)
     """The pods that the change would affect if it were approved."""
 
 
-def stored_changes(node: Node) -> Iterator[tuple[HoldReason, Change]]:
-    """Yields the holds that a Node's annotations state in full, whatever the master's settings and instance are."""
-    actual = outputs_on(node)
-    for instance in _instances(node):
-        for hold in stored_holds(node.metadata.annotations, instance):
-            keys = hold.keys if hold.reason == "budget" else owned_keys(node.metadata.annotations, instance)
-            for kind, key in output_ids(keys) if hold.reason != "broken_rule" else ():
-                is_new_taint = kind == "taint" and key not in actual[kind]
-                yield hold.reason, Change(kind, key, actual[kind].get(key), "" if is_new_taint else None)
+class HeldKeys:
+    """Collects the holds of many Nodes by key and reason."""
+
+    def __init__(self) -> None:
+        self._keys: dict[tuple[OutputId, HoldReason], HeldKey] = {}
+        self._users: dict[tuple[OutputId, HoldReason], set[str]] = {}
+
+    def add(self, node: str, hold: Hold) -> HeldKey:
+        identity = hold.change.output, hold.reason
+        held = self._keys.setdefault(identity, HeldKey(*hold.change.output, hold.reason, hold.cause))
+        held.nodes.append(node)
+        self._users.setdefault(identity, set()).update(hold.users)
+        return held
+
+    def sorted(self) -> list[HeldKey]:
+        """Returns those that wait for a person first."""
+        for identity, held in self._keys.items():
+            held.nodes.sort()
+            held.users = sorted(self._users[identity])
+        return sorted(self._keys.values(), key=lambda held: (held.reason not in APPROVABLE, held.reason, held.key))
 
 
-def find_holds(
-    cluster: ClusterReader, options: MasterOptions, selector: str, master: ClusterMaster | None = None
-) -> tuple[list[HeldKey], list[str]]:
-    """Returns the held keys of the Nodes that match the selector, and notes on what could not be checked."""
-    nodes, guard, notes = PackedNodes(cluster.objects(NODES, Node)), None, []
-    try:
-        master = with_applied_baselines(master or read_master(cluster, options), cluster)
-        guard = LabelGuard(master, applied_rules(cluster)[0], nodes)
-    except KindMissing as error:
-        notes.append(f"Only the holds that the Nodes record are shown: {error}")
-    found: dict[tuple[OutputId, HoldReason], HeldKey] = {}
-    exposed: dict[str, tuple[dict[str, str], list[Change]]] = {}
-    selects = parse_selector(selector).matches
-    for node in (each for each in nodes if selects(each.metadata.labels)):
-        stored = list(stored_changes(node))
-        held = guard.held_on(node) if guard else {change.output: reason for reason, change in stored}
-        for output, reason in held.items():
-            found.setdefault((output, reason), HeldKey(*output, reason)).nodes.append(node.metadata.name)
-        if harmful := [change for reason, change in stored if reason == "budget" and can_affect_pods(change)]:
-            exposed[node.metadata.name] = node.metadata.labels, harmful
-    by_key = {each.key: each for each in found.values() if each.reason == "budget" and each.kind != "extendedResource"}
-    try:
-        for pod in cluster.objects(PODS, Pod) if exposed else ():
-            for effect in effects_on(pod, *exposed[pod.spec.node_name]) if pod.spec.node_name in exposed else ():
-                if effect.key in by_key:
-                    by_key[effect.key].pods.append(effect)
-    except Unavailable as error:
-        notes.append(f"Pods are not checked: {error}")
-    return sorted(found.values(), key=lambda each: (each.reason != "budget", each.reason, each.key)), notes
+class HoldFinder:
+    def __init__(self, cluster: ClusterReader, master: ClusterMaster) -> None:
+        self._cluster = cluster
+        self._master = with_applied_baselines(master, cluster, must_read=True)
+        self._workloads = WorkloadReader(cluster, must_read=True)
+        self._notes: list[str] = []
+
+    @property
+    def notes(self) -> list[str]:
+        """Returns what could not be checked."""
+        return [*self._master.caveats, *self._notes, *self._workloads.notes]
+
+    def decisions(self, selector: str = "") -> Iterator[tuple[Node, Decision]]:
+        """Yields the master's decision about each Node that matches the selector."""
+        applied, self._notes = applied_rules(self._cluster)
+        rules = compile_rules(applied.values(), self._master.settings)
+        nodes = PackedNodes(self._cluster.objects(NODES, Node))
+        selects = parse_selector(selector).matches
+        self._master = with_recorded_settings(self._master, rules, nodes.metadata())
+        simulation = Simulation(self._master, rules, self._workloads, nodes.metadata)
+        return ((node, decision) for node, decision in simulation.decide_all(nodes) if selects(node.metadata.labels))
+
+    def held_keys(self, selector: str = "") -> list[HeldKey]:
+        found = HeldKeys()
+        for node, decision in self.decisions(selector):
+            by_key = {hold.change.key: found.add(node.metadata.name, hold) for hold in decision.holds.values()}
+            approvable = [hold.change for hold in decision.holds.values() if hold.reason in APPROVABLE]
+            for pod in affected_pods(node.metadata, approvable, self._master.settings, self._workloads):
+                by_key[pod.key].pods.append(pod)
+        return found.sorted()
+
+    def approvals(self, patterns: Sequence[str], selector: str = "") -> dict[str, dict[str, str]]:
+        """Returns, by Node, the annotation that approves the held keys which the patterns name."""
+        annotations = {}
+        unused = set(patterns)
+        known = set()
+        for node, decision in self.decisions(selector):
+            held = [hold.change.key for hold in decision.holds.values() if hold.reason in APPROVABLE]
+            known.update(held)
+            named = [(key, pattern) for key in held for pattern in patterns if is_named_by(key, pattern)]
+            unused -= {pattern for _, pattern in named}
+            if named:
+                name = annotation_name(self._master.settings.instance, "approved")
+                annotations[node.metadata.name] = {name: _extended(node.metadata, name, (key for key, _ in named))}
+        for pattern in sorted(unused):
+            hint = did_you_mean(pattern, known) or '; "nfd holds" lists the holds, and says which an approval ends'
+            what = "no hold" if pattern == "*" else f"no hold of {quote(pattern)}"
+            raise UserError(f"{what} waits for an approval on the selected Nodes{hint}")
+        return annotations
 
 
-def approvals(nodes: Iterable[Node], keys: Sequence[str]) -> dict[str, dict[str, str]]:
-    """Returns, by Node, the annotations that approve those keys. A key may lack the default prefix, or its effect."""
-    result: dict[str, dict[str, str]] = {}
-    unused, known = set(keys), set()
-    for node in nodes:
-        annotations = node.metadata.annotations
-        for instance in _instances(node):
-            holds = (hold for hold in stored_holds(annotations, instance) if hold.reason == "budget")
-            held = {key for hold in holds for _, key in output_ids(hold.keys)}
-            known |= held
-            if approved := {key for key in held if not _spellings(key).isdisjoint(keys)}:
-                unused -= {each for key in approved for each in _spellings(key)}
-                name = annotation_name(instance, "approved")
-                approved.update(filter(None, annotations.get(name, "").split(",")))
-                result.setdefault(node.metadata.name, {})[name] = ",".join(sorted(approved))
-    for key in sorted(unused):
-        hint = did_you_mean(key, known) or '; "nfd holds" lists the holds, and only the budget\'s need an approval'
-        raise UserError(f"the removal budget holds {quote(key)} on none of the selected Nodes{hint}")
-    return result
-
-
-def _spellings(key: str) -> set[str]:
-    forms = {key, key.removesuffix(":NoExecute")}
-    return forms | {each.removeprefix(FEATURE_PREFIX) for each in forms}
-
-
-def _instances(node: Node) -> list[str]:
-    """Returns the instances of the master that have holds on the Node."""
-    names = (name for name in node.metadata.annotations if name.endswith(_HOLDS_SUFFIX))
-    return [name.removesuffix(_HOLDS_SUFFIX).removesuffix(".") for name in names]
+def _extended(node: ObjectMeta, annotation: str, keys: Iterable[str]) -> str:
+    approved = node.annotations.get(annotation, "").split(",")
+    return ",".join(sorted({*approved, *keys} - {""}))

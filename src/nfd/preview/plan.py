@@ -1,39 +1,46 @@
 """Computes what the master would change on every Node, and which pods that would affect.
 
-Nodes are kept packed, and pods are read one at a time. Equal changes share one object.
+Nodes and pods are kept packed, and equal changes share one entry.
 """
 
 import contextlib
-import functools
-import sys
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
+from nfd.api.meta import ObjectMeta
 from nfd.api.node import Node
-from nfd.api.pod import Pod
 from nfd.checks.finding import Finding
-from nfd.engine.budget import allowance
-from nfd.engine.desired import compute_desired
-from nfd.engine.holds import HoldReason
-from nfd.engine.outputs import NOUNS, OUTPUT_KINDS, Change, OutputId
-from nfd.engine.patch import compute_prune_patch, outputs_on
+from nfd.engine.config import MasterSettings
+from nfd.engine.outputs import NOUNS, OUTPUT_KINDS, Change
+from nfd.engine.prune import decide_pruning
 from nfd.engine.revision import ActiveRule
+from nfd.engine.ruleset import compile_rules
+from nfd.engine.usage import Workloads
 from nfd.formats import yaml
 from nfd.formats.errors import UserError
 from nfd.formats.words import abridged, count
 from nfd.lint.files import lint_manifests
-from nfd.preview.baselines import add_baseline_taints, with_applied_baselines
-from nfd.preview.holds import LabelGuard, PackedNodes
-from nfd.preview.outcome import NodeOutcome, compile_rules, describe_origin, outcome_on
-from nfd.preview.pods import AffectedPod, can_affect_pods, effects_on
-from nfd.preview.proposal import Proposal, RuleObjects, after_change, broken_rule_notes, lacks_worker_note
+from nfd.preview.baselines import with_applied_baselines, without_baselines
+from nfd.preview.holds import HeldKey, HeldKeys
+from nfd.preview.outcome import NodeOutcome, describe_origin, outcome_of
+from nfd.preview.pods import AffectedPod, affected_pods
+from nfd.preview.proposal import (
+    Proposal,
+    RuleObjects,
+    after_change,
+    broken_rule_notes,
+    find_deletions,
+    lacks_worker_note,
+)
+from nfd.preview.simulation import PackedNodes, Simulation, with_recorded_settings
 from nfd.preview.worker_labels import WorkerPreview
 from nfd.reader.configs import daemon_from_file
 from nfd.reader.daemons import WORKER, Daemon, find_workers
 from nfd.reader.master_inputs import ClusterMaster, MasterOptions, applied_rules, find_master, read_master
-from nfd.reader.reader import NODES, PODS, ClusterReader, Unavailable
+from nfd.reader.reader import NODES, ClusterReader
+from nfd.reader.workloads import WorkloadReader
 
 _MAX_WARNINGS = 10
 _MAX_NAMES = 3
@@ -55,10 +62,35 @@ class Plan:
     changes: dict[PlannedChange, list[str]] = field(default_factory=dict)
     """The Nodes of each change. Removals come first, because they can do harm."""
     pods: list[AffectedPod] = field(default_factory=list)
-    holds: dict[tuple[OutputId, HoldReason], list[str]] = field(default_factory=dict)
-    """The Nodes on which the master would hold one of the changes, by key and reason."""
+    holds: list[HeldKey] = field(default_factory=list)
+    """The changes that the master would hold."""
     findings: list[Finding] = field(default_factory=list)
     """What lint finds in the proposed files."""
+
+
+class _PlanBuilder:
+    def __init__(self, cluster: ClusterReader, plan: Plan, settings: MasterSettings) -> None:
+        self.plan = plan
+        self.workloads = WorkloadReader(cluster)
+        self.held = HeldKeys()
+        self._settings = settings
+
+    def add(self, node: ObjectMeta, changes: Iterable[Change], due_anyway: Iterable[Change] = ()) -> None:
+        changes = list(changes)
+        due = set(due_anyway)
+        self.plan.nodes += 1
+        for change in changes:
+            self.plan.changes.setdefault(PlannedChange(change, change in due), []).append(node.name)
+        self.plan.pods += affected_pods(node, changes, self._settings, self.workloads)
+
+    def finish(self) -> Plan:
+        plan = self.plan
+        ranked = sorted(plan.changes.items(), key=lambda item: _rank(item[0], len(item[1])))
+        plan.changes = {planned: sorted(nodes) for planned, nodes in ranked}
+        plan.pods.sort(key=lambda pod: (pod.namespace, pod.name))
+        plan.holds = self.held.sorted()
+        plan.notes += self.workloads.notes
+        return plan
 
 
 def make_plan(
@@ -69,38 +101,33 @@ def make_plan(
     worker_config: str | None,
 ) -> Plan:
     applied, notes = applied_rules(cluster)
-    objects = after_change(applied, proposal.rules, deleted)
     running = with_applied_baselines(read_master(cluster, options), cluster)
-    master = _with_worker_config(cluster, proposal.applied_to(running, cluster), proposal, worker_config)
-    rules, rules_now = compile_rules(objects, master.settings), compile_rules(applied.values(), running.settings)
+    deletions = find_deletions(deleted, applied, running, proposal)
+    master = without_baselines(proposal.applied_to(running, cluster), deletions.baselines)
+    master = _with_worker_config(cluster, master, proposal, worker_config)
+    rules = compile_rules(after_change(applied, proposal.rules, deletions.rules), master.settings)
+    nodes = PackedNodes(cluster.objects(NODES, Node))
+    running = with_recorded_settings(running, rules, nodes.metadata())
+    master = with_recorded_settings(master, rules, nodes.metadata())
     plan = Plan(master.settings_origin, [*notes, *master.notes, *broken_rule_notes(rules, master.settings)])
     plan.findings = lint_manifests(proposal.manifests, master.settings).findings
+    builder = _PlanBuilder(cluster, plan, master.settings)
     is_preview = bool(proposal.manifests or deleted or worker_config)
+    today = Simulation(running, compile_rules(applied.values(), running.settings)) if is_preview else None
     warnings: Counter[str] = Counter()
     without_worker = []
-    nodes = PackedNodes(cluster.objects(NODES, Node))
-    guard = LabelGuard(master, applied, nodes)
-    guard.apply(proposal.rules.values(), deleted)
-    budgeted: dict[OutputId, list[str]] = {}
-
-    def changes_of(node: Node) -> list[PlannedChange]:
-        outcome = _outcome(node, master, rules)
+    for node, decision in Simulation(master, rules, builder.workloads, nodes.metadata).decide_all(nodes):
+        name = node.metadata.name
+        outcome = outcome_of(decision, master.settings)
         warnings.update(set(_warnings(outcome, proposal.rules)))
-        if not outcome.changes:
-            return []
-        if not master.has_worker_object(node.metadata.name):
-            without_worker.append(node.metadata.name)
-        held = guard.held_on(node) if any(each.is_disruptive for each in outcome.changes) else {}
-        for change in outcome.changes:
-            if change.output in held and change.is_disruptive:
-                plan.holds.setdefault((change.output, held[change.output]), []).append(node.metadata.name)
-            elif change.is_budgeted:
-                budgeted.setdefault(change.output, []).append(node.metadata.name)
-        due = set(_outcome(node, running, rules_now).changes) if is_preview else set()
-        return [PlannedChange(each, each in due) for each in outcome.changes]
-
-    _add_changes(plan, cluster, nodes, changes_of)
-    _add_budget_holds(plan, budgeted, nodes, master.settings.config.safety.removal_budget)
+        builder.add(
+            node.metadata, outcome.changes, today.decide_alone(node).causes if today and outcome.changes else ()
+        )
+        for hold in decision.holds.values():
+            builder.held.add(name, hold)
+        if outcome.changes and not master.has_worker_object(name):
+            without_worker.append(name)
+    builder.finish()
     plan.notes += _notes(master, without_worker, warnings)
     if proposal.unused and not plan.changes:  # "No changes" would be taken to cover those files too.
         raise UserError("\n".join([*proposal.unused, "the other files change nothing"]))
@@ -108,15 +135,18 @@ def make_plan(
 
 
 def make_prune_plan(cluster: ClusterReader, options: MasterOptions) -> Plan:
-    """Returns what `nfd-master -prune` would remove, as it does at the end of an uninstall."""
+    """Returns what `nfd-master -prune -force` would remove. What `-prune` alone leaves shows as held."""
     master = find_master(cluster, options)
-    plan = Plan(master.settings_origin, master.notes)
-
-    def changes_of(node: Node) -> list[PlannedChange]:
-        return [PlannedChange(each, False) for each in compute_prune_patch(node, master.settings).changes]
-
-    _add_changes(plan, cluster, cluster.objects(NODES, Node), changes_of)
-    return plan
+    builder = _PlanBuilder(cluster, Plan(master.settings_origin, master.notes), master.settings)
+    for node in cluster.objects(NODES, Node):
+        name = node.metadata.name
+        workloads = Workloads()
+        while (pruning := decide_pruning(node, master.settings, workloads)).missing_workloads:
+            workloads = builder.workloads.add(workloads, pruning.missing_workloads, name)
+        builder.add(node.metadata, [*pruning.patch.changes, *(hold.change for hold in pruning.holds.values())])
+        for hold in pruning.holds.values():
+            builder.held.add(name, hold)
+    return builder.finish()
 
 
 def _with_worker_config(
@@ -150,50 +180,10 @@ def _with_worker_config(
     return replace(master, objects=objects, caveats=[*caveats, *preview.unknowns()])
 
 
-def _add_budget_holds(plan: Plan, budgeted: dict[OutputId, list[str]], nodes: Iterable[Node], budget: str) -> None:
-    """Adds a hold for each key that would exceed a budget of which nothing is spent yet, or has tripped it already."""
-    nodes_with: Counter[OutputId] = Counter()
-    for outputs in map(outputs_on, nodes) if budget.endswith("%") else ():
-        nodes_with.update((kind, key) for kind, key in budgeted if key in outputs[kind])
-    for output, names in budgeted.items() if budget else ():
-        if (output, "budget") in plan.holds or len(names) > allowance(
-            budget, functools.partial(nodes_with.__getitem__, output)
-        ):
-            plan.holds.setdefault((output, "budget"), []).extend(names)
-
-
-def _add_changes(
-    plan: Plan, cluster: ClusterReader, nodes: Iterable[Node], changes_of: Callable[[Node], list[PlannedChange]]
-) -> None:
-    """Adds the changes of every Node to the plan, and then the pods that they affect."""
-    exposed: dict[str, tuple[dict[str, str], list[Change]]] = {}
-    shared: dict[Change, Change] = {}
-    for node in nodes:
-        plan.nodes += 1
-        name, planned = node.metadata.name, changes_of(node)
-        for each in planned:
-            plan.changes.setdefault(each, []).append(name)
-        if harmful := [shared.setdefault(change, change) for change, _ in planned if can_affect_pods(change)]:
-            exposed[name] = {sys.intern(key): sys.intern(value) for key, value in node.metadata.labels.items()}, harmful
-    plan.changes = dict(sorted(plan.changes.items(), key=lambda item: _rank(item[0], len(item[1]))))
-    try:
-        for pod in cluster.objects(PODS, Pod) if exposed else ():
-            if pod.spec.node_name in exposed:
-                plan.pods += effects_on(pod, *exposed[pod.spec.node_name])
-    except Unavailable as error:
-        plan.notes.append(f"Pods are not checked: {error}")
-
-
-def _outcome(node: Node, master: ClusterMaster, rules: Sequence[ActiveRule]) -> NodeOutcome:
-    desired = compute_desired(master.features_of(node), rules, master.settings)
-    add_baseline_taints(desired, node, master)
-    return outcome_on(node, desired, master.settings)
-
-
 def _warnings(outcome: NodeOutcome, proposed: RuleObjects) -> Iterator[str]:
     """Yields the reasons why the proposed rules may do less than their author expects."""
     for rule, error in outcome.desired.failures:
-        if rule.object_name in proposed and not rule.problem:
+        if rule.object_name in proposed and not rule.revision.problem:
             yield f"the {describe_origin(rule)} fails: {error}"
     for each in outcome.dropped:
         if isinstance(each.origin, ActiveRule) and each.origin.object_name in proposed:

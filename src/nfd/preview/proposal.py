@@ -1,6 +1,6 @@
 """A change that is not applied yet: rules, NodeFeatures and the daemons' settings, from files or a rendered chart."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from nfd.api.baseline import NodeBaseline
@@ -9,12 +9,12 @@ from nfd.api.files import Manifest, Warn, expand, is_kustomization
 from nfd.api.pod import ConfigMap, Pod
 from nfd.api.rules import NodeFeatureRule
 from nfd.engine.config import MasterSettings
-from nfd.engine.revision import ActiveRule
+from nfd.engine.ruleset import RuleSet
 from nfd.engine.store.objects import CachedNodeFeature, cache_node_feature
 from nfd.engine.store.shared import resolve_all
 from nfd.formats.binding import bind
 from nfd.formats.errors import InputError, UserError, did_you_mean, quote
-from nfd.preview.baselines import with_baselines
+from nfd.preview.baselines import with_proposed_baselines
 from nfd.preview.outcome import describe_origin
 from nfd.reader.containers import config_maps_of
 from nfd.reader.daemons import MASTER, WORKER, Daemon, config_in, daemons_in
@@ -63,7 +63,7 @@ class Proposal:
                 master = replace(
                     master, caveats=[*master.caveats, f"Defaults replace settings of {daemon.workload}: {daemon.error}"]
                 )
-        master = with_baselines(master, self.baselines)
+        master = with_proposed_baselines(master, self.baselines)
         return master.with_objects(self.features) if self.features else master
 
 
@@ -112,19 +112,42 @@ def _add(proposal: Proposal, manifest: Manifest, warn: Warn) -> bool:
     return is_used
 
 
+@dataclass
+class Deletions:
+    rules: list[str] = field(default_factory=list)
+    baselines: list[str] = field(default_factory=list)
+
+
+def find_deletions(names: Sequence[str], rules: RuleObjects, master: ClusterMaster, proposal: Proposal) -> Deletions:
+    """Returns the applied objects that the user names, as NAME or as KIND/NAME. A rule goes before a baseline."""
+    deletions = Deletions()
+    proposed_baselines = {baseline.metadata.name for baseline in proposal.baselines}
+    for written in names:
+        resource, _, name = written.rpartition("/")
+        kind = resource.lower().partition(".")[0].removesuffix("s")
+        if kind in ("", "nodefeaturerule", "nfr") and name in rules:
+            deletions.rules.append(name)
+            is_also_applied = name in proposal.rules
+        elif kind in ("", "nodebaseline") and name in master.baselines:
+            deletions.baselines.append(name)
+            is_also_applied = name in proposed_baselines
+        else:
+            hint = did_you_mean(name, [*rules, *master.baselines])
+            raise UserError(f"there is no NodeFeatureRule or NodeBaseline {quote(written)} to delete{hint}")
+        if is_also_applied:
+            raise UserError(f"{quote(written)} cannot be both applied and deleted")
+    return deletions
+
+
 def after_change(applied: RuleObjects, proposed: RuleObjects, deleted: Sequence[str] = ()) -> list[NodeFeatureRule]:
-    for name in deleted:
-        if name in proposed:
-            raise UserError(f"the NodeFeatureRule {quote(name)} cannot be both applied and deleted")
-        if name not in applied:
-            raise UserError(f"there is no NodeFeatureRule {quote(name)} to delete{did_you_mean(name, applied)}")
-    return [each for name, each in {**applied, **proposed}.items() if name not in deleted]
+    return [rule for name, rule in {**applied, **proposed}.items() if name not in deleted]
 
 
-def broken_rule_notes(rules: Iterable[ActiveRule], settings: MasterSettings) -> list[str]:
-    hold = " The master holds its outputs until it is fixed or deleted; this shows the state without that hold."
+def broken_rule_notes(rules: RuleSet, settings: MasterSettings) -> list[str]:
+    hold = " The master holds what it gave until it is fixed or deleted; this shows the state without that hold."
     suffix = hold if settings.config.safety.hold_broken_rules else ""
-    return [f"The {describe_origin(rule)} is invalid: {rule.problem}.{suffix}" for rule in rules if rule.problem]
+    invalid = (rule for rule in rules.with_errors if rule.revision.problem)
+    return [f"The {describe_origin(rule)} is invalid: {rule.revision.problem}.{suffix}" for rule in invalid]
 
 
 def lacks_worker_note(nodes: str) -> str:

@@ -11,11 +11,11 @@ from nfd.engine.config import MasterSettings
 from nfd.engine.desired import Evaluator
 from nfd.engine.outputs import NOUNS, OutputKind, taint_key
 from nfd.engine.revision import ActiveRule
+from nfd.engine.ruleset import compile_rules
 from nfd.engine.store.objects import CachedNodeFeature, in_merge_order, merge
 from nfd.engine.validation import RejectionReason, is_reference, resolve
 from nfd.formats.errors import FormatError, quote
 from nfd.lint.outputs import DEFAULT_SETTINGS, rejection_of
-from nfd.preview.outcome import compile_rules
 from nfd.reader.master_inputs import workers_namespace
 from nfd.rules.rule import CompiledRule, OutputTemplate, RuleProblem
 
@@ -60,7 +60,7 @@ def dry_run(documents: Sequence[Document[NodeFeatureRule]], objects: Sequence[Ca
     as_written = MasterSettings(namespace=workers_namespace(objects), auto_prefix=False)
     rules = compile_rules((each.value for each in documents), as_written)
     evaluation = Evaluator(merge(in_merge_order(objects, as_written.namespace)), as_written)
-    for rule in rules:
+    for rule in rules.rules:
         evaluation.apply(rule)
     desired = evaluation.finish()
     failures = [(rule.name, cause) for rule, cause in desired.failures]
@@ -81,7 +81,7 @@ def dry_run(documents: Sequence[Document[NodeFeatureRule]], objects: Sequence[Ca
         times_added = {key: desired.time_added(key) for key in outputs if kind == "taint"}
         if outputs:
             blocks.append(OutputBlock(kind, outputs, list(_invalid(kind, outputs)), times_added))
-    return DryRun([rule.name for rule in rules], blocks, errors)
+    return DryRun([rule.name for rule in rules.rules], blocks, errors)
 
 
 def _static_errors(rule: Rule) -> Iterator[str]:

@@ -8,13 +8,15 @@ from typing import Annotated, ClassVar, TypeVar
 
 import msgspec
 
+from nfd.api.baseline import NodeBaseline
 from nfd.api.features import NodeFeature, NodeFeatureSpec
-from nfd.api.files import Manifest, Warn, expand, read_objects
+from nfd.api.files import Manifest, Warn, expand
 from nfd.api.meta import ObjectMeta
 from nfd.api.names import NODE_NAME_LABEL
 from nfd.api.rules import NodeFeatureRule, Taint
 from nfd.discovery.discoverer import discover
 from nfd.discovery.worker_config import drop_unpublished
+from nfd.engine.baseline_check import baseline_problem
 from nfd.engine.outputs import NOUNS, OutputKind
 from nfd.engine.validation import stored_quantity
 from nfd.formats import yaml
@@ -23,10 +25,12 @@ from nfd.formats.errors import FormatError, UserError, quote
 from nfd.formats.words import abridged
 from nfd.formats.yaml import Mapping, Scalar, Tree
 from nfd.host.snapshot import read_snapshot
+from nfd.preview.baselines import with_proposed_baselines
 from nfd.preview.causes import NodeCauses
 from nfd.preview.evaluate import FileInputs, inputs_from, read_features
 from nfd.preview.explain import Explanation, KeyExplanation, explain_node
 from nfd.preview.outcome import describe_origin
+from nfd.preview.simulation import Simulation
 from nfd.reader.configs import daemon_from_file
 from nfd.reader.daemons import WORKER, Daemon
 
@@ -145,8 +149,9 @@ def _run_suite(run: RuleTestRun, tree: Mapping, directory: Path, warn: Warn) -> 
     suite = _bind_strictly(tree, _Suite)
     if not suite.rules or not suite.tests:
         raise tree.error(f"{'tests' if suite.rules else 'rules'} is missing or empty")
-    if not (rules := read_objects([str(directory / each) for each in suite.rules], NodeFeatureRule, warn)):
-        raise tree.error("there is no NodeFeatureRule in the files under rules")
+    rules, baselines = _read_rules([str(directory / path) for path in suite.rules], warn)
+    if not (rules or baselines):
+        raise tree.error("there is no NodeFeatureRule or NodeBaseline in the files under rules")
     master_config = str(directory / suite.master_config) if suite.master_config else None
     worker = daemon_from_file(str(directory / suite.worker_config), WORKER) if suite.worker_config else Daemon()
     for number, item in enumerate(suite.tests, 1):
@@ -155,11 +160,28 @@ def _run_suite(run: RuleTestRun, tree: Mapping, directory: Path, warn: Warn) -> 
             if not test.node or test.expect == _Expect():
                 raise item.error(f"the test {'expects nothing' if test.node else 'names no node'}")
             inputs = inputs_from(_read_node(directory / test.node, worker, warn), rules, master_config)
+            inputs = inputs._replace(master=with_proposed_baselines(inputs.master, baselines))
             inputs.node.metadata.labels = test.node_labels
             for error in inputs.errors:
                 warn(f"{tree.source}:{item.line}: {error}")
             failures = list(_failures(test.expect, inputs, worker))
             run.results.append(RuleTestResult(tree.source, test.name or f"test {number}", not failures, failures))
+
+
+def _read_rules(paths: Sequence[str], warn: Warn) -> tuple[list[NodeFeatureRule], list[NodeBaseline]]:
+    rules: list[NodeFeatureRule] = []
+    baselines: list[NodeBaseline] = []
+    for manifest in map(Manifest.read, expand(paths, warn)):
+        found = manifest.objects(NodeFeatureRule, warn)
+        rules += found
+        if any(tree.text_of("kind") == "NodeBaseline" for tree in manifest.trees):
+            baselines += manifest.objects(NodeBaseline, warn)
+        elif not found:
+            warn(f"{manifest.path}: there is no NodeFeatureRule in it: {manifest.summary}")
+    for baseline in baselines:
+        if problem := baseline_problem(baseline.spec):
+            raise UserError(f"the NodeBaseline {quote(baseline.metadata.name)} is invalid: {problem}")
+    return rules, baselines
 
 
 def _read_node(path: Path, worker: Daemon, warn: Warn) -> list[NodeFeature]:
@@ -175,7 +197,8 @@ def _read_node(path: Path, worker: Daemon, warn: Warn) -> list[NodeFeature]:
 def _failures(expect: _Expect, inputs: FileInputs, worker: Daemon) -> Iterator[str]:
     node, master, rules, _ = inputs
     causes = NodeCauses(master, node, lambda: worker if worker.origin else None)
-    outputs = [each for each in explain_node(node, master, rules, causes, None).keys if each.status == "set"]
+    decision = Simulation(master, rules).decide_alone(node)
+    outputs = [each for each in explain_node(node, master, rules, decision, causes, None).keys if each.status == "set"]
     by_kind: dict[OutputKind, Expected] = {
         "label": expect.labels,
         "annotation": expect.annotations,
@@ -187,7 +210,7 @@ def _failures(expect: _Expect, inputs: FileInputs, worker: Daemon) -> Iterator[s
             found = [each for each in outputs if each.kind == kind and (key == _ANY_KEY or each.is_named(key))]
             if any(_is_equal(kind, each.value, value) for each in found) or (value is None and not found):
                 continue
-            explanation = explain_node(node, master, rules, causes, found[0].key if found else key)
+            explanation = explain_node(node, master, rules, decision, causes, found[0].key if found else key)
             entry = next((each for each in explanation.keys if each.kind == kind), None)
             words = [quote(each) if each is not None else "none" for each in (value, found[0].value if found else None)]
             subject = f"{NOUNS[kind]} {found[0].key if found else key}"

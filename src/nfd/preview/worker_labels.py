@@ -10,6 +10,7 @@ import msgspec
 from nfd.discovery.catalog import SOURCES
 from nfd.discovery.discoverer import LABEL_SOURCES, Discoverer, select_sources
 from nfd.discovery.feature import Feature, FeatureResult, Labels
+from nfd.discovery.settings_digest import settings_digest
 from nfd.discovery.worker_config import WorkerConfig, is_unpublished
 from nfd.engine.store.interning import intern
 from nfd.engine.store.objects import CachedNodeFeature, merge
@@ -52,6 +53,7 @@ class WorkerPreview:
         self._config, self._running = config, running
         self._feature_sources = select_sources(config.core.feature_sources, SOURCES)
         self._label_sources = select_sources(config.core.label_sources, LABEL_SOURCES)
+        self._settings = settings_digest(config)
         self._silent_sources: Counter[str] = Counter()
         self._unpublished: set[str] = set()
         self._kept: set[str] = set()
@@ -72,7 +74,7 @@ class WorkerPreview:
             and not is_unpublished(name, self._config.core.no_publish_features)
         }
         interned = intern("labels", msgspec.Raw(msgspec.json.encode(labels, order="sorted")))
-        return dataclasses.replace(published, features=features, labels=interned)
+        return dataclasses.replace(published, features=features, labels=interned, worker_settings=self._settings)
 
     def _stays(self, key: str, published: CachedNodeFeature, is_explained: bool) -> bool:
         """Returns whether a published label stays, although the published features do not give it again."""

@@ -2,20 +2,23 @@
 
 import functools
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import msgspec
 
 from nfd.api.features import NodeFeature
 from nfd.api.meta import ObjectMeta
-from nfd.api.names import NODE_NAME_LABEL
+from nfd.api.names import NODE_DEVICE_FEATURE, NODE_NAME_LABEL
 from nfd.api.node import Node
 from nfd.api.rules import NodeFeatureRule
 from nfd.api.shared import SHARED_LABEL
-from nfd.engine.baselines import ActiveBaselines
+from nfd.daemon.cache_health import CURRENT, STALE, CacheHealth
+from nfd.engine.baselines import ActiveBaseline
 from nfd.engine.config import MasterSettings
 from nfd.engine.inputs import Inputs
+from nfd.engine.ruleset import RuleSet
+from nfd.engine.store.devices import CachedSlice, decode_slice
 from nfd.engine.store.index import NodeFeatureIndex
 from nfd.engine.store.objects import CachedNodeFeature, MergedFeatures, cache_node_feature, decode_node_feature
 from nfd.engine.store.shared import resolve_all
@@ -23,7 +26,7 @@ from nfd.formats.errors import UserError
 from nfd.formats.words import abridged, count
 from nfd.reader.configs import daemon_from_file
 from nfd.reader.daemons import MASTER, Daemon, find_daemons
-from nfd.reader.reader import NAMESPACES, NODE_FEATURES, RULES, ClusterReader, KindMissing
+from nfd.reader.reader import NAMESPACES, NODE_FEATURES, RESOURCE_SLICES, RULES, ClusterReader, KindMissing, Unavailable
 
 
 @dataclass(frozen=True)
@@ -46,7 +49,10 @@ class ClusterMaster:
     """The namespaces, if the settings select among them."""
     caveats: Sequence[str] = ()
     """Why the real master may decide otherwise."""
-    baselines: ActiveBaselines = field(default_factory=ActiveBaselines)
+    baselines: Mapping[str, ActiveBaseline] = field(default_factory=dict)
+    baselines_health: CacheHealth = CURRENT
+    read_slices: Callable[[], Sequence[CachedSlice] | None] = lambda: None
+    """Returns the ResourceSlices, or None if they cannot be read. It is called only if something reads them."""
 
     @property
     def settings_origin(self) -> str:
@@ -57,10 +63,27 @@ class ClusterMaster:
         inputs = Inputs(self.settings)
         if not self.settings.instance:
             inputs.baselines = self.baselines
+            inputs.health = {**inputs.health, "NodeBaseline": self.baselines_health}
+        inputs.health = {**inputs.health, "ResourceSlice": STALE}
         for namespace in self.namespaces:
             inputs.put_namespace(namespace.name, namespace.labels)
         for each in self.objects:
             inputs.features.put(each)
+        return inputs
+
+    def inputs_for(self, rules: RuleSet) -> Inputs:
+        """Returns the inputs with those rules, and with the ResourceSlices if a rule or a baseline reads them."""
+        inputs = self.inputs
+        inputs.rules = rules
+        lacks_slices = not inputs.health["ResourceSlice"].is_current
+        if (
+            lacks_slices
+            and NODE_DEVICE_FEATURE in inputs.features_read()
+            and (slices := self.read_slices()) is not None
+        ):
+            for cached in slices:
+                inputs.devices.replace(None, cached)
+            inputs.health = {**inputs.health, "ResourceSlice": CURRENT}
         return inputs
 
     @property
@@ -68,8 +91,8 @@ class ClusterMaster:
         return self.inputs.features
 
     def features_of(self, node: Node) -> MergedFeatures:
-        """Returns all that rules can read about the Node, `node.label` included."""
-        return self.inputs.with_labels_of(node, self.features.merged(node.metadata.name))
+        """Returns all that rules can read about the Node, what comes from Kubernetes included."""
+        return self.inputs.features_of(node)
 
     @functools.cached_property
     def unserved(self) -> list[CachedNodeFeature]:
@@ -125,7 +148,21 @@ def read_master(cluster: ClusterReader, options: MasterOptions, node: str = "") 
     if options.namespace and stored and all(each.namespace != options.namespace for each in stored):
         caveat = f"No NodeFeature is in the namespace {options.namespace}; check --nfd-namespace"
         master = replace(master, caveats=[*master.caveats, caveat])
+    master = replace(master, read_slices=functools.cache(lambda: _read_slices(cluster)))
     return master.with_objects([*stored, *(each for each in objects if not each.namespace)])
+
+
+def _read_slices(cluster: ClusterReader) -> list[CachedSlice] | None:
+    slices = []
+    try:
+        for item in cluster.items(RESOURCE_SLICES):
+            try:
+                slices.append(decode_slice(item))
+            except msgspec.DecodeError as error:
+                raise cluster.malformed(item, error) from None
+    except Unavailable:
+        return None
+    return slices
 
 
 def find_master(cluster: ClusterReader, options: MasterOptions, likely_namespace: str = "") -> ClusterMaster:

@@ -33,15 +33,16 @@ class ResourceType:
 
 
 NODES = ResourceType("Node", names.NODES)
-PODS = ResourceType("Pod", "/api/v1/pods")
+PODS = ResourceType("Pod", names.PODS)
 NAMESPACES = ResourceType("Namespace", names.NAMESPACES)
 CONFIG_MAPS = ResourceType("ConfigMap", "/api/v1/configmaps", page_size=50)
 DEPLOYMENTS = ResourceType("Deployment", "/apis/apps/v1/deployments")
-DAEMON_SETS = ResourceType("DaemonSet", "/apis/apps/v1/daemonsets")
+DAEMON_SETS = ResourceType("DaemonSet", names.DAEMON_SETS)
 NODE_FEATURES = ResourceType("NodeFeature", names.NODE_FEATURES, page_size=50)
 RULES = ResourceType("NodeFeatureRule", names.NODE_FEATURE_RULES)
 BASELINES = ResourceType("NodeBaseline", names.NODE_BASELINES)
 TOPOLOGIES = ResourceType("NodeResourceTopology", names.TOPOLOGIES)
+RESOURCE_SLICES = ResourceType("ResourceSlice", names.RESOURCE_SLICES, page_size=100)
 RUNTIME_CLASSES = ResourceType("RuntimeClass", "/apis/node.k8s.io/v1/runtimeclasses")
 
 

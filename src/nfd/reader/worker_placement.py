@@ -4,8 +4,9 @@ import contextlib
 from collections.abc import Iterator
 
 from nfd.api.node import Node
-from nfd.api.pod import NodeSelectorTerm, Pod, PodSpec, Toleration
+from nfd.api.pod import Pod, PodSpec
 from nfd.api.rules import Taint
+from nfd.api.workloads import NodeSelectorTerm, Toleration
 from nfd.reader.daemons import WORKER, daemons_in
 from nfd.reader.reader import DAEMON_SETS, ClusterReader, Unavailable
 

@@ -138,6 +138,31 @@ spec:
                 required:
                 - effect
                 - key
+              settleTime:
+                description: How long after a boot drivers and plugins may be missing.
+                pattern: ^(0|(([0-9]+(\.[0-9]*)?|\.[0-9]+)(ns|us|µs|ms|s|m|h))+)$
+                maxLength: 100
+                type: string
+              holdStartupTaints:
+                description: Whether a new Node keeps its startup taints until it is met.
+                type: boolean
+              maxTainted:
+                description: 'How many of the selected Nodes may have the taint: a number, or a percentage. It is at least 1.'
+                anyOf:
+                - type: integer
+                - type: string
+                pattern: ^(100%|[0-9]{1,2}%|[0-9]{1,9})$
+                x-kubernetes-int-or-string: true
+              for:
+                description: How long a deviation must last before the taint comes.
+                pattern: ^(0|(([0-9]+(\.[0-9]*)?|\.[0-9]+)(ns|us|µs|ms|s|m|h))+)$
+                maxLength: 100
+                type: string
+              keepFor:
+                description: How long the taint outlasts the deviation.
+                pattern: ^(0|(([0-9]+(\.[0-9]*)?|\.[0-9]+)(ns|us|µs|ms|s|m|h))+)$
+                maxLength: 100
+                type: string
             required:
             - expect
           status:

@@ -383,7 +383,7 @@ spec:
                 description: The Nodes on which at least one of the rules matches.
                 type: integer
               conditions:
-                description: Ready is false if a rule is invalid, held or failing.
+                description: 'Ready: is the spec in effect? Degraded: has it errors?'
                 type: array
                 items:
                   type: object

@@ -10,8 +10,8 @@ from rich.console import Console
 from nfd.cli.commands.lint import finding_as_json
 from nfd.cli.options import FILE, files_option, with_cluster, with_master
 from nfd.cli.output import console, output_option, print_json, show_footer, text, warn
-from nfd.engine.holds import WHY_HELD
 from nfd.engine.outputs import NOUNS
+from nfd.engine.reasons import WHY_HELD
 from nfd.formats.words import abridged, count
 from nfd.preview.outcome import format_output
 from nfd.preview.plan import Plan, PlannedChange, make_plan, make_prune_plan
@@ -28,9 +28,9 @@ _MAX_FINDINGS = 10
 
 @click.command("plan", epilog="Example: nfd plan -f rules.yaml")
 @files_option("Rules, a directory of them or a rendered chart, to apply. Repeatable.")
-@click.option("--delete", multiple=True, metavar="NAME", help="A NodeFeatureRule to delete. Repeatable.")
+@click.option("--delete", multiple=True, metavar="NAME", help="A rule object or a baseline to delete. Repeatable.")
 @click.option("--worker-config", type=FILE, metavar="FILE", help="An nfd-worker.conf for all workers.")
-@click.option("--prune", is_flag=True, help="Preview an uninstall, which removes all that the master has set.")
+@click.option("--prune", is_flag=True, help="Preview an uninstall, which removes all that is not in use.")
 @click.option("--assume-defaults", is_flag=True, help="Go on if you may not read the master's settings.")
 @output_option("json")
 @with_cluster
@@ -74,8 +74,8 @@ def _as_json(plan: Plan) -> dict[str, object]:
     ]
     changes.sort(key=lambda each: (each["node"], each["kind"], each["key"]))
     holds = [
-        {"kind": kind, "key": key, "reason": reason, "nodes": nodes}
-        for ((kind, key), reason), nodes in plan.holds.items()
+        {"kind": held.kind, "key": held.key, "reason": held.reason, "nodes": held.nodes, "users": held.users}
+        for held in plan.holds
     ]
     return {
         "changes": changes,
@@ -102,15 +102,12 @@ def _show(plan: Plan, is_preview: bool) -> None:
             changes, lambda planned: (planned.change.kind, planned.change.key, _sign(planned))
         ):
             _show_changes(out, plan, key, list(alike))
-    for reason in sorted({reason for _, reason in plan.holds}):
-        keys = [
-            f"{key} on {count(len(nodes), 'node')}" for ((_, key), each), nodes in plan.holds.items() if each == reason
-        ]
-        out.print(
-            text(f"The master would hold {abridged(keys, _MAX_NAMES)}", "bold yellow")
-            + text(f", because {WHY_HELD[reason]}."),
-            soft_wrap=True,
-        )
+    for reason, of_reason in groupby(plan.holds, lambda held: held.reason):
+        holds = list(of_reason)
+        keys = [f"{held.key} on {count(len(held.nodes), 'node')}" for held in holds]
+        users = abridged(sorted({user for held in holds for user in held.users}), _MAX_NAMES)
+        line = text(f"The master would hold {abridged(keys, _MAX_NAMES)}", "bold yellow")
+        out.print(line + text(f", because {WHY_HELD[reason]}." + (users and f" Used by {users}.")), soft_wrap=True)
     if plan.pods:
         _show_pods(out, plan.pods)
     for each in plan.findings[:_MAX_FINDINGS]:

@@ -9,7 +9,7 @@ from rich.tree import Tree
 
 from nfd.api.names import FEATURE_PREFIX
 from nfd.cli.output import console, show_footer, text
-from nfd.engine.baselines import UnmetBaseline
+from nfd.engine.fitness import UnmetBaseline
 from nfd.engine.outputs import NOUNS
 from nfd.engine.store.objects import CachedNodeFeature
 from nfd.formats.errors import quote
@@ -99,7 +99,7 @@ def _pending(entry: KeyExplanation) -> Text:
 
 
 def _dynamic_keys(explained: RuleExplanation) -> str:
-    source = explained.rule.effective.source
+    source = explained.rule.revision.source
     keys = [*source.vars, *key_patterns(source.vars_template), *key_patterns(source.labels_template)]
     return f"  (for {', '.join(keys)})" if keys else ""
 

@@ -64,6 +64,10 @@ def intern(kind: SetKind, raw: msgspec.Raw) -> InternedSet:
     return interned
 
 
+def intern_value(kind: SetKind, value: object) -> InternedSet:
+    return intern(kind, msgspec.Raw(msgspec.json.encode(value, order="sorted")))
+
+
 class _Lru:
     def __init__(self, max_bytes: int) -> None:
         self._features: OrderedDict[InternedSets, Feature] = OrderedDict()

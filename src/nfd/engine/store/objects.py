@@ -4,15 +4,14 @@ import functools
 import sys
 import zlib
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import msgspec
 
-from nfd.api import shared
+from nfd.api import names, shared
 from nfd.api.features import NodeFeature
 from nfd.api.meta import ObjectMeta
-from nfd.api.names import HISTORY_ANNOTATION, NODE_LABEL_FEATURE, NODE_NAME_LABEL
-from nfd.engine.store.interning import InternedSet, InternedSets, SetKind, feature_of, intern
+from nfd.engine.store.interning import InternedSet, InternedSets, SetKind, feature_of, intern, intern_value
 from nfd.formats.errors import FormatError
 from nfd.rules.feature import Feature
 
@@ -60,6 +59,10 @@ class CachedNodeFeature:
     """Whether it is a shared object. If its content does not match its name, it has no features."""
     packed_history: bytes = b""
     """The annotation with the history of the hardware, compressed, because few readers need it."""
+    worker_settings: str | None = None
+    """The digest of its worker's version and settings. It is empty for NFD's worker, and None for other programs."""
+    is_orphaned: bool = False
+    """Whether the Pod and DaemonSet that owned it are gone, and only its Node keeps it for the sake of its history."""
 
     @property
     def key(self) -> str:
@@ -82,17 +85,34 @@ def decode_node_feature(raw: bytes | msgspec.Raw) -> CachedNodeFeature:
     if is_shared and shared.shared_name(msgspec.json.decode(raw, type=NodeFeature).spec.features) != metadata.name:
         features = {}
     annotation = metadata.annotations.get(shared.REFERENCES_ANNOTATION)
+    node = metadata.labels.get(names.NODE_NAME_LABEL, "")
+    is_from_a_worker = metadata.name == node and names.WORKER_VERSION_ANNOTATION in metadata.annotations
+    worker_settings = sys.intern(metadata.annotations.get(names.WORKER_SETTINGS_ANNOTATION, ""))
+    is_pod_owned = any(owner.kind in ("Pod", "DaemonSet") for owner in metadata.owner_references)
+    first_owners = metadata.annotations.get(names.WORKER_OWNERS_ANNOTATION, "").split(",")
     return CachedNodeFeature(
         sys.intern(metadata.namespace),
         sys.intern(metadata.name),
         metadata.resource_version,
-        sys.intern(metadata.labels.get(NODE_NAME_LABEL, "")),
-        any(owner.kind in ("Pod", "DaemonSet") for owner in metadata.owner_references),
+        sys.intern(node),
+        is_pod_owned,
         features,
         intern("labels", found.spec.labels),
         _references(metadata.namespace, annotation) if annotation else (),
         is_shared,
-        zlib.compress(history.encode()) if (history := metadata.annotations.get(HISTORY_ANNOTATION)) else b"",
+        zlib.compress(history.encode()) if (history := metadata.annotations.get(names.HISTORY_ANNOTATION)) else b"",
+        worker_settings if is_from_a_worker or worker_settings else None,
+        not is_pod_owned and ("pod" in first_owners or "ds" in first_owners),
+    )
+
+
+def unreadable_node_feature(metadata: ObjectMeta) -> CachedNodeFeature:
+    """Returns what stands for an object that cannot be decoded. Any feature of its node is then unknown."""
+    node = metadata.labels.get(names.NODE_NAME_LABEL, "")
+    labels = intern("labels", _NO_LABELS)
+    unknown = ((ANY_FEATURE, ""),)
+    return CachedNodeFeature(
+        metadata.namespace, metadata.name, metadata.resource_version, node, False, {}, labels, unknown
     )
 
 
@@ -112,6 +132,8 @@ class MergedFeatures:
     objects: Sequence[CachedNodeFeature]
     """The objects in merge order. A later one overrides an earlier one."""
     sets: Mapping[str, InternedSets]
+    unreadable: frozenset[str] = frozenset()
+    """The features that come from other objects than NodeFeatures, and are unknown now."""
 
     def lookup(self, name: str) -> Feature | None:
         sets = self.sets.get(name)
@@ -119,18 +141,21 @@ class MergedFeatures:
 
     @property
     def unresolved(self) -> set[str]:
-        """Returns the features that are unknown, because their shared objects are missing or have been edited."""
-        return {feature for each in self.objects for feature, _ in each.references}
+        """Returns the features that are unknown, such as those whose shared objects are missing or edited."""
+        return {feature for cached in self.objects for feature, _ in cached.references} | self.unreadable
 
     @property
     def node(self) -> str:
         return self.objects[0].node if self.objects else ""
 
-    def with_node_labels(self, labels: Mapping[str, str]) -> "MergedFeatures":
-        """Returns these features and the attribute feature `node.label`."""
-        interned = intern("attributes", msgspec.Raw(msgspec.json.encode({"elements": labels})))
-        published = self.sets.get(NODE_LABEL_FEATURE, ())
-        return MergedFeatures(self.objects, {**self.sets, NODE_LABEL_FEATURE: (*published, interned)})
+    def with_sets(self, name: str, sets: InternedSets | None) -> "MergedFeatures":
+        """Returns these features and one that Kubernetes supplies. None means that it is unknown."""
+        if sets is None:
+            return replace(self, unreadable=self.unreadable | {name})
+        return MergedFeatures(self.objects, {**self.sets, name: (*self.sets.get(name, ()), *sets)}, self.unreadable)
+
+    def with_attributes(self, name: str, elements: Mapping[str, str]) -> "MergedFeatures":
+        return self.with_sets(name, (intern_value("attributes", {"elements": elements}),))
 
 
 def in_merge_order(objects: Iterable[CachedNodeFeature], nfd_namespace: str) -> list[CachedNodeFeature]:
@@ -142,9 +167,15 @@ def merge(objects: Sequence[CachedNodeFeature]) -> MergedFeatures:
     if len(objects) == 1:
         return MergedFeatures(objects, objects[0].features)
     sets: dict[str, InternedSets] = {}
-    for each in objects:
-        for name, more in each.features.items():
-            sets[name] = sets.get(name, ()) + more
+    from_a_worker: set[str] = set()
+    for cached in objects:
+        # A second installation's worker describes the same devices again, so the first worker's feature stands alone.
+        is_worker = cached.worker_settings is not None and cached.name == cached.node
+        for name, more in cached.features.items():
+            if not (is_worker and name in from_a_worker):
+                sets[name] = sets.get(name, ()) + more
+        if is_worker:
+            from_a_worker.update(cached.features)
     return MergedFeatures(objects, sets)
 
 

@@ -10,44 +10,32 @@ from nfd.formats.errors import UserError, printable
 
 
 class SharedFeatures:
-    """The content of shared objects, and the nodes that refer to each.
-
-    A name is a digest, so content that has once matched it stays right. It is kept while anything refers to it, even if
-    the object is deleted or edited.
-    """
+    """The content of shared objects, and the objects that refer to each."""
 
     def __init__(self) -> None:
         self._content: dict[str, Mapping[str, InternedSets]] = {}
-        self._stored: set[str] = set()
         self._referrers: dict[str, set[str]] = {}
 
-    @property
-    def is_complete(self) -> bool:
-        """Returns whether the content behind every reference is known."""
-        return self._referrers.keys() <= self._content.keys()
+    def put(self, shared: CachedNodeFeature) -> None:
+        if len(shared.features) == 1:
+            self._content[shared.key] = shared.features
 
-    def put(self, shared: CachedNodeFeature) -> set[str]:
-        """Records a shared object, and returns the keys of the objects that were waiting for it."""
-        self._stored.add(shared.key)
-        if shared.key in self._content or len(shared.features) != 1:
-            return set()
-        self._content[shared.key] = shared.features
-        return self._referrers.get(shared.key, set())
+    def remove(self, key: str) -> bool:
+        """Returns whether there was such a shared object."""
+        return self._content.pop(key, None) is not None
 
-    def remove(self, key: str) -> None:
-        self._stored.discard(key)
-        self._release(key)
+    def referrers_of(self, key: str) -> Iterable[str]:
+        return self._referrers.get(key, ())
 
-    def add_referrer(self, referrer: CachedNodeFeature, key: str) -> None:
+    def add_referrer(self, referrer: CachedNodeFeature) -> None:
         for _, target in referrer.references:
-            self._referrers.setdefault(target, set()).add(key)
+            self._referrers.setdefault(target, set()).add(referrer.key)
 
-    def remove_referrer(self, referrer: CachedNodeFeature, successor: CachedNodeFeature | None = None) -> None:
-        """Drops an object's references, except those that its next version has too."""
-        kept = {target for _, target in successor.references} if successor else set()
-        for target in {target for _, target in referrer.references} - kept:
+    def remove_referrer(self, referrer: CachedNodeFeature) -> None:
+        for target in {target for _, target in referrer.references}:
             self._referrers[target].discard(referrer.key)
-            self._release(target)
+            if not self._referrers[target]:
+                del self._referrers[target]
 
     def resolve(self, cached: CachedNodeFeature) -> CachedNodeFeature:
         """Returns the object as it would be without sharing. References that cannot be resolved remain."""
@@ -61,12 +49,6 @@ class SharedFeatures:
             elif feature not in features:
                 unresolved.append((feature, target))
         return dataclasses.replace(cached, features=features, references=tuple(unresolved))
-
-    def _release(self, key: str) -> None:
-        if not self._referrers.get(key):
-            self._referrers.pop(key, None)
-            if key not in self._stored:
-                self._content.pop(key, None)
 
 
 def resolve_all(objects: Iterable[CachedNodeFeature]) -> Iterator[CachedNodeFeature]:

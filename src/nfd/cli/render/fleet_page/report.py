@@ -10,7 +10,7 @@ from nfd.cli.render.facts import describe_differences, describe_hardware
 from nfd.engine.baseline_check import baseline_problem
 from nfd.engine.baselines import check_node
 from nfd.engine.desired import requested_labels
-from nfd.engine.holds import WHY_HELD
+from nfd.engine.reasons import WHY_HELD
 from nfd.fleet.fleet import read_history, read_zones
 from nfd.fleet.machine import Machine
 from nfd.fleet.outliers import comparable, find_outliers, grouped
@@ -18,8 +18,8 @@ from nfd.fleet.summary import hardware_of
 from nfd.formats.errors import quote
 from nfd.hardware.baseline import CompiledBaseline
 from nfd.hardware.names import describe_change
-from nfd.preview.holds import find_holds
-from nfd.reader.master_inputs import ClusterMaster, MasterOptions
+from nfd.preview.holds import HoldFinder
+from nfd.reader.master_inputs import ClusterMaster
 from nfd.reader.reader import BASELINES, ClusterReader, Unavailable
 
 RECENT_DAYS = 30
@@ -121,8 +121,9 @@ class FleetReport:
                 yield {"node": machine.name, "baseline": baseline.name, "status": result.status, "messages": messages}
 
     def _holds(self) -> Iterator[Json]:
-        holds, notes = find_holds(self._cluster, MasterOptions(), "", self._master)
-        for note in notes:
+        finder = HoldFinder(self._cluster, self._master)
+        holds = finder.held_keys()
+        for note in finder.notes:
             self._note("holds", note)
         for each in holds:
             if nodes := [name for name in each.nodes if name in self._names]:

@@ -1,14 +1,13 @@
 """Records Events on a best-effort basis: rate limited, dropped when the queue is full, and paused when forbidden."""
 
 import asyncio
+import time
 from collections import OrderedDict, deque
 from typing import NamedTuple
 
-from nfd.api.meta import timestamp
-from nfd.api.names import API_VERSION
 from nfd.daemon import log
 from nfd.kube.client import Client
-from nfd.kube.errors import ApiError
+from nfd.kube.errors import ApiError, Conflict, Forbidden
 
 _MAX_QUEUED = 20_000  # Enough for two Events on each of 10,000 Nodes.
 _MAX_QUEUED_OTHERS = 500
@@ -19,15 +18,15 @@ _PAUSE_WHEN_FORBIDDEN = 600
 class Subject(NamedTuple):
     """The object that an Event is about."""
 
+    api_version: str
     kind: str
     name: str
     uid: str
     namespace: str = ""
-    api_version: str = API_VERSION
 
 
 def node_subject(name: str, uid: str) -> Subject:
-    return Subject("Node", name, uid, api_version="v1")
+    return Subject("v1", "Node", name, uid)
 
 
 class _Event(NamedTuple):
@@ -42,8 +41,9 @@ class _Event(NamedTuple):
 class EventRecorder:
     """Sends one Event at a time. Those about Nodes can be many, so all others go ahead of them."""
 
-    def __init__(self, client: Client) -> None:
+    def __init__(self, client: Client, component: str) -> None:
         self._client = client
+        self._component = component
         self._by_node: OrderedDict[str, list[_Event]] = OrderedDict()
         self._queued_for_nodes = 0
         self._others: deque[_Event] = deque(maxlen=_MAX_QUEUED_OTHERS)
@@ -52,7 +52,8 @@ class EventRecorder:
 
     def record(self, subject: Subject, reason: str, message: str, *, is_warning: bool = True, name: str = "") -> None:
         """Queues an Event. One with a `name` is stored only once, whichever leader records it."""
-        event = _Event(subject, "Warning" if is_warning else "Normal", reason, message[:1000], timestamp(), name)
+        now = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
+        event = _Event(subject, "Warning" if is_warning else "Normal", reason, message[:1000], now, name)
         if subject.kind != "Node":
             self._others.append(event)
         elif self._queued_for_nodes < _MAX_QUEUED and not self._is_forbidden:
@@ -78,8 +79,8 @@ class EventRecorder:
                 errors.end("events")
             except ApiError as error:
                 errors.start("events", err=error)
-                # A namespace that is being deleted answers 403 too.
-                self._is_forbidden = error.status == 403 and "being terminated" not in str(error)
+                # A namespace that is being deleted forbids new objects too, and "default" cannot be deleted.
+                self._is_forbidden = isinstance(error, Forbidden) and not event.subject.namespace
             await asyncio.sleep(_PAUSE_WHEN_FORBIDDEN if self._is_forbidden else _SECONDS_APART)
             self._is_forbidden = False
 
@@ -94,9 +95,9 @@ class EventRecorder:
         return None
 
     async def _send(self, event: _Event) -> None:
-        kind, name, uid, namespace, api_version = event.subject
+        api_version, kind, name, uid, namespace = event.subject
         body = {
-            "metadata": {"name": event.name} if event.name else {"generateName": "nfd-master-"},
+            "metadata": {"name": event.name} if event.name else {"generateName": f"{self._component}-"},
             "involvedObject": {
                 "apiVersion": api_version,
                 "kind": kind,
@@ -107,7 +108,7 @@ class EventRecorder:
             "type": event.type,
             "reason": event.reason,
             "message": event.message,
-            "source": {"component": "nfd-master"},
+            "source": {"component": self._component},
             "firstTimestamp": event.time,
             "lastTimestamp": event.time,
             "count": 1,
@@ -115,6 +116,6 @@ class EventRecorder:
         # Events about cluster-scoped objects belong in the namespace "default".
         try:
             await self._client.request("POST", f"/api/v1/namespaces/{namespace or 'default'}/events", body)
-        except ApiError as error:
-            if not (event.name and error.status == 409):
+        except Conflict:
+            if not event.name:
                 raise

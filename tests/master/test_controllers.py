@@ -3,7 +3,7 @@
 import asyncio
 import itertools
 
-from nfd.api.names import NODE_FEATURE_RULES, NODES
+from nfd.api.names import NODE_FEATURE_RULES, NODE_FEATURES, NODES
 from nfd.kube.errors import api_error
 from nfd.master.cache import decode_node
 from nfd.master.time_slicer import TimeSlicer
@@ -89,6 +89,60 @@ def test_a_group_lists_its_members_and_keeps_those_whose_object_is_lost(fake):
     assert members() == []
 
 
+def test_a_group_keeps_a_lost_member_across_a_restart(fake):
+    spec = {"featureGroupRules": [{"name": "gpu", **when("acme.gpu", "n")}]}
+    fake.put(GROUPS, {"metadata": {"name": "g", "namespace": "nfd"}, "spec": spec})
+    fake.put_feature(gpu={"n": "1"}, owners=POD)
+    fake.start(groups=True)
+    fake.delete_feature()
+    fake.restart(groups=True)
+    fake.wait(290)
+    assert fake.objects[GROUPS]["nfd/g"]["status"] == {"nodes": [{"name": "n1"}]}
+    fake.wait(20)
+    assert fake.objects[GROUPS]["nfd/g"]["status"] == {}
+
+
+def test_a_new_rule_is_decided_only_on_the_nodes_that_it_concerns(fake):
+    for number in range(1, 21):
+        fake.put_node(name=f"n{number}")
+        fake.put_feature({"a": "1"}, name=f"n{number}", node=f"n{number}", gpu={"n": str(number % 10)})
+    fake.put_rules({"vars": {"any": "true"}}, name="first")
+    master = fake.start()
+    for change in (
+        lambda: fake.put_rules({"labels": {"b": "1"}, **when("acme.gpu", "n", "In", "1")}),
+        fake.delete_rules,
+    ):
+        before = master.metric("node_update_requests_total")
+        change()
+        assert fake.labels("n11").keys() == {"a", *(["b"] if fake.objects[NODE_FEATURE_RULES].get("r") else [])}
+        assert master.metric("node_update_requests_total") - before == 2
+
+
+def test_a_master_whose_writes_all_fail_is_not_ready(fake):
+    def refuse(path, patch):
+        raise api_error(403, "no")
+
+    fake.put_feature({"a": "1"})
+    fake.before_write = refuse
+    master = fake.start()
+    fake.wait(30)
+    assert master.readiness.problem() == "writing Nodes keeps failing"
+    fake.delete(NODES, "n1")
+    fake.wait()
+    assert master.readiness.problem() is None
+
+
+def test_an_object_that_cannot_be_decoded_costs_only_itself(fake):
+    fake.put_node(name="n2")
+    fake.put_feature({"a": "1"})
+    fake.put_rules({"labels": {"b": "1"}})
+    fake.start()
+    fake.put(NODE_FEATURE_RULES, fake.objects[NODE_FEATURE_RULES]["r"] | {"spec": {"rules": 5}})
+    fake.put(NODE_FEATURES, fake.objects[NODE_FEATURES]["nfd/n1"] | {"spec": {"features": 5}})
+    fake.put_feature({"c": "1"}, name="n2", node="n2")
+    assert (fake.labels("n1"), fake.labels("n2")) == ({"a": "1", "b": "1"}, {"b": "1", "c": "1"})
+
+
 def test_a_problem_of_many_nodes_and_resyncs_is_reported_once(fake, logged):
     nodes = ["n1", "n2", "n3"]
     for name in nodes:
@@ -99,18 +153,18 @@ def test_a_problem_of_many_nodes_and_resyncs_is_reported_once(fake, logged):
     for name in nodes:
         fake.delete_feature(name)
     fake.wait(60)
-    assert (master.metric("marks_held", reason="feature_lost"), master.metric("rules_failing")) == (3, 2)
+    assert (master.metric("marks_held", reason="feature_lost"), master.metric("rules_failing")) == (3, 1)
     fake.delete_rules()
     fake.wait(300)
     assert (master.metric("marks_held", reason="feature_lost"), master.metric("rules_failing")) == (0, 0)
     assert [line.split('"')[1] for line in logged()] == [
         "reconciling Nodes",
-        "rule is invalid or looks like a typo",
+        "rule is invalid or has an error",
         "rule evaluation failed",
         "dropping an invalid or denied key",
         "holding changes to Nodes",
-        "rule is valid again",
         "rule evaluation succeeds again",
+        "rule is valid again",
         "no longer dropping a key",
         "no longer holding changes to Nodes",
         "removing labels, annotations, resources or taints from Nodes",

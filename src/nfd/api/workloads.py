@@ -1,0 +1,150 @@
+"""The fields of pods and pod templates that decide where they may run. Decoding skips all others."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import msgspec
+
+from nfd.formats.selector import Requirement
+
+
+class NodeSelectorTerm(msgspec.Struct, rename="camel", omit_defaults=True):
+    match_expressions: list[Requirement] = []
+    match_fields: list[Requirement] = []
+
+    def matches(self, node: str, labels: Mapping[str, str]) -> bool:
+        """Returns whether the Node satisfies the term. As in the scheduler, an empty term matches nothing."""
+        results = [requirement.matches(labels) for requirement in self.match_expressions]
+        results += (requirement.matches({"metadata.name": node}) for requirement in self.match_fields)
+        return bool(results) and all(results)
+
+
+class NodeSelector(msgspec.Struct, rename="camel", omit_defaults=True):
+    node_selector_terms: list[NodeSelectorTerm] = []
+
+
+class NodeAffinity(msgspec.Struct):
+    required: NodeSelector | None = msgspec.field(default=None, name="requiredDuringSchedulingIgnoredDuringExecution")
+
+
+class Affinity(msgspec.Struct, rename="camel", omit_defaults=True):
+    node_affinity: NodeAffinity | None = None
+
+
+class Toleration(msgspec.Struct, rename="camel", omit_defaults=True):
+    key: str = ""
+    operator: str = ""
+    value: str = ""
+    effect: str = ""
+    toleration_seconds: int | None = None
+
+    def tolerates(self, key: str, value: str, effect: str) -> bool:
+        applies = self.effect in ("", effect) and self.key in ("", key)
+        return applies and (self.operator == "Exists" or self.value == value)
+
+
+class Resources(msgspec.Struct, omit_defaults=True):
+    limits: dict[str, Any] = {}
+    requests: dict[str, Any] = {}
+
+
+class _Container(msgspec.Struct):
+    resources: Resources | None = None
+
+
+class Placement(msgspec.Struct, rename="camel", omit_defaults=True):
+    """What a pod's spec asks of a Node."""
+
+    node_name: str = ""
+    node_selector: dict[str, str] = {}
+    affinity: Affinity | None = None
+    tolerations: list[Toleration] = []
+    init_containers: list[_Container] = []
+    containers: list[_Container] = []
+    overhead: dict[str, Any] = {}
+    runtime_class_name: str = ""
+
+    @property
+    def required_terms(self) -> list[NodeSelectorTerm] | None:
+        """Returns the alternatives of its required node affinity, if it has one."""
+        required = self.affinity and self.affinity.node_affinity and self.affinity.node_affinity.required
+        return required.node_selector_terms if required else None
+
+    def matches(self, node: str, labels: Mapping[str, str]) -> bool:
+        if any(labels.get(key) != value for key, value in self.node_selector.items()):
+            return False
+        terms = self.required_terms
+        return terms is None or any(term.matches(node, labels) for term in terms)
+
+    def requests(self) -> Iterator[tuple[str, str]]:
+        """Yields the resource and the quantity of each request, the overhead included."""
+        amounts = [self.overhead]
+        for container in (*self.init_containers, *self.containers):
+            if container.resources:
+                amounts.append(container.resources.limits | container.resources.requests)
+        return ((name, str(quantity)) for amount in amounts for name, quantity in amount.items())
+
+    def toleration_of(self, key: str, value: str, effect: str) -> Toleration | None:
+        return next((toleration for toleration in self.tolerations if toleration.tolerates(key, value, effect)), None)
+
+
+class Workload(msgspec.Struct, array_like=True):
+    """A pod, or an object that makes pods from a template."""
+
+    kind: str
+    namespace: str
+    name: str
+    placement: Placement
+    daemon_set: str | None = None
+    """The DaemonSet that owns the pod."""
+
+    def __str__(self) -> str:
+        return f"{self.kind} {self.namespace}/{self.name}"
+
+
+class _Owner(msgspec.Struct):
+    kind: str = ""
+    name: str = ""
+
+
+class _Metadata(msgspec.Struct, rename="camel", omit_defaults=True):
+    name: str = ""
+    namespace: str = ""
+    owner_references: list[_Owner] = []
+
+
+class _PodStatus(msgspec.Struct):
+    phase: str = ""
+
+
+class PodObject(msgspec.Struct):
+    metadata: _Metadata = msgspec.field(default_factory=_Metadata)
+    spec: Placement = msgspec.field(default_factory=Placement)
+    status: _PodStatus = msgspec.field(default_factory=_PodStatus)
+
+    @property
+    def has_finished(self) -> bool:
+        return self.status.phase in ("Succeeded", "Failed")
+
+    def workload(self) -> Workload:
+        owners = self.metadata.owner_references
+        daemon_set = next((owner.name for owner in owners if owner.kind == "DaemonSet"), None)
+        return Workload("Pod", self.metadata.namespace, self.metadata.name, self.spec, daemon_set)
+
+
+class _Template(msgspec.Struct):
+    spec: Placement = msgspec.field(default_factory=Placement)
+
+
+class _TemplateSpec(msgspec.Struct):
+    template: _Template = msgspec.field(default_factory=_Template)
+
+
+class TemplateObject(msgspec.Struct):
+    """An object with a pod template, such as a DaemonSet."""
+
+    metadata: _Metadata = msgspec.field(default_factory=_Metadata)
+    spec: _TemplateSpec = msgspec.field(default_factory=_TemplateSpec)
+
+    def workload(self, kind: str) -> Workload:
+        return Workload(kind, self.metadata.namespace, self.metadata.name, self.spec.template.spec)

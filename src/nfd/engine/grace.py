@@ -1,0 +1,61 @@
+"""Finds what a Node is still waiting for: a NodeFeature that went with its pod, or the objects of a deleted CRD.
+
+The record says what is awaited, and stops saying so when the grace period is over. Only the period's start is kept in
+memory. It starts again after an outage or under a new leader, so that workers always get a whole one.
+"""
+
+import math
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass, field
+
+from nfd.engine.inputs import REQUIRED_KINDS, NodeInputs
+from nfd.engine.record import Record
+
+
+@dataclass
+class Waiting:
+    features: dict[str, str] = field(default_factory=dict)
+    """The missing NodeFeatures whose grace period is running, each with the reason of that hold."""
+    crds: set[str] = field(default_factory=set)
+    """The kinds whose objects may have gone with their CRD."""
+    noticed: dict[Hashable, float] = field(default_factory=dict)
+    ends_at: float = math.inf
+
+
+def missing_features(record: Record, inputs: NodeInputs) -> dict[str, str]:
+    present = set(map(inputs.name_of, inputs.objects))
+    return {
+        name: reason
+        for name, reason in record.awaited.items()
+        if reason in ("feature_lost", "start") and name not in present
+    }
+
+
+def find_waiting(record: Record, inputs: NodeInputs, noticed: Mapping[Hashable, float], now: float) -> Waiting:
+    """`noticed` is that of the Node's last decision."""
+    waiting = Waiting()
+    period = inputs.settings.config.safety.grace_period
+    if period <= 0:
+        return waiting
+
+    def is_running(name: str, since: float) -> bool:
+        waiting.noticed[name] = since
+        current_since = [inputs.health[kind].current_since for kind in REQUIRED_KINDS]
+        end = max(since, *(math.inf if time is None else time for time in current_since)) + period
+        if now < end:
+            waiting.ends_at = min(waiting.ends_at, end)
+        return now < end
+
+    for name, reason in missing_features(record, inputs).items():
+        if is_running(name, noticed.get(name, now)):
+            waiting.features[name] = reason
+    for kind, health in inputs.health.items():
+        returned_at = health.crd_returned_at or -math.inf
+        if health.is_crd_missing:
+            waiting.crds.add(kind)
+        elif now < returned_at + period:
+            is_running(kind, returned_at)
+            waiting.crds.add(kind)
+        elif kind in record.awaited and is_running(kind, noticed.get(kind, now)):
+            waiting.crds.add(kind)
+    return waiting
