@@ -54,7 +54,7 @@ MASTER_KEYS = {
     "safety.holdBrokenRules": "Holds the keys of a rule while it is [broken](faults.md).",
     "safety.holdInUse": "Holds a declared change while [a workload uses the key](faults.md#keys-in-use).",
     "safety.allowRemoval": "Shell patterns of keys that neither use nor the budget holds.",
-    "safety.operatorLabels": "Labels that [an operator reads](faults.md#keys-in-use). A list here replaces the default.",
+    "safety.operatorLabels": "Labels that [an operator reads](faults.md#keys-in-use). A list replaces the default.",
     "safety.removalBudget": "[The removal budget](faults.md#the-removal-budget), in Nodes or as a percentage.",
     "safety.removalWindow": "The time over which that budget counts.",
     "klog": _KLOG,
@@ -155,7 +155,7 @@ def config_keys(config: msgspec.Struct, described: Iterable[str], prefix: str = 
 def _default(key: str, value: object) -> str:
     if isinstance(value, msgspec.Struct) or not (value or value is False):
         return ""
-    return f"`{value:g}s`" if key.endswith(_DURATION_KEYS) else f"`{json.dumps(value)}`"
+    return f"`{value:g}s`" if key.endswith(_DURATION_KEYS) else f"`{json.dumps(msgspec.to_builtins(value))}`"
 
 
 def metrics() -> Iterator[tuple[str, str, str]]:

@@ -175,7 +175,7 @@ def test_baselines_holds_and_changes(page):
     assert page.texts("#baselines h3") == ["h100met by 29 of 30 nodes"]
     assert page.texts("#baselines td") == ["gpu-7", "deviates", "eight GPUs: expected 8, found 7"]
     key, reason, nodes = page.texts("#holds td")
-    assert (key, reason.partition(":")[0], nodes) == ("feature.node.kubernetes.io/ssd", "feature_lost", "new")
+    assert (key, reason.partition(":")[0], nodes) == ("feature.node.kubernetes.io/ssd", "start", "new")
     _, name, change = page.texts("#changes td")
     assert name == "gpu-0" and "6.8" in change
 

@@ -1,6 +1,7 @@
 """The API server, registry and kubelet clients accept and refuse the certificates that Go does."""
 
 import base64
+from pathlib import Path
 
 import pytest
 
@@ -8,7 +9,7 @@ from nfd.compat.reference import parse_reference
 from nfd.compat.registry import Credentials, RegistryError, Repository
 from nfd.formats.errors import UserError
 from nfd.kube.errors import ApiError
-from nfd.kube.kubelet import get_from_kubelet
+from nfd.kube.kubelet import KubeletIdentity, get_from_kubelet
 
 VARIANTS = ["", "-without-ids", "-without-usage", "-intermediate"]
 
@@ -25,7 +26,7 @@ async def test_the_authorities_of_old_clusters_are_accepted(servers, certificate
     assert await (await servers.client(server, cluster={"certificate-authority": ca})).get("/")
     monkeypatch.setenv("SSL_CERT_FILE", ca)
     assert await ask_registry(server) == 200
-    assert await get_from_kubelet(server.url, "kubelet")
+    assert await get_from_kubelet(server.url, "kubelet", KubeletIdentity(cluster_ca=Path(ca).read_bytes()))
     assert server.sent("Authorization") == ["Bearer secret", None, "Bearer kubelet"]
 
 
