@@ -11,6 +11,7 @@ from prometheus_client import CollectorRegistry
 from lab.cluster import grant
 from lab.control_plane import wait_for
 from nfd.api import names, shared
+from nfd.daemon.readiness import Readiness
 from nfd.gc.collector import Collector
 from nfd.kube.client import Client
 from nfd.kube.config import load_in_cluster_or_file
@@ -46,8 +47,8 @@ def run_gc(proxy, monkeypatch):
 
     async def run(condition):
         async with Client(load_in_cluster_or_file(str(proxy.kubeconfig()))) as client:
-            collector = Collector(client, CollectorRegistry(), 3600, 1, ["NodeFeature"])
-            running = asyncio.create_task(collector.run(asyncio.Event()))
+            collector = Collector(client, CollectorRegistry(), 3600, 1, ["NodeFeature"], Readiness())
+            running = asyncio.create_task(collector.run())
             await asyncio.to_thread(wait_for, condition, 60, "nfd-gc")
             running.cancel()
 
