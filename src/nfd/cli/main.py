@@ -29,6 +29,7 @@ def _as_upstream(target: str, summary: str) -> _Entry:
 
 
 _ON_CLUSTERS = {
+    "doctor": _Entry("doctor:command", "Check that the installation is doing its job."),
     "lint": _Entry("lint:command", "Find errors in rules and configs."),
     "explain": _Entry("explain:command", "Say where a label or taint came from, or why it is missing."),
     "plan": _Entry("plan:command", "Preview what a change of rules or settings would do to Nodes and pods."),
