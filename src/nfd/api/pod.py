@@ -64,11 +64,3 @@ class Pod(PartialObjectMetadata):
 
 class ConfigMap(PartialObjectMetadata):
     data: dict[str, str] = {}
-
-
-class Overhead(msgspec.Struct, rename="camel"):
-    pod_fixed: dict[str, str | float] = {}
-
-
-class RuntimeClass(PartialObjectMetadata):
-    overhead: Overhead = msgspec.field(default_factory=Overhead)

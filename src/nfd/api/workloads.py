@@ -1,7 +1,7 @@
 """The fields of pods and pod templates that decide where they may run. Decoding skips all others."""
 
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
 import msgspec
 
@@ -52,6 +52,15 @@ class _Container(msgspec.Struct):
     resources: Resources | None = None
 
 
+class Need(NamedTuple):
+    """One thing that a workload asks of a Node. A `nodeSelector` has the operator "In", and a resource "Requests"."""
+
+    kind: Literal["label", "extendedResource"]
+    key: str
+    operator: str
+    values: tuple[str, ...]
+
+
 class Placement(msgspec.Struct, rename="camel", omit_defaults=True):
     """What a pod's spec asks of a Node."""
 
@@ -84,6 +93,17 @@ class Placement(msgspec.Struct, rename="camel", omit_defaults=True):
                 amounts.append(container.resources.limits | container.resources.requests)
         return ((name, str(quantity)) for amount in amounts for name, quantity in amount.items())
 
+    def needs(self) -> list[Need]:
+        """Returns the labels that it selects, in any alternative, and the extended resources that it requests."""
+        needs = [Need("label", key, "In", (value,)) for key, value in self.node_selector.items()]
+        for term in self.required_terms or []:
+            for requirement in term.match_expressions:
+                needs.append(Need("label", requirement.key, requirement.operator, tuple(requirement.values)))
+        for name, quantity in self.requests():
+            if "/" in name:  # The kubelet's own resources, such as cpu, have no domain.
+                needs.append(Need("extendedResource", name, "Requests", (quantity,)))
+        return list(dict.fromkeys(needs))
+
     def toleration_of(self, key: str, value: str, effect: str) -> Toleration | None:
         return next((toleration for toleration in self.tolerations if toleration.tolerates(key, value, effect)), None)
 
@@ -97,6 +117,8 @@ class Workload(msgspec.Struct, array_like=True):
     placement: Placement
     daemon_set: str | None = None
     """The DaemonSet that owns the pod."""
+    is_idle: bool = False
+    """Whether it is a template that makes no pod now: a CronJob, or one that is suspended or scaled to zero."""
 
     def __str__(self) -> str:
         return f"{self.kind} {self.namespace}/{self.name}"
@@ -136,15 +158,57 @@ class _Template(msgspec.Struct):
     spec: Placement = msgspec.field(default_factory=Placement)
 
 
-class _TemplateSpec(msgspec.Struct):
+class _TemplateSpec(msgspec.Struct, rename="camel"):
     template: _Template = msgspec.field(default_factory=_Template)
+    job_template: "TemplateObject | None" = None
+    replicas: int | None = None
+    parallelism: int | None = None
+    suspend: bool | None = None
+
+
+class _Condition(msgspec.Struct):
+    type: str = ""
+    status: str = ""
+
+
+class _TemplateStatus(msgspec.Struct):
+    conditions: list[_Condition] | None = None
 
 
 class TemplateObject(msgspec.Struct):
-    """An object with a pod template, such as a DaemonSet."""
+    """An object with a pod template: a DaemonSet, Deployment, StatefulSet, Job or CronJob."""
 
     metadata: _Metadata = msgspec.field(default_factory=_Metadata)
     spec: _TemplateSpec = msgspec.field(default_factory=_TemplateSpec)
+    status: _TemplateStatus = msgspec.field(default_factory=_TemplateStatus)
+
+    @property
+    def has_finished(self) -> bool:
+        """Returns whether it is a Job that will make no more pods."""
+        conditions = self.status.conditions or []
+        return any(condition.type in ("Complete", "Failed") and condition.status == "True" for condition in conditions)
 
     def workload(self, kind: str) -> Workload:
-        return Workload(kind, self.metadata.namespace, self.metadata.name, self.spec.template.spec)
+        spec = self.spec
+        template = spec.job_template.spec.template if spec.job_template else spec.template
+        is_idle = bool(spec.job_template or spec.suspend) or 0 in (spec.replicas, spec.parallelism)
+        return Workload(kind, self.metadata.namespace, self.metadata.name, template.spec, is_idle=is_idle)
+
+
+class _Overhead(msgspec.Struct, rename="camel"):
+    pod_fixed: dict[str, Any] = {}
+
+
+class RuntimeClass(msgspec.Struct):
+    metadata: _Metadata = msgspec.field(default_factory=_Metadata)
+    overhead: _Overhead = msgspec.field(default_factory=_Overhead)
+    scheduling: Placement = msgspec.field(default_factory=Placement)
+
+    def admit(self, placement: Placement) -> Placement:
+        """Returns the placement with what the API server adds to a new pod of this class."""
+        return msgspec.structs.replace(
+            placement,
+            node_selector=self.scheduling.node_selector | placement.node_selector,
+            tolerations=[*placement.tolerations, *self.scheduling.tolerations],
+            overhead=placement.overhead or self.overhead.pod_fixed,
+        )

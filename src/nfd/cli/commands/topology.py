@@ -10,8 +10,8 @@ from rich.text import Text
 
 from nfd.api.files import Manifest, expand
 from nfd.api.node import Node
-from nfd.api.pod import RuntimeClass
 from nfd.api.topology import NodeResourceTopology
+from nfd.api.workloads import RuntimeClass
 from nfd.cli import output as terminal
 from nfd.cli.options import FILE, NotJudged, allow_unknown_option, with_cluster
 from nfd.cli.output import text
