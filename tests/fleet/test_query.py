@@ -11,6 +11,7 @@ import pytest
 from nfd.api.names import HISTORY_ANNOTATION
 from nfd.fleet import database
 from tests.fleet.samples import CONSOLE, GPU, NIC, link, node, node_feature, save
+from tests.preview.objects import master, pod
 
 OPTIONS = {f"OPTION_{number}": "y" for number in range(300)}
 FLEET = [
@@ -169,3 +170,29 @@ def test_a_wide_result_is_limited_by_its_values(query, monkeypatch):
     monkeypatch.setattr(database, "MAX_CELLS", 7)
     status, _, err = query("select node, 1 from nodes")
     assert status == 2 and "7 values" in err
+
+
+def test_selectors_has_what_each_workload_asks_for(run, tmp_path):
+    expressions = [{"key": "rack", "operator": "In", "values": ["a", "b"]}, {"key": "ssd", "operator": "Exists"}]
+    required = {"nodeSelectorTerms": [{"matchExpressions": expressions}]}
+    deployment = master(name="serve", namespace="ml")
+    deployment["spec"]["template"]["spec"]["affinity"] = {
+        "nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": required}
+    }
+    containers = [{"resources": {"limits": {"cpu": "1", "a.io/queues": "1k"}}}]
+    pods = [
+        pod("train", "", "Pending", nodeSelector={"gpu": "true"}, containers=containers),
+        pod("done", "a1", "Succeeded", nodeSelector={"old": "true"}),
+    ]
+    dump = save(tmp_path / "dump.json", [*FLEET, deployment, *pods])
+    sql = "select * from selectors order by key, value"
+    assert json.loads(run("fleet", "query", sql, "--from", dump, "-o", "json")[1]) == {
+        "columns": ["kind", "namespace", "name", "key", "operator", "value"],
+        "rows": [
+            ["Pod", "default", "train", "a.io/queues", "Requests", "1000"],
+            ["Pod", "default", "train", "gpu", "In", "true"],
+            ["Deployment", "ml", "serve", "rack", "In", "a"],
+            ["Deployment", "ml", "serve", "rack", "In", "b"],
+            ["Deployment", "ml", "serve", "ssd", "Exists", None],
+        ],
+    }

@@ -39,6 +39,8 @@ class Table(NamedTuple):
     """The SQL type of each column that follows `node`."""
     rows: Callable[[], Iterable[SharedRows]]
     indexed_by: Sequence[str] = ()
+    is_about_nodes: bool = True
+    """Otherwise it has no column `node`, and its rows come with no names."""
 
 
 class QueryResult(NamedTuple):
@@ -86,13 +88,14 @@ class _Database:
 
     def create(self, name: str, table: Table) -> None:
         rows, nodes = _stored_as(name)
-        selected = "".join(f", r.c{number} AS {_quoted(column)}" for number, column in enumerate(table.columns))
+        selected = ", ".join(f"r.c{number} AS {_quoted(column)}" for number, column in enumerate(table.columns))
         stored = "".join(f", c{number} {kind}" for number, kind in enumerate(table.columns.values()))
         self._db.execute(f"CREATE TABLE {rows} (id INTEGER{stored})")
         self._db.execute(f"CREATE TABLE {nodes} (id INTEGER, node TEXT)")
-        self._db.execute(
-            f"CREATE VIEW {_quoted(name)} AS SELECT n.node AS node{selected} FROM {nodes} n JOIN {rows} r USING (id)"
-        )
+        if table.is_about_nodes:
+            selected = ", ".join(filter(None, ["n.node AS node", selected]))
+        source = f"{nodes} n JOIN {rows} r USING (id)" if table.is_about_nodes else f"{rows} r"
+        self._db.execute(f"CREATE VIEW {_quoted(name)} AS SELECT {selected} FROM {source}")
 
     def fill(self, name: str, table: Table) -> None:
         rows, nodes = _stored_as(name)

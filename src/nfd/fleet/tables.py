@@ -14,6 +14,7 @@ from nfd.fleet.machine import UNKNOWN, Machine
 from nfd.formats.errors import FormatError
 from nfd.formats.quantity import parse_quantity
 from nfd.reader.reader import NODES, ClusterReader
+from nfd.reader.workloads import WorkloadReader
 from nfd.rules.feature import Feature
 
 MAX_COLUMNS = 1000
@@ -51,6 +52,7 @@ _NODE_COLUMNS: dict[str, tuple[str, Callable[[Machine], Cell]]] = {
 }
 _ELEMENT_COLUMNS = {"feature": "TEXT", "element": "TEXT"}
 _HISTORY_COLUMNS = {"time": "TEXT", "feature": "TEXT", "id": "TEXT", "element": "TEXT", "from": _VALUE, "to": _VALUE}
+_SELECTOR_COLUMNS = dict.fromkeys(["kind", "namespace", "name", "key", "operator"], "TEXT") | {"value": _VALUE}
 
 
 class FleetTables:
@@ -75,6 +77,7 @@ class FleetTables:
             "history": Table(_HISTORY_COLUMNS, self._history_rows),
             "attributes": Table(_ELEMENT_COLUMNS | {"value": _VALUE}, self._attribute_rows, ("element", "feature")),
             "flags": Table(_ELEMENT_COLUMNS, self._flag_rows, ("element", "feature")),
+            "selectors": Table(_SELECTOR_COLUMNS, self._selector_rows, ("key",), is_about_nodes=False),
         }
         declared = [name for name, entry in FEATURES.items() if "instance" in entry.kinds and name != "fake.instance"]
         published = [name for name in self._variants if next(self._features(name, "instances"), None)]
@@ -115,6 +118,19 @@ class FleetTables:
             if node in self._machines:
                 time = f"{entry.time:%Y-%m-%dT%H:%M:%SZ}"
                 yield [node], [(time, entry.feature, entry.id, entry.element, entry.old, entry.new)]
+
+    def _selector_rows(self) -> Iterator[SharedRows]:
+        workloads = WorkloadReader(self._cluster, must_read=True)  # Otherwise a label in use would look unused.
+        for workload in workloads:
+            rows: list[Row] = []
+            for need in workload.placement.needs():
+                is_amount = need.kind == "extendedResource"
+                values: list[Cell] = [_in_digits(value) if is_amount else value for value in need.values]
+                asked = workload.kind, workload.namespace, workload.name, need.key, need.operator
+                rows += ((*asked, value) for value in values or [None])
+            yield [], rows
+        for note in workloads.notes:
+            self._warn(note)
 
     def _attribute_rows(self) -> Iterator[SharedRows]:
         for name in self._variants:

@@ -52,8 +52,8 @@ def query(
 ) -> None:
     """Answer a question in SQL, in the dialect of SQLite.
 
-    The tables are nodes, labels, taints, resources, history, attributes, flags, and one for each instance feature,
-    such as pci_device. Without SQL or -f, the query is read from a pipe on stdin.
+    The tables are nodes, labels, taints, resources, history, attributes, flags, selectors, and one for each instance
+    feature, such as pci_device. Without SQL or -f, the query is read from a pipe on stdin.
     """
     if sum((sql is not None, file is not None, tables)) > 1:
         raise click.UsageError("give only one of a query, -f and --tables")
@@ -87,7 +87,8 @@ def _read_query(file: str | None) -> str:
 def _print_tables(tables: Mapping[str, Table], output: str) -> None:
     rows: list[Row] = []
     for name, table in tables.items():
-        types = {"node": "TEXT"} | {column: kind.split()[0] for column, kind in table.columns.items()}
+        types = {"node": "TEXT"} if table.is_about_nodes else {}
+        types |= {column: kind.split()[0] for column, kind in table.columns.items()}
         rows += ((name, column, kind) for column, kind in types.items())
         if output == "text":
             listed = ", ".join(f"{_identifier(column)} {kind}" for column, kind in types.items())
