@@ -2,8 +2,9 @@ import msgspec
 import pytest
 
 from nfd.api.node import Node
-from nfd.api.pod import Pod
+from nfd.cli.options import open_cluster
 from nfd.reader.worker_placement import why_no_worker
+from tests.fleet.samples import save
 
 TAINTS = [
     {"key": "a.io/gpu", "value": "true", "effect": "NoSchedule"},
@@ -14,8 +15,18 @@ NODE = msgspec.convert({"metadata": {"name": "n1", "labels": {"os": "linux"}}, "
 TOLERANT = {"tolerations": [{"key": "a.io/gpu", "operator": "Exists"}]}
 
 
-def daemon_set(spec):
-    return msgspec.convert({"metadata": {"name": "w", "namespace": "nfd"}, "spec": {"template": {"spec": spec}}}, Pod)
+def sentences(folder, *specs):
+    daemon_sets = [
+        {
+            "apiVersion": "apps/v1",
+            "kind": "DaemonSet",
+            "metadata": {"name": f"w{number}", "namespace": "nfd"},
+            "spec": {"template": {"spec": spec | {"containers": [{"command": ["nfd-worker"]}]}}},
+        }
+        for number, spec in enumerate(specs)
+    ]
+    with open_cluster(None, dumps=[str(save(folder / "dump.json", daemon_sets))]) as cluster:
+        return why_no_worker(cluster, NODE, "nfd")
 
 
 def affinity(*values):
@@ -35,10 +46,10 @@ def affinity(*values):
         (affinity("aix", "bsd"), "its node affinity needs os In aix, or os In bsd"),
     ],
 )
-def test_the_one_obstacle_is_named(spec, cause):
-    [sentence] = why_no_worker(NODE, [daemon_set(spec)])
-    assert sentence.rpartition(" (see ")[0] == f"The DaemonSet nfd/w is kept off n1: {cause}"
+def test_the_one_obstacle_is_named(spec, cause, tmp_path):
+    [sentence] = sentences(tmp_path, spec)
+    assert sentence.rpartition(" (see ")[0] == f"The DaemonSet nfd/w0 is kept off n1: {cause}"
 
 
-def test_nothing_is_said_if_some_daemon_set_may_run_there():
-    assert why_no_worker(NODE, [daemon_set({}), daemon_set(affinity("aix", "linux"))]) == []
+def test_nothing_is_said_if_some_daemon_set_may_run_there(tmp_path):
+    assert sentences(tmp_path, {}, affinity("aix", "linux")) == []

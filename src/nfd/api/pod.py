@@ -1,9 +1,8 @@
-"""The fields of pods and their workloads that the commands read: placement, command lines and mounted ConfigMaps."""
+"""The fields of pods and their workloads that the commands read to find a daemon, its settings and its state."""
 
 import msgspec
 
 from nfd.api.meta import PartialObjectMetadata
-from nfd.api.workloads import Affinity, Resources, Toleration
 
 
 class EnvVar(msgspec.Struct):
@@ -22,7 +21,6 @@ class Container(msgspec.Struct, rename="camel"):
     args: list[str] = []
     env: list[EnvVar] = []
     volume_mounts: list[VolumeMount] = []
-    resources: Resources = msgspec.field(default_factory=Resources)
 
 
 class KeyToPath(msgspec.Struct):
@@ -44,17 +42,26 @@ class PodSpec(msgspec.Struct, rename="camel"):
     """The spec of a Pod, or with `template` that of a Deployment or DaemonSet."""
 
     node_name: str = ""
-    node_selector: dict[str, str] = {}
-    affinity: Affinity | None = None
-    tolerations: list[Toleration] = []
-    init_containers: list[Container] = []
+    service_account_name: str = ""
     containers: list[Container] = []
     volumes: list[Volume] = []
     template: "Pod | None" = None
 
 
-class PodStatus(msgspec.Struct):
-    phase: str = ""
+class PodCondition(msgspec.Struct):
+    type: str = ""
+    status: str = ""
+
+
+class PodStatus(msgspec.Struct, rename="camel"):
+    """The status of a Pod, or with `ready_replicas` that of a Deployment."""
+
+    conditions: list[PodCondition] | None = None
+    ready_replicas: int = 0
+
+    @property
+    def is_ready(self) -> bool:
+        return self.ready_replicas > 0 or PodCondition("Ready", "True") in (self.conditions or ())
 
 
 class Pod(PartialObjectMetadata):

@@ -1,10 +1,11 @@
 """The fields of pods and pod templates that decide where they may run. Decoding skips all others."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, Literal, NamedTuple
 
 import msgspec
 
+from nfd.api.rules import Taint
 from nfd.formats.selector import Requirement
 
 
@@ -14,9 +15,12 @@ class NodeSelectorTerm(msgspec.Struct, rename="camel", omit_defaults=True):
 
     def matches(self, node: str, labels: Mapping[str, str]) -> bool:
         """Returns whether the Node satisfies the term. As in the scheduler, an empty term matches nothing."""
-        results = [requirement.matches(labels) for requirement in self.match_expressions]
-        results += (requirement.matches({"metadata.name": node}) for requirement in self.match_fields)
-        return bool(results) and all(results)
+        return bool(self.match_expressions or self.match_fields) and not self.unmet(node, labels)
+
+    def unmet(self, node: str, labels: Mapping[str, str]) -> list[Requirement]:
+        unmet = [requirement for requirement in self.match_expressions if not requirement.matches(labels)]
+        unmet += (requirement for requirement in self.match_fields if not requirement.matches({"metadata.name": node}))
+        return unmet
 
 
 class NodeSelector(msgspec.Struct, rename="camel", omit_defaults=True):
@@ -48,8 +52,9 @@ class Resources(msgspec.Struct, omit_defaults=True):
     requests: dict[str, Any] = {}
 
 
-class _Container(msgspec.Struct):
+class _Container(msgspec.Struct, rename="camel", omit_defaults=True):
     resources: Resources | None = None
+    restart_policy: str = ""
 
 
 class Need(NamedTuple):
@@ -106,6 +111,11 @@ class Placement(msgspec.Struct, rename="camel", omit_defaults=True):
 
     def toleration_of(self, key: str, value: str, effect: str) -> Toleration | None:
         return next((toleration for toleration in self.tolerations if toleration.tolerates(key, value, effect)), None)
+
+    def repelling(self, taints: Iterable[Taint]) -> list[Taint]:
+        """Returns those of the taints that keep a new pod off their Node."""
+        strict = (taint for taint in taints if taint.effect != "PreferNoSchedule")
+        return [taint for taint in strict if not self.toleration_of(taint.key, taint.value, taint.effect)]
 
 
 class Workload(msgspec.Struct, array_like=True):

@@ -29,7 +29,7 @@ from nfd.reader.configs import daemon_from_file
 from nfd.reader.daemons import WORKER, Daemon, find_workers
 from nfd.reader.master_inputs import ClusterMaster, MasterOptions, applied_rules, read_master
 from nfd.reader.reader import NODES, ClusterReader
-from nfd.reader.worker_placement import why_no_worker, worker_daemon_sets
+from nfd.reader.worker_placement import why_no_worker
 from nfd.reader.workloads import WorkloadReader
 from nfd.rules.comparison import compare_terms
 from nfd.rules.keys import may_output, may_print_label
@@ -122,7 +122,7 @@ def explain(
     notes += (*master.notes, *broken_rule_notes(active, master.settings))
     if not master.has_worker_object(name):
         notes.append(lacks_worker_note(name))
-        notes += why_no_worker(node, worker_daemon_sets(cluster, master.settings.namespace))
+        notes += why_no_worker(cluster, node, master.settings.namespace)
     if doubled := _doubled_features(master, name):
         notes.append(doubled)
     holds = [

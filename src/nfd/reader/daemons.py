@@ -17,7 +17,9 @@ from nfd.formats.errors import UserError
 from nfd.reader.containers import GetConfigMap, command_line, config_file, config_maps_of
 from nfd.reader.reader import CONFIG_MAPS, DAEMON_SETS, DEPLOYMENTS, PODS, ClusterReader, Unavailable
 
-MASTER, WORKER = "nfd-master", "nfd-worker"
+MASTER = "nfd-master"
+WORKER = "nfd-worker"
+UPDATER = "nfd-topology-updater"
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,8 @@ class Daemon:
     config: bytes | str = ""
     error: str = ""
     """Why the config could not be read. Defaults replace it."""
+    account: str = ""
+    is_ready: bool = False
 
     @property
     def origin(self) -> str:
@@ -97,7 +101,9 @@ def daemons_in(workload: Pod, kind: str, program: str, get_config_map: GetConfig
         command, *arguments = command_line(container) or [""]
         if PurePosixPath(command).name == program and not _prunes(program, arguments):
             name = f"{kind} {metadata.namespace}/{metadata.name}" if metadata.namespace else f"{kind} {metadata.name}"
-            daemon = Daemon(name, metadata.namespace, tuple(arguments))
+            account = pod.service_account_name or "default"
+            is_ready = workload.status.is_ready
+            daemon = Daemon(name, metadata.namespace, tuple(arguments), account=account, is_ready=is_ready)
             path = daemon.flag("config") or f"{CONFIG_DIRECTORY}/{program}.conf"
             config_map, content, error = config_file(path, container, pod, metadata.namespace, get_config_map)
             yield replace(daemon, config_source=config_map and f"ConfigMap {config_map}", config=content, error=error)

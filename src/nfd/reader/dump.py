@@ -23,7 +23,7 @@ from nfd.formats import json_stream, yaml
 from nfd.formats.errors import InputError, quote
 from nfd.formats.json_stream import Part
 from nfd.formats.selector import parse_selector
-from nfd.reader.reader import NODES, ClusterReader, KindMissing, Progress, ResourceType
+from nfd.reader.reader import NODES, Access, ClusterReader, KindMissing, Progress, ResourceType, Unavailable
 
 _LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"  # A copy of the object: too large to index.
 _NOT_A_DUMP = 'this is not the output of "kubectl get -o json" or "-o yaml"'
@@ -57,9 +57,8 @@ _Index = dict[tuple[str, str], dict[str, _Stored]]
 
 class DumpReader(ClusterReader):
     def __init__(self, paths: Sequence[str], progress: Progress) -> None:
-        super().__init__()
+        super().__init__(progress)
         self._paths = paths
-        self._progress = progress
         self._files = contextlib.ExitStack()
         self.name = ", ".join(map(_display_name, paths))
 
@@ -72,17 +71,20 @@ class DumpReader(ClusterReader):
             for count, key in enumerate(sorted(objects), 1):
                 stored = objects[key]
                 if namespace in ("", stored.metadata.namespace) and label_selector.matches(stored.metadata.labels):
-                    self._progress(f"Reading {resource.plural}: {count:,} of {len(objects):,}")
+                    self.progress(f"Reading {resource.plural}: {count:,} of {len(objects):,}")
                     yield msgspec.json.encode({"metadata": stored.metadata}) if only_metadata else stored.read()
         finally:
-            self._progress("")
+            self.progress("")
 
     def get(self, resource: ResourceType, name: str, namespace: str = "") -> bytes | None:
         stored = self._objects(resource).get(f"{namespace}/{name}")
         return stored.read() if stored else None
 
+    def allows(self, namespace: str, account: str, access: Access) -> bool:
+        raise Unavailable("only a cluster can say what an account may do, and a dump cannot")
+
     def close(self) -> None:
-        self._progress("")  # A read may have been abandoned.
+        self.progress("")  # A read may have been abandoned.
         self._files.close()
 
     def _objects(self, resource: ResourceType) -> dict[str, _Stored]:
@@ -101,7 +103,7 @@ class DumpReader(ClusterReader):
                 except OSError as error:
                     raise InputError(_display_name(path), error.strerror or str(error)) from None
         finally:
-            self._progress("")
+            self.progress("")
         return dict(index)
 
     def _open(self, path: str) -> IO[bytes]:
@@ -125,7 +127,7 @@ class DumpReader(ClusterReader):
             parts = _yaml_as_json(file, source, store := self._temporary())
         entries: list[tuple[_TypedMetadata, _Stored]] = []
         for number, part in enumerate(parts, 1):
-            self._progress(f"Reading {source}: {100 * file.tell() // size} %")
+            self.progress(f"Reading {source}: {100 * file.tell() // size} %")
             try:
                 head = msgspec.json.decode(part.content, type=_TypedMetadata)
             except (msgspec.DecodeError, UnicodeDecodeError) as error:

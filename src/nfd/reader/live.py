@@ -1,4 +1,4 @@
-"""Reads a live cluster. It sends only GET requests."""
+"""Reads a live cluster. It changes nothing there."""
 
 import asyncio
 import contextlib
@@ -6,23 +6,33 @@ import re
 from collections.abc import AsyncIterator, Iterator
 from http import HTTPStatus
 
+import msgspec
+
 from nfd.api.names import BASELINE_GROUP, GROUP, in_namespace
 from nfd.formats.errors import UserError
 from nfd.formats.selector import parse_selector
 from nfd.kube import errors
 from nfd.kube.client import Client, Page
 from nfd.kube.config import RestConfig
-from nfd.reader.reader import ClusterReader, Forbidden, KindMissing, Progress, ResourceType
+from nfd.reader.reader import Access, ClusterReader, Forbidden, KindMissing, Progress, ResourceType
 
 _OBJECT_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]*")
+_REVIEWS = ResourceType("SubjectAccessReview", "/apis/authorization.k8s.io/v1/subjectaccessreviews")
+
+
+class _Verdict(msgspec.Struct):
+    allowed: bool = False
+
+
+class _Review(msgspec.Struct):
+    status: _Verdict
 
 
 class LiveReader(ClusterReader):
     def __init__(self, config: RestConfig, progress: Progress) -> None:
-        super().__init__()
+        super().__init__(progress)
         self._client = Client(config)
         self._runner = asyncio.Runner()
-        self._progress = progress
         self.name = self._client.server
 
     def items(
@@ -37,10 +47,10 @@ class LiveReader(ClusterReader):
             with self._as_user_errors(resource):
                 while page := self._runner.run(_next(pages)):
                     count += len(page.items or ())
-                    self._progress(f"Reading {resource.plural}: {count:,}")
+                    self.progress(f"Reading {resource.plural}: {count:,}")
                     yield from map(bytes, page.items or ())
         finally:
-            self._progress("")
+            self.progress("")
 
     def get(self, resource: ResourceType, name: str, namespace: str = "") -> bytes | None:
         if not _OBJECT_NAME.fullmatch(name):  # Anything else could name another path.
@@ -51,17 +61,24 @@ class LiveReader(ClusterReader):
                 self._runner.run(self._client.request("GET", resource.path.rpartition("/")[0]))
             return found
 
+    def allows(self, namespace: str, account: str, access: Access) -> bool:
+        groups = ["system:authenticated", "system:serviceaccounts", f"system:serviceaccounts:{namespace}"]
+        spec = {"user": f"system:serviceaccount:{namespace}:{account}", "groups": groups, "resourceAttributes": access}
+        with self._as_user_errors(_REVIEWS, "create"):
+            reply = self._runner.run(self._client.request("POST", _REVIEWS.path, {"spec": spec}))
+        return self.decode(reply, _Review).status.allowed
+
     def close(self) -> None:
-        self._progress("")  # A read may have been abandoned.
+        self.progress("")  # A read may have been abandoned.
         with self._runner:
             self._runner.run(self._client.__aexit__())
 
     @contextlib.contextmanager
-    def _as_user_errors(self, resource: ResourceType) -> Iterator[None]:
+    def _as_user_errors(self, resource: ResourceType, verb: str = "read") -> Iterator[None]:
         try:
             yield
         except errors.Forbidden as error:
-            self.refusals.append(f"you have no permission to read {resource.plural}")
+            self.refusals.append(f"you have no permission to {verb} {resource.plural}")
             raise Forbidden(f"{self.refusals[-1]}: {error}") from None
         except errors.NotFound as error:
             if "." not in resource.group:

@@ -43,7 +43,19 @@ RULES = ResourceType("NodeFeatureRule", names.NODE_FEATURE_RULES)
 BASELINES = ResourceType("NodeBaseline", names.NODE_BASELINES)
 TOPOLOGIES = ResourceType("NodeResourceTopology", names.TOPOLOGIES)
 RESOURCE_SLICES = ResourceType("ResourceSlice", names.RESOURCE_SLICES, page_size=100)
+CRDS = ResourceType("CustomResourceDefinition", "/apis/apiextensions.k8s.io/v1/customresourcedefinitions")
 RUNTIME_CLASSES = ResourceType("RuntimeClass", "/apis/node.k8s.io/v1/runtimeclasses")
+
+
+class Access(msgspec.Struct, frozen=True, omit_defaults=True):
+    """A kind of request, as a SubjectAccessReview describes it."""
+
+    verb: str
+    group: str
+    resource: str
+    subresource: str = ""
+    namespace: str = ""
+    name: str = ""
 
 
 class Unavailable(UserError):
@@ -64,7 +76,8 @@ class ClusterReader(abc.ABC):
     name: str
     """The server's address or the files' names, for messages."""
 
-    def __init__(self) -> None:
+    def __init__(self, progress: Progress) -> None:
+        self.progress = progress
         self.refusals: list[str] = []
         """A message for each read that was forbidden, so that a command can tell "none" from "could not look"."""
 
@@ -77,6 +90,10 @@ class ClusterReader(abc.ABC):
     @abc.abstractmethod
     def get(self, resource: ResourceType, name: str, namespace: str = "") -> bytes | None:
         """Returns the object's JSON, or None if there is no such object."""
+
+    @abc.abstractmethod
+    def allows(self, namespace: str, account: str, access: Access) -> bool:
+        """Returns whether the service account of that namespace and name may make such a request."""
 
     @abc.abstractmethod
     def close(self) -> None: ...

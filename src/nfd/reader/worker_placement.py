@@ -1,70 +1,71 @@
-"""Says what keeps the pod of nfd-worker's DaemonSet off a Node."""
+"""Finds the DaemonSets of NFD's daemons, and says what keeps nfd-worker's pod off a Node."""
 
-import contextlib
 from collections.abc import Iterator
+from typing import NamedTuple
+
+import msgspec
 
 from nfd.api.node import Node
-from nfd.api.pod import Pod, PodSpec
-from nfd.api.rules import Taint
-from nfd.api.workloads import NodeSelectorTerm, Toleration
+from nfd.api.pod import Pod
+from nfd.api.workloads import NodeSelectorTerm, Placement, TemplateObject, Toleration, Workload
 from nfd.reader.daemons import WORKER, daemons_in
 from nfd.reader.reader import DAEMON_SETS, ClusterReader, Unavailable
 
 _ADDED_BY_CONTROLLER = [
-    Toleration(f"node.kubernetes.io/{condition}", "Exists", effect=effect)
-    for effect, conditions in {
-        "NoExecute": ("not-ready", "unreachable"),
-        "NoSchedule": ("disk-pressure", "memory-pressure", "pid-pressure", "unschedulable"),
-    }.items()
-    for condition in conditions
+    Toleration("node.kubernetes.io/not-ready", "Exists", effect="NoExecute"),
+    Toleration("node.kubernetes.io/unreachable", "Exists", effect="NoExecute"),
+    Toleration("node.kubernetes.io/disk-pressure", "Exists", effect="NoSchedule"),
+    Toleration("node.kubernetes.io/memory-pressure", "Exists", effect="NoSchedule"),
+    Toleration("node.kubernetes.io/pid-pressure", "Exists", effect="NoSchedule"),
+    Toleration("node.kubernetes.io/unschedulable", "Exists", effect="NoSchedule"),
 ]
 
 
-def worker_daemon_sets(cluster: ClusterReader, namespace: str) -> list[Pod]:
-    """Returns the DaemonSets that run nfd-worker in a namespace, or in all. Those that cannot be read are left out."""
-    with contextlib.suppress(Unavailable):
-        daemon_sets = cluster.objects(DAEMON_SETS, Pod, namespace=namespace)
-        return [found for found in daemon_sets if any(daemons_in(found, "DaemonSet", WORKER, lambda *_: None))]
-    return []
+class Obstacle(NamedTuple):
+    cause: str
+    chart_value: str
 
 
-def why_no_worker(node: Node, daemon_sets: list[Pod]) -> list[str]:
-    """Returns a sentence for each DaemonSet, or none if any of them may run on the Node."""
+def daemon_sets_of(cluster: ClusterReader, program: str, namespace: str = "") -> Iterator[Workload]:
+    """Yields the DaemonSets that run the program in a namespace, or in all."""
+    for item in cluster.items(DAEMON_SETS, namespace=namespace):
+        if any(daemons_in(cluster.decode(item, Pod), "DaemonSet", program, lambda *_: None)):
+            yield cluster.decode(item, TemplateObject).workload("DaemonSet")
+
+
+def why_no_worker(cluster: ClusterReader, node: Node, namespace: str) -> list[str]:
+    """Returns a sentence for each of the workers' DaemonSets, or none if any of them may run on the Node."""
+    try:
+        daemon_sets = list(daemon_sets_of(cluster, WORKER, namespace))
+    except Unavailable:
+        return []
     sentences = []
     for daemon_set in daemon_sets:
-        obstacles = list(_obstacles((daemon_set.spec.template or daemon_set).spec, node))
-        if not obstacles:
+        causes = [f"{cause} (see {chart_value})" for cause, chart_value in obstacles(daemon_set.placement, node)]
+        if not causes:
             return []
-        name = f"{daemon_set.metadata.namespace}/{daemon_set.metadata.name}"
-        sentences.append(f"The DaemonSet {name} is kept off {node.metadata.name}: {'; '.join(obstacles)}")
+        sentences.append(f"The {daemon_set} is kept off {node.metadata.name}: {'; '.join(causes)}")
     return sentences
 
 
-def _obstacles(pod: PodSpec, node: Node) -> Iterator[str]:
-    tolerations = [*pod.tolerations, *_ADDED_BY_CONTROLLER]
-    for taint in node.spec.taints:
-        if taint.effect != "PreferNoSchedule" and not any(_tolerates(found, taint) for found in tolerations):
-            value = f"={taint.value}" if taint.value else ""
-            yield f"it does not tolerate the taint {taint.key}{value}:{taint.effect} (see worker.tolerations)"
+def obstacles(template: Placement, node: Node) -> Iterator[Obstacle]:
+    """Yields what keeps a DaemonSet with that template off the Node."""
+    pod = msgspec.structs.replace(template, tolerations=[*template.tolerations, *_ADDED_BY_CONTROLLER])
+    for taint in pod.repelling(node.spec.taints):
+        value = f"={taint.value}" if taint.value else ""
+        yield Obstacle(f"it does not tolerate the taint {taint.key}{value}:{taint.effect}", "worker.tolerations")
     for key, value in pod.node_selector.items():
         if node.metadata.labels.get(key) != value:
-            yield f"its nodeSelector needs {key}={value} (see worker.nodeSelector)"
-    required = pod.affinity and pod.affinity.node_affinity and pod.affinity.node_affinity.required
-    if required:
-        unmet = [_unmet(term, node) for term in required.node_selector_terms]
+            yield Obstacle(f"its nodeSelector needs {key}={value}", "worker.nodeSelector")
+    if pod.required_terms is not None:
+        unmet = [_unmet(term, node) for term in pod.required_terms]
         if all(unmet):
-            yield f"its node affinity needs {', or '.join(unmet)} (see worker.affinity)"
-
-
-def _tolerates(toleration: Toleration, taint: Taint) -> bool:
-    applies = toleration.effect in ("", taint.effect) and toleration.key in ("", taint.key)
-    return applies and (toleration.operator == "Exists" or toleration.value == taint.value)
+            yield Obstacle(f"its node affinity needs {', or '.join(unmet)}", "worker.affinity")
 
 
 def _unmet(term: NodeSelectorTerm, node: Node) -> str:
     """Returns the term's requirements that the Node fails, in words, or "" if it meets them all."""
     if not term.match_expressions and not term.match_fields:
         return "a term that is not empty"
-    failed = [test for test in term.match_expressions if not test.matches(node.metadata.labels)]
-    failed += (test for test in term.match_fields if not test.matches({"metadata.name": node.metadata.name}))
+    failed = term.unmet(node.metadata.name, node.metadata.labels)
     return " and ".join(f"{test.key} {test.operator} {', '.join(test.values)}".rstrip() for test in failed)
