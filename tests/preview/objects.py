@@ -48,3 +48,11 @@ def worker(config, *arguments):
     """The workers' DaemonSet and its ConfigMap."""
     workload = master(*arguments, name="nfd-worker", config_map={"name": "worker-conf"}, command=["nfd-worker"])
     return [workload | {"kind": "DaemonSet"}, config_map("worker-conf", {"nfd-worker.conf": config})]
+
+
+def template_of(kind, pod_spec, name="w", **spec):
+    """A workload that makes pods with that spec."""
+    spec["template"] = {"spec": pod_spec}
+    version = "batch/v1" if kind.endswith("Job") else "apps/v1"
+    head = {"apiVersion": version, "kind": kind, "metadata": {"name": name, "namespace": "default"}}
+    return head | {"spec": {"jobTemplate": {"spec": spec}} if kind == "CronJob" else spec}

@@ -90,7 +90,7 @@ def test_it_lints_what_it_is_given(plan, write):
 
 
 def test_it_never_says_no_changes_of_a_file_that_it_did_not_use(run, write):
-    dump, values = write("dump.yaml", *FLEET), write("values.yaml", "master: {config: {noPublish: true}}")
+    dump, values = write("dump.yaml", *FLEET), write("values.yaml", "master: {replicaCount: 2}")
     for files in (["-f", values], ["-f", values, "-f", write("same.yaml", FLEET[2])]):
         status, out, err = run("plan", "--from", dump, *files)
         assert (status, out) == (2, "") and "values.yaml: there is no NodeFeatureRule or setting" in err

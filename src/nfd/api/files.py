@@ -55,7 +55,9 @@ def bind_object(tree: yaml.Mapping, kind: type[T]) -> Document[T]:
     return Document(value, tree, relevant)
 
 
-def expand(paths: Iterable[str], warn: Warn, suffixes: tuple[str, ...] = MANIFEST_SUFFIXES) -> list[str]:
+def expand(
+    paths: Iterable[str], warn: Warn, suffixes: tuple[str, ...] = MANIFEST_SUFFIXES, *, may_be_empty: bool = False
+) -> list[str]:
     """Returns each file once. A directory stands for its files with those suffixes, at any depth, but hidden ones."""
 
     def fail(error: OSError) -> None:
@@ -73,7 +75,7 @@ def expand(paths: Iterable[str], warn: Warn, suffixes: tuple[str, ...] = MANIFES
                 for file in (Path(parent, name) for name in sorted(names) if not name.startswith(".")):
                     is_manifest = file.suffix.lower() in suffixes and file.is_file()
                     (found if is_manifest else skipped).append(str(file))
-            if not found:
+            if not found and not may_be_empty:
                 raise InputError(path, f"the directory has no file that ends in {', '.join(suffixes)}")
         if skipped:
             warn(f"skipped, as no file that ends in {', '.join(suffixes)}: {abridged(skipped, 5)}")

@@ -25,12 +25,14 @@ from nfd.lint.files import lint_manifests
 from nfd.preview.baselines import with_applied_baselines, without_baselines
 from nfd.preview.holds import HeldKey, HeldKeys
 from nfd.preview.outcome import NodeOutcome, describe_origin, outcome_of
-from nfd.preview.pods import AffectedPod, affected_pods
+from nfd.preview.pods import AffectedPod, AffectedWorkload, IdleWorkloads, affected_pods
 from nfd.preview.proposal import (
+    Deletions,
     Proposal,
     RuleObjects,
     after_change,
     broken_rule_notes,
+    find_absent,
     find_deletions,
     lacks_worker_note,
 )
@@ -62,6 +64,10 @@ class Plan:
     changes: dict[PlannedChange, list[str]] = field(default_factory=dict)
     """The Nodes of each change. Removals come first, because they can do harm."""
     pods: list[AffectedPod] = field(default_factory=list)
+    workloads: list[AffectedWorkload] = field(default_factory=list)
+    """What needs a changed key, and has no pod now."""
+    pruned: Deletions = field(default_factory=Deletions)
+    """The objects that a sync deletes, because the files lack them."""
     holds: list[HeldKey] = field(default_factory=list)
     """The changes that the master would hold."""
     findings: list[Finding] = field(default_factory=list)
@@ -74,6 +80,7 @@ class _PlanBuilder:
         self.workloads = WorkloadReader(cluster)
         self.held = HeldKeys()
         self._settings = settings
+        self._idle = IdleWorkloads(settings, self.workloads)
 
     def add(self, node: ObjectMeta, changes: Iterable[Change], due_anyway: Iterable[Change] = ()) -> None:
         changes = list(changes)
@@ -82,12 +89,14 @@ class _PlanBuilder:
         for change in changes:
             self.plan.changes.setdefault(PlannedChange(change, change in due), []).append(node.name)
         self.plan.pods += affected_pods(node, changes, self._settings, self.workloads)
+        self._idle.add(node, changes)
 
     def finish(self) -> Plan:
         plan = self.plan
         ranked = sorted(plan.changes.items(), key=lambda item: _rank(item[0], len(item[1])))
         plan.changes = {planned: sorted(nodes) for planned, nodes in ranked}
         plan.pods.sort(key=lambda pod: (pod.namespace, pod.name))
+        plan.workloads = sorted(self._idle.affected)
         plan.holds = self.held.sorted()
         plan.notes += self.workloads.notes
         return plan
@@ -99,10 +108,15 @@ def make_plan(
     proposal: Proposal,
     deleted: Sequence[str],
     worker_config: str | None,
+    *,
+    sync: bool = False,
 ) -> Plan:
+    """With `sync`, the applied rules and baselines that the proposal lacks are deleted."""
     applied, notes = applied_rules(cluster)
-    running = with_applied_baselines(read_master(cluster, options), cluster)
+    running = with_applied_baselines(read_master(cluster, options), cluster, must_read=sync)
     deletions = find_deletions(deleted, applied, running, proposal)
+    if sync:
+        deletions = find_absent(applied, running, proposal)
     master = without_baselines(proposal.applied_to(running, cluster), deletions.baselines)
     master = _with_worker_config(cluster, master, proposal, worker_config)
     rules = compile_rules(after_change(applied, proposal.rules, deletions.rules), master.settings)
@@ -111,8 +125,10 @@ def make_plan(
     master = with_recorded_settings(master, rules, nodes.metadata())
     plan = Plan(master.settings_origin, [*notes, *master.notes, *broken_rule_notes(rules, master.settings)])
     plan.findings = lint_manifests(proposal.manifests, master.settings).findings
+    if sync:
+        plan.pruned = deletions
     builder = _PlanBuilder(cluster, plan, master.settings)
-    is_preview = bool(proposal.manifests or deleted or worker_config)
+    is_preview = bool(proposal.manifests or deleted or worker_config or sync)
     today = Simulation(running, compile_rules(applied.values(), running.settings)) if is_preview else None
     warnings: Counter[str] = Counter()
     without_worker = []
@@ -153,15 +169,17 @@ def _with_worker_config(
     cluster: ClusterReader, master: ClusterMaster, proposal: Proposal, path: str | None
 ) -> ClusterMaster:
     """Returns the master with the NodeFeatures that the workers would publish."""
-    if not path and not proposal.workloads and not proposal.config_maps:
+    if not path and not proposal.workloads and not proposal.configs:
         return master
-    namespace, caveats = master.settings.namespace, list(master.caveats)
+    namespace = master.settings.namespace
+    caveats = list(master.caveats)
     workers = find_workers(cluster, namespace)
     running = workers[0] if len(workers) == 1 else Daemon()
     proposed = proposal.daemon(WORKER, running, cluster)
     if path:
         given = daemon_from_file(path, WORKER)
-        proposed = replace(proposed or running, config_source=given.config_source, config=given.config, error="")
+        started = proposed or running
+        proposed = replace(given, workload=started.workload, arguments=given.arguments or started.arguments)
     if proposed is None or (
         running.origin and (proposed.arguments, proposed.config) == (running.arguments, running.config)
     ):

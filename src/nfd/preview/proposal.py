@@ -1,7 +1,8 @@
-"""A change that is not applied yet: rules, NodeFeatures and the daemons' settings, from files or a rendered chart."""
+"""A change that is not applied yet: rules, NodeFeatures and the daemons' settings, from files of any form."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 from nfd.api.baseline import NodeBaseline
 from nfd.api.features import NodeFeature
@@ -16,8 +17,9 @@ from nfd.formats.binding import bind
 from nfd.formats.errors import InputError, UserError, did_you_mean, quote
 from nfd.preview.baselines import with_proposed_baselines
 from nfd.preview.outcome import describe_origin
+from nfd.reader.configs import FoundConfig, configs_in
 from nfd.reader.containers import config_maps_of
-from nfd.reader.daemons import MASTER, WORKER, Daemon, config_in, daemons_in
+from nfd.reader.daemons import MASTER, WORKER, Daemon, daemons_in
 from nfd.reader.master_inputs import ClusterMaster
 from nfd.reader.reader import ClusterReader
 
@@ -33,6 +35,8 @@ class Proposal:
     baselines: list[NodeBaseline] = field(default_factory=list)
     workloads: list[tuple[str, Pod]] = field(default_factory=list)
     config_maps: dict[str, ConfigMap] = field(default_factory=dict)
+    configs: list[tuple[str, FoundConfig]] = field(default_factory=list)
+    """The configs and chart values, each with its file. They count for a daemon whose workload is not in the files."""
     unused: list[str] = field(default_factory=list)
     """A message for each file that the user named, and of which nothing is used."""
 
@@ -46,10 +50,7 @@ class Proposal:
             each for kind, workload in self.workloads for each in daemons_in(workload, kind, program, get_config_map)
         ]
         if not found:
-            configs = filter(None, (config_in(each, program) for each in self.config_maps.values()))
-            found = [
-                replace(running, config_source=each.config_source, config=each.config, error="") for each in configs
-            ]
+            found = [config.applied_to(running, path) for path, config in self.configs if config.program == program]
         if len({(each.arguments, each.config) for each in found}) > 1:
             origins = "; ".join(each.origin for each in found)
             raise UserError(f"the files have several settings for {program}, and only one can be tried: {origins}")
@@ -67,18 +68,25 @@ class Proposal:
         return master.with_objects(self.features) if self.features else master
 
 
-def read_proposal(paths: Sequence[str], warn: Warn) -> Proposal:
-    """Reads files and directories. It is an error if nothing in them can be used."""
+def read_proposal(paths: Sequence[str], warn: Warn, *, may_be_empty: bool = False) -> Proposal:
+    """Reads files and directories. It is an error if nothing in them can be used.
+
+    With `may_be_empty`, that holds only for the files that are named, since a directory may have lost its last rule.
+    """
     proposal = Proposal()
     messages = []
-    for manifest in map(Manifest.read, expand(paths, warn)):
-        if _add(proposal, manifest, warn):
+    for manifest in map(Manifest.read, expand(paths, warn, may_be_empty=may_be_empty)):
+        # In a directory, a config that stands by itself is more likely a test's fixture than a daemon's.
+        configs = list(configs_in(manifest, only_wrapped=manifest.path not in paths))
+        proposal.configs += ((manifest.path, config) for config in configs)
+        if _add(proposal, manifest, warn) or configs:
             proposal.manifests.append(manifest)
             continue
         messages.append(f"{manifest.path}: there is no NodeFeatureRule or setting of NFD in it: {manifest.summary}")
         if manifest.path in paths and not is_kustomization(manifest.path):
             proposal.unused.append(messages[-1])
-    if messages and not proposal.manifests:
+    is_directory_empty = may_be_empty and all(Path(path).is_dir() for path in paths)
+    if messages and not proposal.manifests and not is_directory_empty:
         raise UserError("\n".join(messages))
     for message in messages:
         warn(message)
@@ -104,7 +112,6 @@ def _add(proposal: Proposal, manifest: Manifest, warn: Warn) -> bool:
         if (kind := tree.text_of("kind")) == "ConfigMap":
             config_map = bind(tree, ConfigMap)
             proposal.config_maps[config_map.metadata.name] = config_map
-            is_used |= any(config_in(config_map, program) for program in (MASTER, WORKER))
         elif kind in ("Deployment", "DaemonSet"):
             workload = bind(tree, Pod)
             proposal.workloads.append((kind, workload))
@@ -116,6 +123,11 @@ def _add(proposal: Proposal, manifest: Manifest, warn: Warn) -> bool:
 class Deletions:
     rules: list[str] = field(default_factory=list)
     baselines: list[str] = field(default_factory=list)
+
+    def objects(self) -> list[tuple[str, str]]:
+        """Returns the kind and the name of each."""
+        rules = [("NodeFeatureRule", name) for name in self.rules]
+        return rules + [("NodeBaseline", name) for name in self.baselines]
 
 
 def find_deletions(names: Sequence[str], rules: RuleObjects, master: ClusterMaster, proposal: Proposal) -> Deletions:
@@ -137,6 +149,12 @@ def find_deletions(names: Sequence[str], rules: RuleObjects, master: ClusterMast
         if is_also_applied:
             raise UserError(f"{quote(written)} cannot be both applied and deleted")
     return deletions
+
+
+def find_absent(rules: RuleObjects, master: ClusterMaster, proposal: Proposal) -> Deletions:
+    """Returns the applied objects that the files lack, which a GitOps controller would prune."""
+    proposed_baselines = {baseline.metadata.name for baseline in proposal.baselines}
+    return Deletions(sorted(rules.keys() - proposal.rules.keys()), sorted(master.baselines.keys() - proposed_baselines))
 
 
 def after_change(applied: RuleObjects, proposed: RuleObjects, deleted: Sequence[str] = ()) -> list[NodeFeatureRule]:

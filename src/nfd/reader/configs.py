@@ -7,10 +7,11 @@ under a parent chart, or within the object by which Flux, Argo CD or k3s install
 import contextlib
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from nfd.api.files import Manifest
+from nfd.api.names import FEATURE_GATES
 from nfd.api.pod import ConfigMap, Pod
 from nfd.discovery.worker_config import WorkerConfig
 from nfd.engine.config import MasterConfig
@@ -35,6 +36,11 @@ _FLAGS_OF_VALUES = {
     "denyLabelNs": "deny-label-ns",
 }
 """The values under `master` that the chart turns into flags, and that decide what a Node gets."""
+_OWN_FLAG = re.compile(
+    r"--?(instance|enable-taints|(extra|deny)-label-ns|label-whitelist|no-publish|options|(feature|label)-sources)\b"
+    f"|.*({'|'.join(FEATURE_GATES)})="
+)
+"""The flags by which `extraArgs` are known to be NFD's. Many other charts have a `master` or a `worker` too."""
 
 
 @dataclass(frozen=True)
@@ -42,17 +48,29 @@ class FoundConfig:
     program: str
     tree: Tree
     """The config, or a string that holds it."""
-    arguments: tuple[str, ...] = ()
-    """The flags that the values beside it stand for."""
+    arguments: tuple[str, ...] | None = None
+    """The flags that the values beside it stand for. Only a chart's values say anything about flags."""
     within: Scalar | None = None
     """The string from which the tree was parsed, if the values are themselves kept as text."""
+    holder: str = ""
+    """The ConfigMap that holds it, if one does."""
+
+    def applied_to(self, running: Daemon, path: str) -> Daemon:
+        """Returns the daemon with this config, and with its own flags unless the file gives those too."""
+        content = self.tree.text if isinstance(self.tree, Scalar) else yaml.dump(yaml.plain(self.tree))
+        source = f"{path} (from line {(self.within or self.tree).line})"
+        if self.holder and running.workload:
+            source = self.holder
+        if self.arguments is None:
+            return replace(running, config_source=source, config=content, error="")
+        return Daemon("", running.namespace, self.arguments, source, content)
 
 
-def configs_in(manifest: Manifest) -> Iterator[FoundConfig]:
+def configs_in(manifest: Manifest, *, only_wrapped: bool = False) -> Iterator[FoundConfig]:
     for tree in manifest.trees:
         if wrapped := list(_wrapped_in(tree)):
             yield from wrapped
-        elif program := _reader_of(tree, Path(manifest.path).name):
+        elif not only_wrapped and (program := _reader_of(tree, Path(manifest.path).name)):
             yield FoundConfig(program, tree)
 
 
@@ -61,8 +79,8 @@ def daemon_from_file(path: str, program: str) -> Daemon:
     manifest = Manifest.read(path)
     daemons = _rendered_daemons(manifest, program)
     if not daemons:
-        wrapped = [config for tree in manifest.trees for config in _wrapped_in(tree)]
-        daemons = [_as_daemon(config, path) for config in wrapped if config.program == program]
+        wrapped = configs_in(manifest, only_wrapped=True)
+        daemons = [config.applied_to(Daemon(), path) for config in wrapped if config.program == program]
     if len({(daemon.arguments, daemon.config) for daemon in daemons}) > 1:
         origins = "; ".join(daemon.origin for daemon in daemons)
         raise InputError(path, f"it has several settings for {program}, and only one can be used: {origins}")
@@ -86,19 +104,14 @@ def _rendered_daemons(manifest: Manifest, program: str) -> list[Daemon]:
     return daemons
 
 
-def _as_daemon(config: FoundConfig, path: str) -> Daemon:
-    tree = config.tree
-    content = tree.text if isinstance(tree, Scalar) else yaml.dump(yaml.plain(tree))
-    line = (config.within or tree).line
-    return Daemon(arguments=config.arguments, config_source=f"{path} (from line {line})", config=content)
-
-
 def _wrapped_in(document: Mapping) -> Iterator[FoundConfig]:
     kind = document.text_of("kind")
     if kind == "ConfigMap":
         for program in _KEYS:
             if content := _at(document, "data", f"{program}.conf"):
-                yield FoundConfig(program, content)
+                name = _at(document, "metadata", "name")
+                holder = f"ConfigMap {name.text}" if isinstance(name, Scalar) else ""
+                yield FoundConfig(program, content, holder=holder)
     elif kind == "NodeFeatureDiscovery":
         if content := _at(document, "spec", "workerConfig", "configData"):
             yield FoundConfig(WORKER, content)
@@ -112,30 +125,43 @@ def _in_values(tree: Tree, name: str, within: Scalar | None) -> Iterator[FoundCo
         for item in tree.items:
             yield from _in_values(item, name, within)
     elif isinstance(tree, Mapping):
+        found = {key: config for key in _SECTIONS if (config := _in_section(tree, key, name, within))}
+        yield from found.values()
         for key, value in tree.pairs:
-            program = _SECTIONS.get(key.text)
-            config = _in_section(program, value, within) if program else None
-            if config is None:
+            if key.text not in found:
                 yield from _in_values(value, key.text, within)
-            elif not name or _SUBCHART.search(name) or config.arguments or _share_of_keys(config.tree, config.program):
-                yield config
     elif isinstance(tree, Scalar) and name in _VALUES and within is None:
         with contextlib.suppress(InputError):  # It may be a template, or another program's text.
             for document in yaml.parse(tree.text, tree.source):
                 yield from _in_values(document, name, tree)
 
 
-def _in_section(program: str, section: Tree, within: Scalar | None) -> FoundConfig | None:
-    arguments = []
-    for key, flag in _FLAGS_OF_VALUES.items():
-        value = yaml.plain(found) if program == MASTER and (found := _at(section, key)) else None
-        if value:
-            arguments.append(f"-{flag}={','.join(map(str, value)) if isinstance(value, list) else value}")
-    config = _at(section, "config")
-    if not config and not arguments:
+def _in_section(values: Mapping, section: str, name: str, within: Scalar | None) -> FoundConfig | None:
+    """Returns the settings under `master` or `worker`, if the values have any and are those of NFD's chart."""
+    program = _SECTIONS[section]
+    config = _at(values, section, "config")
+    own_flags = list(_flags_of_master(values)) if program == MASTER else []
+    extra = _at(values, section, "extraArgs")
+    extra_flags = [str(yaml.plain(item)) for item in extra.items] if isinstance(extra, Sequence) else []
+    is_named = bool(_SUBCHART.search(name))
+    has_config = config is not None and (is_named or not name or _share_of_keys(config, program) > 0)
+    has_flags = any(map(_OWN_FLAG.match, extra_flags)) or (is_named and extra is not None)
+    # A value that is switched off makes no flag, and still says what the master is to be.
+    has_values = program == MASTER and any(_at(values, section, key) for key in _FLAGS_OF_VALUES)
+    if not (has_config or has_flags or has_values or own_flags):
         return None
-    empty = Mapping(section.source, section.line, section.column, [])
-    return FoundConfig(program, config or empty, tuple(arguments), within)
+    place = _at(values, section) or values
+    empty = Mapping(place.source, place.line, place.column, [])
+    return FoundConfig(program, config or empty, (*own_flags, *extra_flags), within)
+
+
+def _flags_of_master(values: Mapping) -> Iterator[str]:
+    for key, flag in _FLAGS_OF_VALUES.items():
+        if (found := _at(values, "master", key)) and (value := yaml.plain(found)):
+            yield f"-{flag}={','.join(map(str, value)) if isinstance(value, list) else value}"
+    for gate in FEATURE_GATES:
+        if (found := _at(values, "featureGates", gate)) and not found.is_null:
+            yield f"-feature-gates={gate}={str(yaml.plain(found)).lower()}"
 
 
 def _reader_of(tree: Mapping, file_name: str) -> str | None:

@@ -15,7 +15,7 @@ from nfd.engine.reasons import WHY_HELD
 from nfd.formats.words import abridged, count
 from nfd.preview.outcome import format_output
 from nfd.preview.plan import Plan, PlannedChange, make_plan, make_prune_plan
-from nfd.preview.pods import AffectedPod
+from nfd.preview.pods import AffectedPod, AffectedWorkload
 from nfd.preview.proposal import read_proposal
 from nfd.reader.master_inputs import MasterOptions
 from nfd.reader.reader import ClusterReader
@@ -27,7 +27,8 @@ _MAX_FINDINGS = 10
 
 
 @click.command("plan", epilog="Example: nfd plan -f rules.yaml")
-@files_option("Rules, a directory of them or a rendered chart, to apply. Repeatable.")
+@files_option("Rules, baselines, a directory of them, a chart's values or a rendered chart, to apply. Repeatable.")
+@click.option("--sync", is_flag=True, help="Also delete the rules and baselines that the files lack, as GitOps does.")
 @click.option("--delete", multiple=True, metavar="NAME", help="A rule object or a baseline to delete. Repeatable.")
 @click.option("--worker-config", type=FILE, metavar="FILE", help="An nfd-worker.conf for all workers.")
 @click.option("--prune", is_flag=True, help="Preview an uninstall, which removes all that is not in use.")
@@ -39,6 +40,7 @@ def command(
     cluster: ClusterReader,
     master_options: MasterOptions,
     files: Sequence[str],
+    sync: bool,
     delete: Sequence[str],
     worker_config: str | None,
     prune: bool,
@@ -54,10 +56,13 @@ def command(
     is_change = bool(files or delete or worker_config)
     if prune and is_change:
         raise click.UsageError("--prune removes everything, so it cannot go with -f, --delete or --worker-config")
+    if sync and not files:
+        raise click.UsageError("--sync needs -f with all the rules and baselines that are to stay")
     if prune:
         plan = make_prune_plan(cluster, master_options)
     else:
-        plan = make_plan(cluster, master_options, read_proposal(files, warn), delete, worker_config)
+        proposal = read_proposal(files, warn, may_be_empty=sync)
+        plan = make_plan(cluster, master_options, proposal, delete, worker_config, sync=sync)
     if output == "json":
         print_json(_as_json(plan) | {"findings": [finding_as_json(each) for each in plan.findings]})
     else:
@@ -81,6 +86,8 @@ def _as_json(plan: Plan) -> dict[str, object]:
         "changes": changes,
         "holds": holds,
         "pods": plan.pods,
+        "workloads": plan.workloads,
+        "pruned": [{"kind": kind, "name": name} for kind, name in plan.pruned.objects()],
         "settings": plan.settings_origin,
         "notes": plan.notes,
     }
@@ -88,6 +95,8 @@ def _as_json(plan: Plan) -> dict[str, object]:
 
 def _show(plan: Plan, is_preview: bool) -> None:
     out = console()
+    if pruned := [f"{kind} {name}" for kind, name in plan.pruned.objects()]:
+        out.print(text(f"The files lack {abridged(pruned, _MAX_PODS)}, which would be deleted."), soft_wrap=True)
     changed, total = len({node for nodes in plan.changes.values() for node in nodes}), count(plan.nodes, "node")
     if changed:
         difference = f"{'differs' if changed == 1 else 'differ'} from what pynfd would write"
@@ -110,6 +119,8 @@ def _show(plan: Plan, is_preview: bool) -> None:
         out.print(line + text(f", because {WHY_HELD[reason]}." + (users and f" Used by {users}.")), soft_wrap=True)
     if plan.pods:
         _show_pods(out, plan.pods)
+    if plan.workloads:
+        _show_workloads(out, plan.workloads)
     for each in plan.findings[:_MAX_FINDINGS]:
         fix = f"; {each.suggestion}" if each.suggestion else ""
         place = text(f"{each.tree.source}:{each.tree.line}: ", "bold") + text(f"{each.severity}: ", "bold yellow")
@@ -153,3 +164,13 @@ def _show_pods(out: Console, pods: Sequence[AffectedPod]) -> None:
             out.print(text(f"    {place:{max(map(len, places))}}  ") + text(effect, "red"), soft_wrap=True)
         if len(alike) > _MAX_PODS:
             out.print(text(f"    and {len(alike) - _MAX_PODS:,} more; -o json lists them", "dim"))
+
+
+def _show_workloads(out: Console, workloads: Sequence[AffectedWorkload]) -> None:
+    by_key: dict[str, list[str]] = {}
+    for workload in workloads:
+        by_key.setdefault(workload.key, []).append(f"{workload.kind} {workload.namespace}/{workload.name}")
+    total = count(len({name for names in by_key.values() for name in names}), "workload")
+    out.print(text(f"{total} without pods would be affected.", "bold"))
+    for key, names in sorted(by_key.items()):
+        out.print(text("  Placed by ") + text(key, "bold") + text(f": {abridged(names, _MAX_PODS)}"), soft_wrap=True)
