@@ -53,7 +53,8 @@ def text(value: object, style: str = "") -> "Text":
 def show_footer(out: "Console", settings_origin: str, notes: Iterable[str]) -> None:
     for note in notes:
         out.print(text("Note: ", "bold yellow") + text(note), soft_wrap=True)
-    out.print(text(f"Master settings: {settings_origin}", "dim"), soft_wrap=True)
+    if settings_origin:
+        out.print(text(f"Master settings: {settings_origin}", "dim"), soft_wrap=True)
 
 
 def write_file(path: str, content: bytes) -> None:

@@ -5,7 +5,9 @@ import click
 from nfd.cli.options import FILE, files_option, with_cluster, with_master
 from nfd.cli.output import output_option, print_json, warn
 from nfd.cli.render.explain import show_explanation
+from nfd.cli.render.explain_pod import show_pod_explanation
 from nfd.preview.explain import Explanation, KeyExplanation, explain
+from nfd.preview.explain_pod import PodExplanation, explain_pod
 from nfd.preview.outcome import describe_origin
 from nfd.preview.proposal import read_proposal
 from nfd.preview.rule_trace import RuleExplanation
@@ -14,8 +16,9 @@ from nfd.reader.reader import ClusterReader
 
 
 @click.command("explain", epilog="Example: nfd explain worker-3 gpu")
-@click.argument("node")
+@click.argument("subject", metavar="NODE|pod/NAME")
 @click.argument("key", required=False)
+@click.option("-n", "--namespace", metavar="NAME", help="The pod's namespace. Default: default.")
 @files_option("Rules to try as if applied. Repeatable.")
 @click.option("--worker-config", type=FILE, metavar="FILE", help="The node's nfd-worker.conf. Default: the cluster's.")
 @output_option("json")
@@ -24,8 +27,9 @@ from nfd.reader.reader import ClusterReader
 def command(
     cluster: ClusterReader,
     master_options: MasterOptions,
-    node: str,
+    subject: str,
     key: str | None,
+    namespace: str | None,
     files: tuple[str, ...],
     worker_config: str | None,
     output: str,
@@ -33,12 +37,37 @@ def command(
     """Say where a Node's labels, annotations, extended resources and taints came from, and why others are missing.
 
     KEY narrows it to one of them, and shows every expression behind it. Its default prefix can be left out.
+
+    With pod/NAME, it says how many Nodes have each thing that the pod asks for, and why none has some.
     """
-    explanation = explain(cluster, master_options, node, key, read_proposal(files, warn), worker_config)
+    kind, slash, name = subject.partition("/")
+    if slash and kind.lower() in ("pod", "pods", "po"):
+        if key or files or worker_config:
+            raise click.UsageError("KEY, -f and --worker-config go with a Node, and not with a pod")
+        of_pod = explain_pod(cluster, master_options, namespace or "default", name)
+        if output == "json":
+            print_json(_pod_as_json(of_pod))
+        else:
+            show_pod_explanation(of_pod)
+        return
+    if namespace:
+        raise click.UsageError(f"-n goes with a pod, as in pod/{subject}")
+    explanation = explain(cluster, master_options, subject, key, read_proposal(files, warn), worker_config)
     if output == "json":
         print_json(_as_json(explanation, explanation.rules if key is None else explanation.relevant_rules()))
     else:
         show_explanation(explanation, key)
+
+
+def _pod_as_json(explanation: PodExplanation) -> dict[str, object]:
+    return {
+        "namespace": explanation.pod.namespace,
+        "pod": explanation.pod.name,
+        "demands": [demand._asdict() | {"nodes": number} for demand, number in explanation.met_by.items()],
+        "nodes": explanation.fitting,
+        "unmet": [{"key": unmet.demand.key, "reason": unmet.reason} for unmet in explanation.unmet],
+        "notes": explanation.notes,
+    }
 
 
 def _as_json(explanation: Explanation, rules: list[RuleExplanation]) -> dict[str, object]:

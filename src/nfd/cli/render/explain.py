@@ -32,14 +32,20 @@ def show_explanation(explanation: Explanation, key: str | None) -> None:
     out = console()
     if key is None:
         _show_all(out, explanation)
-    elif not explanation.keys:
+    else:
+        show_keys(out, explanation, key)
+    show_footer(out, explanation.settings_origin, explanation.notes)
+
+
+def show_keys(out: Console, explanation: Explanation, key: str) -> None:
+    """Shows every expression behind the keys that `key` names."""
+    if not explanation.keys:
         out.print(text(f"{explanation.node} has no {key}, and no rule or NodeFeature would set it."))
         if explanation.nearest_key:
             out.print(text(f"Did you mean {explanation.nearest_key}?"))
-    for entry in explanation.keys if key is not None else ():
+    for entry in explanation.keys:
         title = _title(entry, short=False) + text(f" {_STATES[entry.status]} on {explanation.node}") + _pending(entry)
         out.print(_Trees(explanation, in_full=True).of_key(entry, title))
-    show_footer(out, explanation.settings_origin, explanation.notes)
 
 
 def _show_all(out: Console, explanation: Explanation) -> None:
