@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from nfd.formats.words import abridged
+
 Severity = Literal["error", "warning"]
 """An error: a Node is wrong, or will not follow its hardware. A warning: a risk, or a feature that is off."""
 
@@ -21,3 +23,14 @@ class Finding:
 
 class NotApplicable(Exception):
     """The cluster does not use what the check is about. The message says what that is."""
+
+
+def some(names: Sequence[str]) -> str:
+    return abridged(names, 5)
+
+
+def in_kubectl(workload: str) -> str:
+    """Returns kubectl's arguments for a workload that is given as "Kind namespace/name"."""
+    kind, _, place = workload.partition(" ")
+    namespace, _, name = place.rpartition("/")
+    return f"-n {namespace} {kind.lower()}/{name}"

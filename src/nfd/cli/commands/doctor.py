@@ -9,11 +9,11 @@ from nfd.cli.options import with_cluster, with_master
 from nfd.cli.output import console, output_option, print_json, text
 from nfd.doctor.checks import CHECKS, Result, run_check
 from nfd.doctor.facts import Facts
-from nfd.formats.words import abridged, count
+from nfd.doctor.finding import some
+from nfd.formats.words import count
 from nfd.reader.master_inputs import MasterOptions
 from nfd.reader.reader import ClusterReader
 
-_MAX_NAMES = 5
 _NAME_WIDTH = max(len(check.name) for check in CHECKS)
 _STYLES = {"ok": "green", "skipped": "dim", "unknown": "bold yellow", "warning": "bold yellow", "error": "bold red"}
 
@@ -50,7 +50,7 @@ def _render(result: Result) -> Iterator[Text]:
     for finding in result.findings:
         yield line(finding.severity, finding.message[0].upper() + finding.message[1:])
         if finding.nodes:
-            yield text(f"{indent}On {count(len(finding.nodes), 'node')}: {abridged(finding.nodes, _MAX_NAMES)}")
+            yield text(f"{indent}On {count(len(finding.nodes), 'node')}: {some(finding.nodes)}")
         yield text(f"{indent}Remedy: {finding.remedy}", "green")
     if result.status == "ok":
         yield line("ok", result.check.description)
