@@ -16,6 +16,7 @@ under_both_helms = pytest.mark.parametrize("helm_version", [3, 4])
 
 PCI_LABEL = f"{names.FEATURE_PREFIX}pci-0302_10de.present"
 GPU = "example.com/gpu"
+UNUSED = "example.com/unused"
 RULE_PATH = f"{names.NODE_FEATURE_RULES}/gpu"
 FEATURES = names.in_namespace(names.NODE_FEATURES, NAMESPACE)
 FULL = "nfd-node-feature-discovery"
@@ -42,7 +43,8 @@ def start_driver(admin):
     admin.apply(make("DaemonSet", "driver", "default", spec=workload_spec({"app": "driver"}, pod)))
 
     def drivers():
-        running = [pod for pod in admin.pods("default") if pod["status"]["phase"] == "Running"]
+        kept = [pod for pod in admin.pods("default") if "deletionTimestamp" not in pod["metadata"]]
+        running = [pod for pod in kept if pod["status"]["phase"] == "Running"]
         return [(pod["spec"]["nodeName"], pod["metadata"]["uid"]) for pod in running]
 
     assert [node for node, _ in eventually("the driver", drivers)] == ["gpu-1"]
@@ -55,15 +57,32 @@ def test_from_a_fresh_cluster_to_a_driver_and_back(admin):
     until_labelled(admin, PCI_LABEL)
     admin.apply(gpu_rule())
     until_labelled(admin, GPU)
-    start_driver(admin)
+    drivers = start_driver(admin)
+    first_drivers = drivers()
     assert "No changes" in admin.run("nfd plan")
     policies = admin.cluster.get("/apis/admissionregistration.k8s.io/v1/validatingadmissionpolicies")
     assert bool(policies and policies["items"]) is (admin.cluster.minor_version >= 30)
 
     admin.run(f"helm uninstall nfd -n {NAMESPACE}")
     assert PCI_LABEL not in admin.labels("gpu-1")
+    assert GPU in admin.labels("gpu-1")
     owners = admin.cluster.get(f"{FEATURES}/gpu-1")["metadata"]["ownerReferences"]
     assert "Node" in [owner["kind"] for owner in owners]
+
+    admin.run(f"helm install nfd {CHART} -n {NAMESPACE} --set postDeleteCleanup=force --wait")
+    until_labelled(admin, PCI_LABEL)
+    admin.apply(gpu_rule(labels={GPU: "true", UNUSED: "true"}))
+    until_labelled(admin, UNUSED)
+    admin.run("kubectl delete nodefeaturerule gpu")
+    eventually("the unused label to go", lambda: UNUSED not in admin.labels("gpu-1"))
+    assert GPU in admin.labels("gpu-1")
+    assert "default/driver" in admin.attempt("nfd holds").stdout
+    assert drivers() == first_drivers
+
+    admin.run(f"helm uninstall nfd -n {NAMESPACE}")
+    assert GPU not in admin.labels("gpu-1")
+    assert not admin.cluster.get(FEATURES)["items"]
+    eventually("the driver to go", lambda: not drivers())
 
 
 @under_both_helms
