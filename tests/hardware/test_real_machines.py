@@ -64,6 +64,14 @@ def test_a_dead_device_is_lost_and_a_fault(features, alive, dead):
     assert ("fatal fault unresponsive at 0000:01:00.0", "present") in odd(before, after)
 
 
+@pytest.mark.parametrize("firmware", ["(efault)", "1.0"], ids=["starting", "identified between two reads"])
+def test_a_drive_is_gained_only_once_the_kernel_has_identified_it(features, firmware):
+    starting = features(drive(FIRST, "nvme0", state="resetting", model="(efault)", firmware_rev=firmware))
+    live = features(drive(FIRST, "nvme0"))
+    assert instances(starting, "hardware.nvme") == []
+    assert told(starting, live) == ["gained the NVMe drive Quick 4TB at 0000:01:00.0"]
+
+
 def behind_a_switch(ids, switch, uplink, inside):
     ports = ["00:01.0", "01:00.0", "02:00.0", "03:00.0"]
     tree = device(" ".join(ports), ids, "gpu", inside)

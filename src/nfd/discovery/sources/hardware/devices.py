@@ -12,6 +12,9 @@ from nfd.discovery.sources.hardware.scan import EXPECTED_ERRORS, NVME_CLASS, RDM
 from nfd.discovery.text import valid_utf8
 from nfd.hardware.kinds import DEAD_LINK_WIDTH
 
+# The kernel announces an NVMe controller before it has asked it what it is, and until then prints this instead.
+_NOT_IDENTIFIED = "(efault)"
+
 
 class RdmaAdapter(NamedTuple):
     name: str
@@ -70,7 +73,8 @@ def nvme_controllers(reader: HostReader) -> Instances | None:
             address = scan.drive_address(reader, directory)
             if address and _is_a_working_drive(reader, directory, address):
                 texts = reader.optional_texts(directory, ("model", "firmware_rev"), EXPECTED_ERRORS)
-                found.append(known(address=address, model=texts.get("model"), firmware=texts.get("firmware_rev")))
+                if _NOT_IDENTIFIED not in texts.values():
+                    found.append(known(address=address, model=texts.get("model"), firmware=texts.get("firmware_rev")))
     return _by_address(found)
 
 
