@@ -9,6 +9,8 @@ from hypothesis import HealthCheck, settings
 from nfd.cli.main import NFD
 from nfd.daemon import log
 
+pytest.register_assert_rewrite("tests.e2e.rig")
+
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=[HealthCheck.too_slow]
 )

@@ -4,6 +4,7 @@ import pytest
 
 from lab.cluster import Cluster
 from nfd.api import names
+from nfd.cli.main import NFD
 from tests.e2e.proxy import Proxy
 from tests.e2e.rig import Rig
 
@@ -30,6 +31,15 @@ def cluster(_control_plane):
         used = {item["metadata"]["namespace"] for item in _control_plane.request("GET", collection)["items"]}
         for namespace in used - {"kube-system"}:
             _control_plane.request("DELETE", names.in_namespace(collection, namespace), {"gracePeriodSeconds": 0})
+
+
+@pytest.fixture
+def nfd(cluster, capsys):
+    def run(*arguments, status=0):
+        assert NFD.run([*arguments, "--kubeconfig", str(cluster.kubeconfig())]) == status
+        return capsys.readouterr()
+
+    return run
 
 
 @pytest.fixture

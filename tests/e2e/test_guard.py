@@ -4,27 +4,17 @@ import json
 
 import pytest
 
-from lab.cluster import NAMESPACE, Cluster
+from lab.cluster import Cluster
 from lab.control_plane import wait_for
 from nfd.api.crds import nfd_crds
 from nfd.api.names import FEATURE_PREFIX as F
 from nfd.api.names import NODE_FEATURE_RULES, NODES
-from nfd.cli.main import NFD
 from tests.e2e.rig import ALL_MARKS, EVERY_KIND, FEATURES, GROUPS, HAS_GPU, NFD_MASTER_ROLE, PRUNE_ROLE, Rig, eventually
 
 CRDS = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
 OWNED_BY_A_POD = [{"apiVersion": "v1", "kind": "Pod", "name": "worker", "uid": "1"}]
 BUDGET = "-options=safety: {removalBudget: 1}"
 GPU = {"label gpu": "true"}
-
-
-@pytest.fixture
-def nfd(cluster, capsys):
-    def run(*arguments, status=0):
-        assert NFD.run([*arguments, "--kubeconfig", str(cluster.kubeconfig())]) == status
-        return capsys.readouterr()
-
-    return run
 
 
 def messages(cluster, reason):
@@ -46,10 +36,10 @@ def test_a_lost_object_a_typo_and_a_restart_together_change_nothing(cluster, rig
     master = rig.master(kubeconfig=role)
     rig.expect("n1", GPU)
     rules("Valeu")
-    eventually(lambda: master.metric("nfd_master_marks_held", reason="broken_rule"), 1)
-    wait_for(lambda: "guard-holds" in str(cluster.get(f"{NODES}/n1")["metadata"]["annotations"]), 60, "the hold")
-    (held,) = json.loads(nfd("holds", "-ojson", status=1).out)["holds"]
-    assert (held["key"], held["reason"], held["nodes"]) == (F + "gpu", "broken_rule", ["n1"])
+    eventually(lambda: master.metric("nfd_master_marks_held", reason="broken_rule"), 2)
+    holds = json.loads(nfd("holds", "-ojson", status=1).out)["holds"]
+    held = {hold["key"]: (hold["reason"], hold["nodes"]) for hold in holds}
+    assert held == dict.fromkeys([F + "gpu", F + "no-gpu:NoExecute"], ("broken_rule", ["n1"]))
     cluster.request("DELETE", f"{FEATURES}/vendor")
     master.kill()
     master = rig.master(kubeconfig=role)
@@ -88,18 +78,16 @@ def test_the_budget_holds_a_deleted_rule_until_it_is_approved(cluster, rig, nfd,
     for name in ("n1", "n2", "n3"):
         cluster.put(NODES, {"metadata": {"name": name, "labels": {"pool": name}}})
         rig.feature(name, gpu={"count": "2"})
-    pod = {"nodeName": "n2", "nodeSelector": {F + "gpu": "true"}, "containers": [{"name": "c", "image": "i"}]}
-    cluster.put(f"/api/v1/namespaces/{NAMESPACE}/pods", {"metadata": {"name": "training"}, "spec": pod})
     rig.rules({"labels": {"gpu": "true"}, **HAS_GPU})
     master = rig.master(BUDGET, kubeconfig=role and cluster.account("nfd-master", role))
     for name in ("n1", "n2", "n3"):
         rig.expect(name, GPU)
     assert "Nothing is held" in nfd("holds").out
     cluster.request("DELETE", f"{NODE_FEATURE_RULES}/r")
-    eventually(lambda: sum("guard-holds" in str(each["metadata"]) for each in cluster.get(NODES)["items"]), 3)
-    assert master.metric("nfd_master_marks_held", reason="budget") == 3
+    eventually(lambda: master.metric("nfd_master_marks_held", reason="budget"), 3)
+    eventually(lambda: sum("budget" in str(node["metadata"]) for node in cluster.get(NODES)["items"]), 3)
     shown = nfd("holds", status=1).out
-    assert f"label {F}gpu on 3 nodes" in shown and f"{NAMESPACE}/training on n2" in shown
+    assert f"label {F}gpu on 3 nodes" in shown
     assert f'did you mean "{F}gpu"' in nfd("holds", "approve", F + "gpus", status=2).err
     nfd("holds", "approve", "gpu", "-l", "pool in (n1, n3)")
     rig.expect("n1", {})

@@ -35,6 +35,15 @@ def state(fake, name="n1"):
     return fake.node(name).status.condition(names.BASELINE_CONDITION).reason, taints
 
 
+def test_devices_that_are_split_between_drivers_may_all_be_unbound_during_maintenance(fake):
+    unbound = NONE_UNBOUND | {"name": "spare", "matchExpressions": {"device": one_of("0001"), "driver": one_of("none")}}
+    publish(fake, UNBOUND)
+    put_baseline(fake, WITH_DRIVER | {"count": 3}, unbound | {"count": 1})
+    fake.start(CONFIG)
+    fake.edit_node({"spec": {"unschedulable": True}})
+    assert state(fake) == ("Cordoned", [])
+
+
 @pytest.mark.parametrize(
     ("expectation", "hardware", "is_software"),
     [

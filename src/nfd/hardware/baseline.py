@@ -82,7 +82,7 @@ class CompiledBaseline:
                     if unread := _unread(expectation.count, term, machine):
                         unknown = unknown or printable(f"{quote(expectation.name)} needs {unread}, which was not read")
                     else:
-                        facts = _failing_facts(expectation.count, term, machine)
+                        facts = _failing_facts(expectation, term, machine, self.spec.expect)
                         deviations.append(Deviation(expectation.name, printable(message), facts))
             except FormatError as error:
                 return BaselineResult(unknown=printable(f"{quote(expectation.name)} fails: {error}"))
@@ -122,7 +122,10 @@ def _deviation_of_instances(
     return f"{totals}: {abridged(details, _MAX_DEVICES, '; ')}" if details else totals
 
 
-def _failing_facts(count: int | None, term: CompiledTerm, machine: Inventory) -> Facts:
+def _failing_facts(
+    expectation: Expectation, term: CompiledTerm, machine: Inventory, expectations: Sequence[Expectation]
+) -> Facts:
+    count = expectation.count
     if (of_feature := facts_of(term.feature)) != "physical":
         return of_feature
     tests = term.tests or []
@@ -132,8 +135,17 @@ def _failing_facts(count: int | None, term: CompiledTerm, machine: Inventory) ->
     instances = machine.responsive(term.feature)
     matching = sum(_passes(instance, tests) for instance in instances)
     present = sum(_passes(instance, physical) for instance in instances)
-    is_surplus = count is not None and 0 < count < matching
+    # Devices of one model may be expected under several drivers, and move between them while the drivers load.
+    model = _physical_part(expectation)
+    expected_in_all = sum(other.count or 0 for other in expectations if _physical_part(other) == model)
+    is_surplus = count is not None and 0 < count < matching and present > expected_in_all
     return "physical" if is_surplus or present < (1 if count is None else count) else "software"
+
+
+def _physical_part(expectation: Expectation) -> object:
+    feature = expectation.feature
+    tests = (expectation.match_expressions or {}).items()
+    return feature, {name: test for name, test in tests if facts_of(feature, name) == "physical"}
 
 
 def _unadvertised(advertised: Sequence[Element], machine: Inventory) -> Iterator[str]:
