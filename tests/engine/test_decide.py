@@ -159,7 +159,8 @@ CAUSES = {
         {"gpu": "declared", "pci-0302_10de.present": "declared"},
     ),
     "a rule that does not compile": ({}, {"rules": [GPU | BROKEN]}, {"gpu": "broken_rule"}),
-    "it is renamed too": ({}, {"rules": [OTHER | BROKEN]}, {"gpu": "broken_rule"}),
+    "it is renamed too": ({}, {"rules": [GPU | BROKEN | {"name": "card"}]}, {"gpu": "broken_rule"}),
+    "a broken rule for other keys replaces it": ({}, {"rules": [OTHER | BROKEN]}, {"gpu": "declared"}),
     "an error that lint finds": (
         {},
         {"rules": [GPU | when("pci.device", "vendor", "In", "10DE")]},

@@ -7,11 +7,13 @@ import asyncio
 import contextlib
 import copy
 from collections import defaultdict
+from unittest import mock
 
 import msgspec
 
 from lab.merge_patch import merge_patch
 from nfd.api import names
+from nfd.api.meta import timestamp
 from nfd.api.node import Node
 from nfd.daemon.readiness import Readiness
 from nfd.engine.patch import outputs_on
@@ -141,6 +143,7 @@ class FakeCluster(Client):
         old = stored.get("metadata", {})
         metadata["generation"] = old.get("generation", 0) + (stored.get("spec") != item.get("spec"))
         metadata["uid"] = metadata.get("uid") or old.get("uid") or f"uid-{len(self.history)}"
+        metadata["creationTimestamp"] = old.get("creationTimestamp") or timestamp(self.now())
         self.objects[collection][key] = item
         return self._record(collection, "MODIFIED", item)
 
@@ -192,7 +195,8 @@ class FakeCluster(Client):
         reader = _Reader(self.objects)
         master = read_master(reader, MasterOptions("nfd"))
         master = master.with_settings(reader, Daemon(config_source="the test"), settings_with(config))
-        return HoldFinder(reader, master).held_keys()
+        with mock.patch("time.time", self.now):
+            return HoldFinder(reader, master).held_keys()
 
     def labels(self, name="n1"):
         """Returns the Node's labels a second from now, and checks that exactly these are recorded as owned."""

@@ -36,6 +36,7 @@ class ObjectMeta(msgspec.Struct, rename="camel", omit_defaults=True):
     labels: dict[str, str] = {}
     annotations: dict[str, str] = {}
     owner_references: list[OwnerReference] = []
+    creation_timestamp: str | None = None
 
 
 class Condition(msgspec.Struct, rename="camel", omit_defaults=True):

@@ -41,5 +41,11 @@ def over_annotation_limit(
     return left_out
 
 
+def has_room_for(more: Mapping[str, str], annotations: Mapping[str, str], written: Mapping[str, str | None]) -> bool:
+    """Returns whether further annotations fit beside those that the Node has once the `written` ones are applied."""
+    after = {**annotations, **written, **more}
+    return _size({key: text for key, text in after.items() if text is not None}) <= MAX_BYTES
+
+
 def _size(annotations: Mapping[str, str]) -> int:
     return len("".join([*annotations, *annotations.values()]).encode())

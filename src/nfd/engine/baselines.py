@@ -3,10 +3,13 @@
 import functools
 from collections.abc import Iterable, Mapping
 
+import msgspec
+
 from nfd.api.baseline import NodeBaseline
 from nfd.api.names import NODE_DEVICE_FEATURE
 from nfd.engine.baseline_check import baseline_problem
 from nfd.engine.outputs import taint_key
+from nfd.engine.record import Source
 from nfd.engine.revision import digest_of
 from nfd.engine.store.objects import ANY_FEATURE, MergedFeatures
 from nfd.formats.duration import parse_duration
@@ -26,7 +29,10 @@ class ActiveBaseline:
             problem = printable(f"it cannot be compiled: {error!r}")
         self.problem = problem
         """Why the baseline is invalid. It is then not evaluated."""
-        self.revision = digest_of(spec)
+        # These fields say nothing of which Nodes deviate, so a fault that waits for them is still an observed one.
+        judging = msgspec.structs.replace(spec, max_tainted=0, keep_for="", hold_startup_taints=False)
+        self.source = Source("NodeBaseline", self.compiled.name, "", digest_of(judging))
+        self.created = baseline.metadata.creation_timestamp or ""
         self.taint_key = taint_key(spec.taint) if spec.taint else None
         requirements = spec.node_selector.requirements() if spec.node_selector else []
         self.selector_keys = [requirement.key for requirement in requirements]

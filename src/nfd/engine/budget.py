@@ -29,6 +29,8 @@ class Claims(NamedTuple):
     questions: frozenset[Question] = frozenset()
     spent: tuple[tuple[str, int], ...] = ()
     """The fingerprints of the keys that the budget has let change, with the time."""
+    removed: frozenset[str] = frozenset()
+    """Those of them that the Node no longer has. The others have a new value."""
     refused: frozenset[str] = frozenset()
     """The fingerprints of the keys that the budget holds."""
     standings: tuple[Standing, ...] = ()
@@ -105,7 +107,9 @@ class FleetLimits:
                 spent.add(node)
 
         def count_before_the_window() -> int:
-            return self._count_nodes_with(output) + (-len(spent) if output[0] == "taint" else len(spent))
+            if output[0] == "taint":
+                return self._count_nodes_with(output) - len(spent)
+            return self._count_nodes_with(output) + sum(key in self._claims[node].removed for node in spent)
 
         return len(spent.union(granted, nodes)) <= allowance(self._safety.removal_budget, count_before_the_window)
 

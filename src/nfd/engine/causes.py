@@ -3,10 +3,10 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from nfd.api.names import FEATURE_PREFIX
 from nfd.engine.desired import Origin
 from nfd.engine.fitness import UnmetBaseline
 from nfd.engine.inputs import NodeInputs
+from nfd.engine.lost_devices import DEVICE_LISTS, has_lost_its_device
 from nfd.engine.outputs import Change
 from nfd.engine.provenance import Situation, revision_of_object
 from nfd.engine.reasons import HoldReason
@@ -15,12 +15,6 @@ from nfd.engine.revision import ActiveRule
 from nfd.engine.store.objects import CachedNodeFeature
 from nfd.engine.validation import disabled_by
 from nfd.formats.errors import quote
-
-_DEVICE_LISTS = frozenset(
-    {"pci.device", "usb.device", "network.device", "storage.block", "memory.nv"}
-    | {"hardware.pci", "hardware.rdma", "hardware.nvme"}
-)
-"""No setting of the worker changes what is in these features, so a device that is missing there is really gone."""
 
 
 @dataclass(frozen=True)
@@ -96,7 +90,8 @@ def _unknown(change: Change, recorded: Source | None, origin: Origin | None, sit
 def _known_cause(change: Change, recorded: Source | None, origin: Origin | None, situation: Situation) -> Cause:
     if dropped := _dropped_by_settings(change, situation):
         return dropped
-    if _is_lost_device(change, situation.inputs):
+    is_workers_label = change.kind == "label" and (not recorded or recorded[:2] == ("NodeFeature", WORKER))
+    if is_workers_label and has_lost_its_device(change.key, situation.inputs):
         return Observed("the worker's NodeFeature no longer has the label")
     if recorded:
         if edit := _edit_of(recorded, situation):
@@ -123,20 +118,6 @@ def _dropped_by_settings(change: Change, situation: Situation) -> Declared | Non
     return None
 
 
-def _is_lost_device(change: Change, inputs: NodeInputs) -> bool:
-    """Returns whether the key is a label like `pci-0302_10de.present`, and the worker's list has no such device."""
-    bus, _, rest = change.key.removeprefix(FEATURE_PREFIX).partition("-")
-    identity, _, claim = rest.partition(".")
-    if change.kind != "label" or bus not in ("pci", "usb") or claim not in ("present", "sriov.capable"):
-        return False
-    worker = inputs.publishers.get(WORKER)
-    if not (worker and f"{bus}.device" in worker.features and (devices := inputs.features.lookup(f"{bus}.device"))):
-        return False
-    fields = set(identity.split("_"))
-    identifying = "class", "vendor", "device", "subsystem_vendor", "subsystem_device", "serial"
-    return not any(fields <= set(map(device.get, identifying)) for device in devices.instances or ())
-
-
 def _edit_of(recorded: Source, situation: Situation) -> Declared | None:
     """Returns how a recorded source has been changed since, if it has."""
     inputs = situation.inputs
@@ -148,7 +129,7 @@ def _edit_of(recorded: Source, situation: Situation) -> Declared | None:
         case "NodeBaseline":
             if not (baseline := inputs.baselines.get(recorded.object)):
                 return Declared(f"{_describe(recorded)} was deleted", ("NodeBaseline",))
-            if baseline.revision != recorded.revision:
+            if baseline.source.revision != recorded.revision:
                 return Declared(f"{_describe(recorded)} was changed")
             return _edit_of_publishers(recorded, baseline.compiled.features, inputs)
 
@@ -193,7 +174,7 @@ def _edit_of_publishers(recorded: Source, features: Iterable[str], inputs: NodeI
             continue
         for feature in features:
             is_its_own = feature in cached.features or feature not in inputs.features.sets
-            if is_its_own and not (feature in _DEVICE_LISTS and feature in cached.features):
+            if is_its_own and not (feature in DEVICE_LISTS and feature in cached.features):
                 return Declared(f"the worker's settings or version have changed, and it reads {feature}")
     return None
 
@@ -221,7 +202,8 @@ def _cause_of_newcomer(change: Change, origin: Origin, situation: Situation) -> 
     for recorded, keys in situation.record.sources.items():
         if key in keys.dormant and _is_same(origin, recorded, situation.inputs):
             return _edit_of(recorded, situation) or Observed(f"{describe_origin(origin)} now gives it")
-    kinds: tuple[SourceKind, ...] = ("NodeFeatureRule",) if isinstance(origin, ActiveRule) else ()
+    # Only a rule that reads others can begin to match because they were deleted.
+    kinds: tuple[SourceKind, ...] = ("NodeFeatureRule",) if origin in situation.inputs.rules.readers else ()
     return Declared(f"{describe_origin(origin)} is new or was changed", kinds)
 
 

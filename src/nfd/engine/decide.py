@@ -12,10 +12,12 @@ from nfd.api.meta import timestamp
 from nfd.api.names import BASELINE_CONDITION
 from nfd.api.node import Node, NodeCondition
 from nfd.engine import annotations, record
+from nfd.engine.annotation_limit import has_room_for
 from nfd.engine.budget import Claims, Standing
 from nfd.engine.causes import Cause, Declared, cause_of
 from nfd.engine.condition import desired_condition
 from nfd.engine.desired import DesiredState, evaluate_rules
+from nfd.engine.dormant import record_of_newcomer
 from nfd.engine.fitness import Fitness, judge_node
 from nfd.engine.grace import find_waiting
 from nfd.engine.holds import USAGE_CHECK_SECONDS, Context, Hold, Holds, find_holds
@@ -48,6 +50,8 @@ class Decision:
     """The `Context.noticed` of the next decision."""
     recheck_at: float
     """When to decide again even if nothing changes."""
+    follows_a_deletion: bool
+    """Whether an object is gone, so that the caller must make sure that it did not go with its CRD."""
 
     @property
     def is_open(self) -> bool:
@@ -88,12 +92,15 @@ def decide(node: Node, inputs: NodeInputs, context: Context, now: float) -> Step
         _claims(situation, holds, new_record),
         situation.waiting.noticed | holds.unused_since,
         _recheck_at(situation, holds, now),
+        _follows_a_deletion(causes.values(), situation),
     )
 
 
 def _assess(node: Node, inputs: NodeInputs, context: Context, now: float) -> Steps[Situation]:
     settings = inputs.settings
     stored = annotations.record_of(node.metadata, settings.instance, settings.namespace)
+    if stored.is_first and stored == Record():
+        stored = record_of_newcomer(node, inputs, stored)
     waiting = find_waiting(stored, inputs, context.noticed, now)
     desired = yield from evaluate_rules(inputs.features, inputs.rules.rules, settings)
     fitness = Fitness(is_current=inputs.health["NodeBaseline"].is_current)
@@ -118,7 +125,7 @@ def _add_from_replaced_rules(node: Node, inputs: NodeInputs, desired: DesiredSta
         return
     stand_ins = {}
     for rule in {*unknowns.broken_edits, *(rule for rule, _ in desired.failures)}:
-        for source in predecessors(rule, rules, inputs.rules_on_any_node()).keys() & rules.replaced.keys():
+        for source in predecessors(rule, rules, inputs.sources_on_any_node()).keys() & rules.replaced.keys():
             stand_ins[rule] = rules.replaced[source]
     if stand_ins:
         earlier = [stand_ins.get(rule, rule) for rule in rules.rules]
@@ -139,6 +146,10 @@ def _may_serve(situation: Situation, holds: Holds) -> bool:
     has_no_baselines = (baselines.is_forbidden or baselines.is_crd_missing) and not inputs.baselines
     if not (baselines.is_current or has_no_baselines):
         return False
+    if "NodeBaseline" in situation.waiting.crds:
+        recorded = (source.object for source in inputs.sources_on_any_node() if source.kind == "NodeBaseline")
+        if any(name not in inputs.baselines for name in recorded):
+            return False
     if not inputs.settings.config.enable_taints:
         return True
     return "NodeFeatureRule" not in situation.waiting.crds and not any(
@@ -155,13 +166,16 @@ def _write_record(patch: NodePatch, situation: Situation, holds: Holds, context:
     unwritten = [*holds.by_key, *rejected]
 
     def text_of(new: Record) -> str | None:
-        has_baselines = new.timers or any(source.kind == "NodeBaseline" for source in new.sources)
-        if settings.config.safety.is_off and not has_baselines:
+        is_tainted = any(source.kind == "NodeBaseline" and keys.given for source, keys in new.sources.items())
+        if settings.config.safety.is_off and not (is_tainted or new.timers):
             return None
         if new == Record() and not patch.owns_keys:
             return None
-        is_unchanged = new.says_the_same_as(situation.record) and not situation.record.is_first
-        return node.metadata.annotations[name] if is_unchanged else record.encode(new)
+        is_unchanged = new.is_covered_by(situation.record) and not situation.record.is_first
+        if is_unchanged:
+            return node.metadata.annotations[name]
+        text = record.encode(new)
+        return text if has_room_for({name: text}, node.metadata.annotations, patch.annotations) else None
 
     final = _record_after(situation, unwritten, holds, context, now)
     patch.annotate(node, dict.fromkeys(annotations.earlier_annotations(settings.instance)))
@@ -232,7 +246,9 @@ def _condition(situation: Situation, now: float) -> NodeCondition | None:
 def _claims(situation: Situation, holds: Holds, new_record: Record) -> Claims:
     standings = () if situation.is_behind_startup_taint else tuple(_standings(situation))
     refused = frozenset(key for key, reason in new_record.held.items() if reason == "budget")
-    return Claims(frozenset(holds.questions), tuple(situation.record.spent.items()), refused, standings)
+    spent = situation.record.spent
+    removed = frozenset(spent).difference(map(fingerprint, situation.owned)) if spent else frozenset()
+    return Claims(frozenset(holds.questions), tuple(spent.items()), removed, refused, standings)
 
 
 def _standings(situation: Situation) -> Iterator[Standing]:
@@ -242,8 +258,14 @@ def _standings(situation: Situation) -> Iterator[Standing]:
             continue
         is_tainted = baseline.taint_key in map(taint_key, situation.node.spec.taints)
         revisions = (source.revision for source in situation.record.sources if source[:2] == ("NodeBaseline", name))
-        is_edit = verdict.status == "False" and not is_tainted and baseline.revision not in revisions
+        is_edit = bool(verdict.result.deviations) and not is_tainted and baseline.source.revision not in revisions
         yield Standing(name, is_tainted, is_edit)
+
+
+def _follows_a_deletion(causes: Iterable[Cause], situation: Situation) -> bool:
+    baselines = (source.object for source in situation.record.sources if source.kind == "NodeBaseline")
+    has_lost_a_baseline = any(name not in situation.inputs.baselines for name in baselines)
+    return has_lost_a_baseline or any(isinstance(cause, Declared) and cause.kinds for cause in causes)
 
 
 def _recheck_at(situation: Situation, holds: Holds, now: float) -> float:

@@ -21,7 +21,7 @@ from typing import Literal
 from nfd.api.node import Node
 from nfd.engine.baselines import ActiveBaseline, check_node, deviations_text, missing_input
 from nfd.engine.config import MasterSettings
-from nfd.engine.outputs import OutputId, taint_key
+from nfd.engine.outputs import taint_key
 from nfd.engine.record import Record, Timer, fingerprint
 from nfd.engine.steps import Steps
 from nfd.engine.store.objects import MergedFeatures
@@ -63,8 +63,6 @@ class Fitness:
     verdicts: dict[str, Verdict] = field(default_factory=dict)
     """The verdict of each valid baseline that selects the Node."""
     taints: dict[UnmetBaseline, Mapping[str, str]] = field(default_factory=dict)
-    delayed_taints: list[OutputId] = field(default_factory=list)
-    """The taints that wait until a deviation has lasted long enough."""
     unknown: set[str] = field(default_factory=set)
     """The baselines that are invalid, or that cannot be checked on this Node."""
     keeps_startup_taints: bool = False
@@ -106,8 +104,6 @@ def judge_node(
         fitness.keeps_startup_taints |= spec.hold_startup_taints and verdict.status != "True"
         if key and spec.taint and verdict.is_tainted:
             fitness.taints[UnmetBaseline(name, deviations_text(result))] = {key: spec.taint.value}
-        elif key and verdict.status == "False":
-            fitness.delayed_taints.append(("taint", key))
         yield None
     return fitness
 

@@ -1,4 +1,4 @@
-"""Decides which changes of a Node wait. This is the only place where a change is held.
+"""Decides which changes of a Node wait. This is the only place where a change of a key is held.
 
 A change is disruptive if it removes a key, changes a value or adds a taint. Each has one of three causes:
 
@@ -6,6 +6,8 @@ A change is disruptive if it removes a key, changes a value or adds a taint. Eac
     Observed   Its source is as it was, and the node differs   Never, since the old value is false
     Unknown    Something that it may depend on is missing      Always, until that is back or its grace period ends
     Declared   A rule, a baseline or settings were changed     While a workload uses the key, or beyond the budget
+
+The record on the Node names each key's source. For a new taint it names the sources that lay dormant (dormant.py).
 
 Apart from that, a baseline's taint waits while too many of its Nodes have it, and a key waits while another writer
 contests it. A person's approval ends any hold but those for an unknown cause and for a conflict.
@@ -70,7 +72,7 @@ def find_holds(
     for change, cause in causes.items():
         if isinstance(cause, Unknown):
             holds.by_key[change.output] = Hold(change, cause.reason, cause.why)
-        elif context.is_spared and change.after is None:
+        elif context.is_spared and change.after is None and fingerprint(change.output) not in situation.record.held:
             holds.by_key[change.output] = Hold(change, "start")
         elif context.contested and change.output in context.contested:
             holds.by_key[change.output] = Hold(change, "conflict")

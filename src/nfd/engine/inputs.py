@@ -22,8 +22,8 @@ InputKind = Literal["NodeFeature", "NodeFeatureRule", "Namespace", "NodeBaseline
 REQUIRED_KINDS: tuple[InputKind, ...] = ("NodeFeature", "NodeFeatureRule", "Namespace")
 """Any key may depend on these. The master runs without the others."""
 
-RecordedRules = Mapping[Source, frozenset[str]]
-"""The rules that records list, without their publishers, each with the keys that it gave."""
+RecordedSources = Mapping[Source, frozenset[str]]
+"""The rules and baselines that records list, without their publishers, each with the keys that it gave."""
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ class NodeInputs:
     rules: RuleSet
     baselines: Mapping[str, ActiveBaseline]
     health: Mapping[InputKind, CacheHealth]
-    rules_on_any_node: Callable[[], RecordedRules]
+    sources_on_any_node: Callable[[], RecordedSources]
 
     def name_of(self, cached: CachedNodeFeature) -> str:
         """Returns what the record calls a NodeFeature."""
@@ -53,7 +53,7 @@ class NodeInputs:
 
 class Inputs:
     def __init__(self, settings: MasterSettings, records: Callable[[], Iterable[Record]] = tuple) -> None:
-        """`records` returns the records of all Nodes. It is called only while some rule has an error."""
+        """`records` returns the records of all Nodes. It is called only for a broken rule, or for a new Node."""
         self.settings = settings
         self.features = NodeFeatureIndex(settings.namespace, self.is_selected)
         self.devices = DeviceIndex()
@@ -61,7 +61,7 @@ class Inputs:
         self.baselines: Mapping[str, ActiveBaseline] = {}
         self.health: Mapping[InputKind, CacheHealth] = dict.fromkeys(get_args(InputKind), CURRENT)
         self.records = records
-        self._recorded: tuple[RuleSet, RecordedRules] | None = None
+        self._recorded: tuple[RuleSet, RecordedSources] | None = None
         self._selector = settings.config.restrictions.node_feature_namespace_selector
         self._selected_namespaces: set[str] = set()
 
@@ -69,7 +69,7 @@ class Inputs:
         features = self.features_of(node, self.features_read())
         objects = self.features.objects_of(node.metadata.name)
         return NodeInputs(
-            self.settings, objects, features, self.rules, self.baselines, self.health, self._rules_on_any_node
+            self.settings, objects, features, self.rules, self.baselines, self.health, self._sources_on_any_node
         )
 
     def features_read(self) -> Set[str]:
@@ -112,17 +112,17 @@ class Inputs:
         """Makes the next decision that needs the records of all Nodes read them again."""
         self._recorded = None
 
-    def _rules_on_any_node(self) -> RecordedRules:
+    def _sources_on_any_node(self) -> RecordedSources:
         if not self._recorded or self._recorded[0] is not self.rules:
-            self._recorded = self.rules, recorded_rules(self.records())
+            self._recorded = self.rules, recorded_sources(self.records())
         return self._recorded[1]
 
 
-def recorded_rules(records: Iterable[Record]) -> RecordedRules:
-    rules: dict[Source, frozenset[str]] = {}
+def recorded_sources(records: Iterable[Record]) -> RecordedSources:
+    sources: dict[Source, frozenset[str]] = {}
     for record in records:
         for source, keys in record.sources.items():
-            if source.kind == "NodeFeatureRule":
-                rule = source._replace(publishers=())
-                rules[rule] = rules.get(rule, frozenset()) | keys.given
-    return rules
+            if source.kind != "NodeFeature":
+                declared = source._replace(publishers=())
+                sources[declared] = sources.get(declared, frozenset()) | keys.given
+    return sources

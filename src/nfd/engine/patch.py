@@ -46,6 +46,12 @@ class NodePatch:
     owns_keys: bool = False
     """Whether the master owns any key of the Node afterwards."""
 
+    @property
+    def annotations(self) -> dict[str, str | None]:
+        """Returns the annotations that the writes set or remove."""
+        written = (patch.get("metadata", {}).get("annotations", {}) for _, patch in self.patches)
+        return {key: text for annotations in written for key, text in annotations.items()}
+
     def annotate(self, node: Node, annotations: Mapping[str, str | None]) -> None:
         """Adds the annotations that differ from the Node's to the first write."""
         differing = {key: text for key, text in annotations.items() if node.metadata.annotations.get(key) != text}

@@ -13,17 +13,17 @@ from nfd.api.names import NODE_FEATURE_NAMES
 from nfd.api.node import Node
 from nfd.engine.baselines import ActiveBaseline
 from nfd.engine.config import MasterSettings
-from nfd.engine.desired import DesiredState, Origin, are_labels_denied
+from nfd.engine.desired import DesiredState, Origin
+from nfd.engine.dormant import absent_taints, unconfirmed_keys
 from nfd.engine.fitness import UnmetBaseline
 from nfd.engine.grace import Waiting
 from nfd.engine.inputs import NodeInputs
 from nfd.engine.outputs import OutputId, output_ids
 from nfd.engine.ownership import owned_keys
 from nfd.engine.record import WORKER, Keys, Publishers, Record, Source, fingerprint
-from nfd.engine.revision import ActiveRule
+from nfd.engine.revision import ActiveRule, digest_of
 from nfd.engine.store.objects import CachedNodeFeature
 from nfd.engine.unknowns import Unknowns
-from nfd.engine.validation import disabled_by
 
 _NO_KEYS = Keys()
 
@@ -50,15 +50,16 @@ class Situation:
 
 def revision_of_object(cached: CachedNodeFeature, settings: MasterSettings) -> str:
     """Returns what is declared about a NodeFeature's labels: its worker's settings, and those of the master."""
-    denied = "-denied" if are_labels_denied(cached, settings) else ""
-    bare = "" if settings.auto_prefix else "-bare"
-    return (cached.worker_settings or "") + denied + bare
+    restrictions = settings.config.restrictions
+    selector = restrictions.node_feature_namespace_selector
+    of_master = restrictions.deny_node_feature_labels, selector, not settings.auto_prefix
+    return (cached.worker_settings or "") + (digest_of(of_master) if any(of_master) else "")
 
 
 def sources_after(situation: Situation, unwritten: Iterable[OutputId]) -> dict[Source, Keys]:
     """Returns the sources for a Node that gets all desired changes but those of the `unwritten` keys."""
-    delayed = situation.desired.baselines.delayed_taints
-    pending = frozenset(map(fingerprint, (*unwritten, *delayed)))
+    unconfirmed = unconfirmed_keys(situation.record, situation.inputs, situation.desired)
+    pending = frozenset((*map(fingerprint, unwritten), *unconfirmed))
     sources = dict(_kept(situation, pending))
     settled = pending.union(*(keys.given for keys in sources.values()))
     describe = _SourceFinder(situation)
@@ -108,7 +109,7 @@ def _current(situation: Situation) -> Mapping[_Giver, tuple[list[str], list[str]
     def is_known(giver: _Giver) -> bool:
         return giver not in unknowns.rules and giver not in unknowns.broken_edits
 
-    for giver, output in (*dormant, *_absent_taints(situation)):
+    for giver, output in (*dormant, *absent_taints(inputs, desired)):
         if is_known(giver):
             keys[giver][1].append(fingerprint(output))
     names_read = inputs.rules.names_read
@@ -119,7 +120,8 @@ def _current(situation: Situation) -> Mapping[_Giver, tuple[list[str], list[str]
                 keys[rule][0].extend(fingerprint(("var", name)) for name in names)
     # A rule that was broken all along must not be taken for the successor of another rule of its object.
     for rule in filter(is_known, (*inputs.rules.with_errors, *(rule for rule, _ in desired.failures))):
-        if rule not in keys and any(other in keys for other in inputs.rules.by_object[rule.object_name]):
+        has_recorded_sibling = any(other in keys for other in inputs.rules.by_object[rule.object_name])
+        if rule not in keys and rule.revision.has_hidden_keys and has_recorded_sibling:
             keys[rule] = [], []
     return keys
 
@@ -128,26 +130,6 @@ def _giver_of(origin: Origin, inputs: NodeInputs) -> _Giver:
     if isinstance(origin, UnmetBaseline):
         return inputs.baselines[origin.name]
     return origin if isinstance(origin, ActiveRule) else inputs.name_of(origin)
-
-
-def _absent_taints(situation: Situation) -> Iterator[tuple[ActiveRule | ActiveBaseline, OutputId]]:
-    """Yields the taints that a change of the node would bring, as far as their cause decides whether they are held."""
-    inputs = situation.inputs
-    desired = situation.desired
-    if disabled_by("taint", inputs.settings):
-        return
-    for rule in inputs.rules.with_taints:
-        for key in rule.revision.named["taint"]:
-            if key.endswith(":NoExecute") and key not in desired.outputs["taint"]:
-                yield rule, ("taint", key)
-    for name, baseline in inputs.baselines.items():
-        key = baseline.taint_key or ""
-        if not key or key in desired.outputs["taint"] or baseline.problem or not desired.baselines.is_current:
-            continue
-        # A label that makes the baseline select the Node is an observation, unless a rule may have given it.
-        is_selected_by_rule = any(inputs.rules.givers_of(("label", label)) for label in baseline.selector_keys)
-        if name in desired.baselines.verdicts or (key.endswith(":NoExecute") and not is_selected_by_rule):
-            yield baseline, ("taint", key)
 
 
 class _SourceFinder:
@@ -162,7 +144,7 @@ class _SourceFinder:
             return Source("NodeFeature", giver, "", revision_of_object(inputs.publishers[giver], inputs.settings))
         if isinstance(giver, ActiveBaseline):
             publishers = self._publishers(frozenset(giver.compiled.features))
-            return Source("NodeBaseline", giver.compiled.name, "", giver.revision, "", publishers)
+            return giver.source._replace(publishers=publishers)
         if lineage := inputs.rules.lineage.get(giver):
             return Source(*lineage.source[:5], self._publishers(lineage.features))
         replaced = next(source for source, rule in inputs.rules.replaced.items() if rule is giver)

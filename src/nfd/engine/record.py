@@ -9,7 +9,7 @@ import functools
 import hashlib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Literal, NamedTuple
+from typing import Annotated, Literal, NamedTuple
 
 import msgspec
 
@@ -24,6 +24,7 @@ WORKER = "worker"
 
 MAX_BYTES = 16 * 1024
 _FINGERPRINT_LENGTH = 5
+_Time = Annotated[int, msgspec.Meta(ge=0, le=2**40)]
 
 
 class Source(NamedTuple):
@@ -51,7 +52,7 @@ class Timer(NamedTuple):
     """Since when a Node has stood as it does with a baseline."""
 
     state: str
-    since: int
+    since: _Time
 
 
 @dataclass(frozen=True)
@@ -71,12 +72,12 @@ class Record:
     def giver_of(self) -> Mapping[str, Source]:
         return {key: source for source, keys in self.sources.items() for key in keys.given}
 
-    def says_the_same_as(self, other: "Record") -> bool:
-        """Returns whether the two differ at most in sources without keys, which are not worth a write of their own."""
-        return self == other or self._essence() == other._essence()
-
-    def _essence(self) -> "Record":
-        return replace(self, sources={source: keys for source, keys in self.sources.items() if any(keys)})
+    def is_covered_by(self, other: "Record") -> bool:
+        """Returns whether the other differs at most in further sources without keys, which are not worth a write."""
+        if len(other.sources) > len(self.sources):
+            needed = {source: keys for source, keys in other.sources.items() if any(keys) or source in self.sources}
+            other = replace(other, sources=needed)
+        return self == other
 
 
 def digest(content: bytes, length: int) -> str:
@@ -106,7 +107,7 @@ class _Stored(msgspec.Struct, omit_defaults=True):
     sources: list[_Group] = []
     awaited: dict[str, str] = {}
     held: dict[str, str] = {}
-    spent: dict[str, int] = {}
+    spent: dict[str, _Time] = {}
     timers: dict[str, Timer] = {}
 
 

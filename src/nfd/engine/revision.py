@@ -12,7 +12,7 @@ from nfd.checks.rules import matcher_errors
 from nfd.engine.config import MasterSettings
 from nfd.engine.limits import WorkMeter
 from nfd.engine.outputs import KeyPatterns, OutputKeys, Outputs, output_ids, prefixed, taint_key
-from nfd.engine.record import digest
+from nfd.engine.record import digest, fingerprint
 from nfd.engine.result_cache import RuleResultCache
 from nfd.rules.keys import key_patterns, matches_pattern
 from nfd.rules.rule import CompiledRule, RuleResult
@@ -79,6 +79,15 @@ class Revision:
         )
         return frozenset((*self.results.references, *in_values))
 
+    def may_have_given(self, fingerprints: frozenset[str]) -> bool:
+        """Returns whether this may be an edit of a rule that gave those keys. A broken template may hide any key."""
+        own = *output_ids(self.named), *(("var", name) for name in self.possible_names)
+        return self.has_hidden_keys or not fingerprints or not fingerprints.isdisjoint(map(fingerprint, own))
+
+    @property
+    def has_hidden_keys(self) -> bool:
+        return bool(self.source.labels_template or self.source.vars_template or self.refusal)
+
     def reads_from(self, other: "Revision") -> bool:
         """Returns whether the rule may read what the other one puts into `rule.matched`."""
         if self.results.reads_every_reference:
@@ -102,6 +111,8 @@ class ActiveRule:
     meter: WorkMeter
     """All rules of the object share it."""
     revision: Revision
+    created: str = ""
+    """The object's creationTimestamp."""
 
     @property
     def name(self) -> str:

@@ -23,8 +23,8 @@ class RuleChange:
         self._overlaps: dict[Hashable, bool] = {}
         features = (name for rule in self._to_run for name in rule.revision.features_read)
         self.reads_from_kubernetes = NODE_FEATURE_NAMES.intersection(features)
-        # Every record lists such rules, and an error may hold keys on any Node.
-        self.concerns_all = any(
+        # Every record lists such rules and the names that are read, and an error may hold keys on any Node.
+        self.concerns_all = old.names_read != new.names_read or any(
             rule.revision.errors or any(taint.effect == "NoExecute" for taint in rule.revision.source.taints)
             for rule in changed
         )

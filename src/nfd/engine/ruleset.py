@@ -48,7 +48,8 @@ class RuleSet:
     def lineage(self) -> Mapping[ActiveRule, Lineage]:
         givers = _GiversOfNames()
         lineage: dict[ActiveRule, Lineage] = {}
-        for position, rule in enumerate(self.rules):
+        follows_a_valid_rule = False
+        for rule in self.rules:
             revision = rule.revision
             features = revision.features_read
             condition = revision.matchers_digest
@@ -57,13 +58,14 @@ class RuleSet:
                 reads = givers.read_by(revision)
                 features = features.union(*(lineage[earlier].features for earlier in reads))
                 # rule.matched exists only after some rule has run, so the first rule finds nothing in it.
-                read_revisions = sorted(lineage[earlier].source.revision for earlier in reads)
-                condition = digest_of((condition, read_revisions, position > 0))
+                read_revisions = [lineage[earlier].source.revision for earlier in reads]
+                condition = digest_of((condition, read_revisions, follows_a_valid_rule))
             name = rule.name[:_NAME_LENGTH]
             both = revision.outputs_digest + condition
             source = Source("NodeFeatureRule", rule.object_name, name, both, revision.errors_digest)
             lineage[rule] = Lineage(source, reads, features - {RULE_MATCHED})
             givers.add(rule)
+            follows_a_valid_rule |= not revision.problem
         return lineage
 
     @functools.cached_property
@@ -115,25 +117,26 @@ class _GiversOfNames:
     """Finds the earlier rules that a rule reads, without comparing every rule with every other."""
 
     def __init__(self) -> None:
-        self._all: list[ActiveRule] = []
+        self._positions: dict[ActiveRule, int] = {}
         self._with_patterns: list[ActiveRule] = []
         self._by_name: dict[str, list[ActiveRule]] = {}
 
     def add(self, rule: ActiveRule) -> None:
         names = rule.revision.possible_names
         if names:
-            self._all.append(rule)
+            self._positions[rule] = len(self._positions)
         if any("*" in name for name in names):
             self._with_patterns.append(rule)
         for name in names:
             self._by_name.setdefault(name, []).append(rule)
 
     def read_by(self, reader: Revision) -> list[ActiveRule]:
+        """Returns them in the order of evaluation, because of two values for a name the later one counts."""
         if reader.results.reads_every_reference:
-            return list(self._all)
+            return list(self._positions)
         named = (rule for name in reader.names_read for rule in self._by_name.get(name, ()))
         printing = (rule for rule in self._with_patterns if reader.reads_from(rule.revision))
-        return list({*named, *printing})
+        return sorted({*named, *printing}, key=self._positions.__getitem__)
 
 
 def compile_object(
@@ -144,6 +147,7 @@ def compile_object(
     refusal = refusal or (TOO_LARGE if is_too_large(listed) else "")
     reusable = {rule.name: rule.revision for rule in previous if rule.revision.refusal == refusal}
     meter = WorkMeter()
+    created = source.metadata.creation_timestamp or ""
     rules = []
     for rule in listed:
         revision = reusable.get(rule.name)
@@ -152,7 +156,7 @@ def compile_object(
                 revision = Revision(rule, settings, len(listed), refusal)
             except Exception as error:  # Whatever the API server has accepted must cost only itself.
                 revision = Revision(rule, settings, len(listed), printable(f"it cannot be compiled: {error!r}"))
-        rules.append(ActiveRule(source.metadata.name, source.metadata.uid, meter, revision))
+        rules.append(ActiveRule(source.metadata.name, source.metadata.uid, meter, revision, created))
         yield None
     return rules
 

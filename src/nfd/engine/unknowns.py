@@ -7,7 +7,7 @@ from typing import cast
 from nfd.api.names import NODE_FEATURE_NAMES
 from nfd.engine.desired import DesiredState
 from nfd.engine.grace import Waiting
-from nfd.engine.inputs import REQUIRED_KINDS, NodeInputs, RecordedRules, recorded_rules
+from nfd.engine.inputs import REQUIRED_KINDS, NodeInputs, RecordedSources, recorded_sources
 from nfd.engine.reasons import HoldReason
 from nfd.engine.record import Record, Source, fingerprint
 from nfd.engine.revision import ActiveRule
@@ -23,7 +23,7 @@ class Unknowns:
     """The rules whose results are unknown."""
     readers: set[ActiveRule] = field(default_factory=set)
     """Those of `rules` that read another one's output. They may match only because that is missing."""
-    broken_edits: dict[ActiveRule, RecordedRules] = field(default_factory=dict)
+    broken_edits: dict[ActiveRule, RecordedSources] = field(default_factory=dict)
     """The rules that an edit has broken, each with what it was before. One that never gave a key is not in `rules`."""
     sources: dict[Source, HoldReason] = field(default_factory=dict)
     """The recorded sources that are unknown now. The record keeps them as they are."""
@@ -47,6 +47,10 @@ def find_unknowns(record: Record, inputs: NodeInputs, desired: DesiredState, wai
         _add_readers(unknowns, rules)
     if unknowns.rules or unknowns.broken_edits or desired.baselines.unknown or not desired.baselines.is_current:
         unknowns.sources = dict(_unknown_sources(record, rules, desired, unknowns))
+    if "NodeBaseline" in waiting.crds:
+        for source in record.sources:
+            if source.kind == "NodeBaseline" and source.object not in inputs.baselines:
+                unknowns.sources.setdefault(source, "crd_deleted")
     return unknowns
 
 
@@ -70,13 +74,13 @@ def _missing_features(inputs: NodeInputs, waiting: Waiting) -> set[str]:
 
 def _broken_edits(
     record: Record, inputs: NodeInputs, desired: DesiredState
-) -> Iterator[tuple[ActiveRule, RecordedRules]]:
+) -> Iterator[tuple[ActiveRule, RecordedSources]]:
     """Yields the rules that have a new error, or that fail on this Node where an earlier revision did not."""
     rules = inputs.rules
     failing = [rule for rule, _ in desired.failures if not rule.revision.errors]
     if not (failing or rules.with_errors):
         return
-    on_this_node = recorded_rules([record])
+    on_this_node = recorded_sources([record])
     for rule in failing:
         if before := predecessors(rule, rules, on_this_node):
             yield rule, before
@@ -84,19 +88,25 @@ def _broken_edits(
         if rules.lineage[rule].source in on_this_node:
             continue
         # An error breaks a rule on every Node, also on a new one that has never seen it work.
-        before = {**predecessors(rule, rules, on_this_node), **predecessors(rule, rules, inputs.rules_on_any_node())}
+        before = {**predecessors(rule, rules, on_this_node), **predecessors(rule, rules, inputs.sources_on_any_node())}
         if before := {old: keys for old, keys in before.items() if old.errors != rule.revision.errors_digest}:
             yield rule, before
 
 
-def predecessors(rule: ActiveRule, rules: RuleSet, recorded: RecordedRules) -> RecordedRules:
-    """Returns the recorded rules that an edit has replaced by this one, perhaps under a new name."""
-    of_object = [source for source in recorded if source.object == rule.object_name]
+def predecessors(rule: ActiveRule, rules: RuleSet, recorded: RecordedSources) -> RecordedSources:
+    """Returns the recorded rules that an edit has replaced by this one, perhaps under a new name.
+
+    If the record lists `gpu` and `nic`, and the object now has `nic` as it was and a broken `gpus`, then `gpu` is the
+    predecessor of `gpus`, unless `gpus` plainly gives other keys.
+    """
+    of_object = [source for source in recorded if source[:2] == ("NodeFeatureRule", rule.object_name)]
     gone = [source for source in of_object if not rules.unchanged(source)]
     same_name = [source for source in gone if rule in rules.namesakes(source)]
     if same_name or any(rules.unchanged(source) is rule for source in of_object):
         return {source: recorded[source] for source in same_name}
-    return {source: recorded[source] for source in gone if not rules.namesakes(source)}
+    renamed = {source: recorded[source] for source in gone if not rules.namesakes(source)}
+    # A source without a revision is a hold of version 0.1, which had already found the successor.
+    return {old: keys for old, keys in renamed.items() if not old.revision or rule.revision.may_have_given(keys)}
 
 
 def _add_readers(unknowns: Unknowns, rules: RuleSet) -> None:

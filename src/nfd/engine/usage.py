@@ -1,6 +1,5 @@
 """Finds what uses the keys that a Node would lose: an operator, a DaemonSet or a pod."""
 
-import contextlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
@@ -63,6 +62,10 @@ def find_usage(
         for workload in listed:
             for output in keys_needed_by(workload, node, labels, after, changes):
                 usage.users.setdefault(output, []).append(f"the {workload}")
+        if kind == "Pod":
+            for change in changes:
+                if change.output not in usage.users and (users := _starved_together(listed, change)):
+                    usage.users[change.output] = [f"the {pod}" for pod in users]
     return usage
 
 
@@ -90,7 +93,7 @@ def keys_needed_by(
         return
     for change in changes:
         is_eviction = change.kind == "taint" and seconds_to_eviction(placement, change) is not None
-        if is_eviction or (change.kind == "extendedResource" and _is_starved(placement, change)):
+        if is_eviction or (change.kind == "extendedResource" and _is_starved([placement], change)):
             yield change.output
 
 
@@ -117,12 +120,18 @@ def seconds_to_eviction(placement: Placement, taint: Change) -> int | None:
     return None if toleration.toleration_seconds is None else max(0, toleration.toleration_seconds)
 
 
-def _is_starved(placement: Placement, resource: Change) -> bool:
-    """Returns whether the Node would have less of a resource than the pod requests."""
-    for name, quantity in placement.requests():
-        if name == resource.key:
-            with contextlib.suppress(FormatError):
-                if parse_quantity(quantity) <= parse_quantity(resource.after or "0"):
-                    continue
-            return True
-    return False
+def _starved_together(pods: Sequence[Workload], change: Change) -> list[Workload]:
+    """Returns the pods that request a resource, if it would shrink below the sum of their requests."""
+    if change.kind != "extendedResource":
+        return []
+    users = [pod for pod in pods if change.key in dict(pod.placement.requests())]
+    return users if _is_starved([pod.placement for pod in users], change) else []
+
+
+def _is_starved(placements: Iterable[Placement], resource: Change) -> bool:
+    """Returns whether the Node would have less of a resource than those pods request."""
+    requests = [amount for placement in placements for name, amount in placement.requests() if name == resource.key]
+    try:
+        return bool(requests) and sum(map(parse_quantity, requests)) > parse_quantity(resource.after or "0")
+    except FormatError:
+        return True

@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field, replace
 
 from nfd.api.meta import timestamp
@@ -11,7 +11,6 @@ from nfd.api.node import Node
 from nfd.daemon.cache_health import CacheHealth
 from nfd.daemon.readiness import Readiness
 from nfd.engine.budget import NO_CLAIMS, FleetLimits
-from nfd.engine.causes import Declared
 from nfd.engine.condition import condition_patch
 from nfd.engine.decide import Decision, decide
 from nfd.engine.holds import Context
@@ -143,6 +142,7 @@ class NodeController:
             state.is_spared = False
             state.drift = Drift()
             state.has_priority = True
+            self._inputs.forget_records()
         state.changed_at = self._clock() if not state.inputs_changed else state.changed_at
         self.controller.queue.add(name, priority=is_new or not state.inputs_changed)
 
@@ -226,7 +226,8 @@ class NodeController:
         self._limits.put(name, decision.claims)
         if not state.inputs_changed:
             self._mark_decided(name)
-        if decision.is_open and not listing_error and (state.inputs_changed or not has_priority):
+        has_observed_changes = has_priority and not state.inputs_changed
+        if decision.is_open and not (listing_error or has_observed_changes):
             return Result()  # One write will do, when the limits have answered. That queues the Node again.
         self._reporter.node_decided(cached, decision, state.report)
         result = await self._write(cached, node, decision, inputs, state, desired_hash, was_edited)
@@ -247,7 +248,7 @@ class NodeController:
             steps = decide(node, inputs, context, now)
             decision = await self._time_slicer.run(steps, rule_seconds, priority=has_priority)
             self._reporter.rules_timed(rule_seconds)
-            if _may_follow_deletion(decision.causes.values()):
+            if decision.follows_a_deletion:
                 await self._watches.check_deletions()
             if not decision.missing_workloads or inputs.health is not self._inputs.health:
                 return decision, None
@@ -331,7 +332,3 @@ class NodeController:
         self._limits.put(name, NO_CLAIMS)
         if self.controller.failures.keys() == {name}:
             self._readiness.working(_WRITING)
-
-
-def _may_follow_deletion(causes: Iterable[object]) -> bool:
-    return any(isinstance(cause, Declared) and cause.kinds for cause in causes)

@@ -77,7 +77,7 @@ class HoldFinder:
         nodes = PackedNodes(self._cluster.objects(NODES, Node))
         selects = parse_selector(selector).matches
         self._master = with_recorded_settings(self._master, rules, nodes.metadata())
-        simulation = Simulation(self._master, rules, self._workloads, nodes.metadata)
+        simulation = Simulation(self._master, rules, self._workloads, nodes.metadata, is_at_rest=True)
         return ((node, decision) for node, decision in simulation.decide_all(nodes) if selects(node.metadata.labels))
 
     def held_keys(self, selector: str = "") -> list[HeldKey]:

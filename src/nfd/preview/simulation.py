@@ -72,13 +72,16 @@ class Simulation:
         rules: RuleSet,
         workloads: WorkloadReader | None = None,
         all_nodes: Callable[[], Iterable[ObjectMeta]] = tuple,
+        *,
+        is_at_rest: bool = False,
     ) -> None:
-        """`all_nodes` is called only if a rule has an error, to find what that rule gave before."""
+        """`all_nodes` is called only for a broken rule or a new Node. `is_at_rest` means that no change is proposed."""
         settings = master.settings
         self.inputs = copy.copy(master.inputs_for(rules))
         self.inputs.records = lambda: (record_of(node, settings.instance, settings.namespace) for node in all_nodes())
         self._workloads = workloads
         self._now = time.time()
+        self._spares = is_at_rest and settings.config.safety.grace_period <= 0
 
     def decide_alone(self, node: Node) -> Decision:
         """Returns the decision about one Node. A limit on the fleet holds only what the Node's record says it does."""
@@ -115,7 +118,8 @@ class Simulation:
         inputs = self.inputs.of_node(node)
         workloads = Workloads() if self._workloads else NO_WORKLOADS
         while True:
-            decision = run_to_end(decide(node, inputs, Context(workloads=workloads, answers=answers), self._now))
+            context = Context(workloads=workloads, answers=answers, is_spared=self._spares and not inputs.objects)
+            decision = run_to_end(decide(node, inputs, context, self._now))
             if not (decision.missing_workloads and self._workloads):
                 return decision
             workloads = self._workloads.add(workloads, decision.missing_workloads, node.metadata.name)
