@@ -55,7 +55,7 @@ def test_changes_in_the_gap_of_an_expired_watch_are_found_and_nothing_goes_while
     proxy.expire_watches()
     cluster.request("DELETE", f"{NODE_FEATURE_RULES}/r")
     cluster.request("DELETE", f"{FEATURES}/n2")
-    wait_for(lambda: 'of="NodeFeatureRules"' in master.log, 60, "the failure to be noticed")
+    wait_for(lambda: 'kind="NodeFeatureRule"' in master.log, 60, "the failure to be noticed")
     proxy.refuse = lambda method, target: target.startswith(NODE_FEATURE_RULES) and 500
     eventually(lambda: master.metric("nfd_master_marks_held", reason="stale_view"), 1)
     assert rig.marks("n2") == {"label a": "1"}
@@ -75,12 +75,12 @@ def test_a_watch_that_opens_only_to_expire_does_not_end_the_stale_view(cluster, 
     wait_for(lambda: NODE_FEATURE_RULES in proxy.watched(), 60, "the watch")
     proxy.refuse = lambda method, target: target.startswith(NODE_FEATURE_RULES) and 500
     proxy.expire_watches()
-    wait_for(lambda: 'of="NodeFeatureRules"' in master.log, 60, "the failure to be noticed")
+    wait_for(lambda: 'kind="NodeFeatureRule"' in master.log, 60, "the failure to be noticed")
     cluster.request("DELETE", f"{FEATURES}/n1")
     eventually(lambda: master.metric("nfd_master_marks_held", reason="stale_view"), 1)
     proxy.refuse = lambda method, target: target.startswith(f"{NODE_FEATURE_RULES}?limit") and 500
     wait_for(lambda: lists_refused() >= 2, 60, "the list that follows the 410")
-    assert 'watch succeeds again" of="NodeFeatureRules"' not in master.log
+    assert 'watch succeeds again" kind="NodeFeatureRule"' not in master.log
     assert rig.marks("n1") == {"label a": "1"}
     proxy.heal()
     rig.expect("n1", {})

@@ -38,7 +38,7 @@ class _Reader(ClusterReader):
     name = "the fake cluster"
 
     def __init__(self, objects):
-        super().__init__()
+        super().__init__(progress=lambda text: None)
         self._objects = objects
 
     def items(self, resource, selector="", **_):
@@ -46,6 +46,9 @@ class _Reader(ClusterReader):
 
     def get(self, resource, name, namespace=""):
         return None
+
+    def allows(self, *_):
+        return True
 
     def close(self):
         pass
