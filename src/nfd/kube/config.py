@@ -83,6 +83,8 @@ class RestConfig:
     cluster: Cluster
     user: User = dataclasses.field(repr=False)
     gzip: bool = False
+    namespace: str = ""
+    """The namespace that the kubeconfig's context names, if any."""
 
 
 def own_namespace() -> str:
@@ -130,6 +132,7 @@ def _in_cluster() -> RestConfig | None:
 class _Context(msgspec.Struct):
     cluster: str = ""
     user: str = ""
+    namespace: str = ""
 
 
 class _Entry(msgspec.Struct):
@@ -173,7 +176,7 @@ def _from_files(paths: Sequence[Path], context_name: str | None) -> RestConfig:
         _validate(context, cluster, user)
     except FormatError as error:
         raise InputError(source, str(error)) from None
-    return RestConfig(source, cluster, user)
+    return RestConfig(source, cluster, user, namespace=context.namespace)
 
 
 def _read(path: Path) -> _File:

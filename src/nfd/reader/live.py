@@ -34,6 +34,7 @@ class LiveReader(ClusterReader):
         self._client = Client(config)
         self._runner = asyncio.Runner()
         self.name = self._client.server
+        self.default_namespace = config.namespace or self.default_namespace
 
     def items(
         self, resource: ResourceType, selector: str = "", *, namespace: str = "", only_metadata: bool = False

@@ -76,6 +76,8 @@ class ClusterReader(abc.ABC):
 
     name: str
     """The server's address or the files' names, for messages."""
+    default_namespace = "default"
+    """Where kubectl would look for a namespaced object."""
 
     def __init__(self, progress: Progress) -> None:
         self.progress = progress

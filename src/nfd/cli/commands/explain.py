@@ -18,7 +18,7 @@ from nfd.reader.reader import ClusterReader
 @click.command("explain", epilog="Example: nfd explain worker-3 gpu")
 @click.argument("subject", metavar="NODE|pod/NAME")
 @click.argument("key", required=False)
-@click.option("-n", "--namespace", metavar="NAME", help="The pod's namespace. Default: default.")
+@click.option("-n", "--namespace", metavar="NAME", help="The pod's namespace. Default: the context's.")
 @files_option("Rules to try as if applied. Repeatable.")
 @click.option("--worker-config", type=FILE, metavar="FILE", help="The node's nfd-worker.conf. Default: the cluster's.")
 @output_option("json")
@@ -44,7 +44,7 @@ def command(
     if slash and kind.lower() in ("pod", "pods", "po"):
         if key or files or worker_config:
             raise click.UsageError("KEY, -f and --worker-config go with a Node, and not with a pod")
-        of_pod = explain_pod(cluster, master_options, namespace or "default", name)
+        of_pod = explain_pod(cluster, master_options, namespace or cluster.default_namespace, name)
         if output == "json":
             print_json(_pod_as_json(of_pod))
         else:
