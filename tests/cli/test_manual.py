@@ -87,4 +87,6 @@ def test_troubleshooting_covers_every_alert():
     alerts = re.findall(
         r"alert: (\w+)", (ROOT / "deployment/helm/node-feature-discovery/files/alerts.yaml").read_text()
     )
-    assert alerts == re.findall(r"^\| `(\w+)`", (ROOT / "docs/troubleshooting.md").read_text(), re.MULTILINE)
+    assert alerts == re.findall(
+        r"^\| `(\w+)`", (ROOT / "docs/troubleshooting.md").read_text().partition("## Alerts")[2], re.MULTILINE
+    )

@@ -199,3 +199,16 @@ def test_the_scheduler_is_restarted_for_a_node_that_joins_later(admin):
     admin.cluster.request("POST", names.TOPOLOGIES, MACHINES["gpu-1"].topology("gpu-1"))
     eventually("a new scheduler", lambda: schedulers() and not schedulers() & first)
     assert unknown_nodes() == []
+
+
+def test_doctor_finds_nothing_until_the_master_is_stopped(admin):
+    admin.follow_readme()
+    admin.apply(gpu_rule())
+    until_rule_has_status(admin)
+    admin.run("kubectl cordon cpu-1")
+    admin.run("kubectl create serviceaccount doctor")
+    admin.run(f"kubectl create clusterrolebinding doctor --clusterrole={FULL}-reader --serviceaccount=default:doctor")
+    reader = admin.cluster.kubeconfig("doctor", admin.run("kubectl create token doctor").strip())
+    eventually("no finding", lambda: admin.attempt("nfd doctor", kubeconfig=reader).returncode == 0)
+    admin.run(f"kubectl scale -n {NAMESPACE} deployment/{FULL}-master --replicas=0")
+    eventually("a finding", lambda: "has no ready pod" in admin.attempt("nfd doctor", kubeconfig=reader).stdout)

@@ -100,7 +100,11 @@ class Facts:
         found = find_daemons(self.cluster, MASTER, settings.namespace) + find_daemons(self.cluster, MASTER, "")
         if not found:
             next(self.cluster.metadata(reader.DEPLOYMENTS), None)  # "None" must not stand for "could not look".
-        return [daemon for daemon in dict.fromkeys(found) if (daemon.flag("instance") or "") == settings.instance]
+        by_instance = defaultdict(list)
+        for daemon in dict.fromkeys(found):
+            by_instance[daemon.flag("instance") or ""].append(daemon)
+        # The file of --master-config need not name the instance.
+        return by_instance[settings.instance] or found[:1]
 
     @_Fact
     def worker_daemon_sets(self) -> Sequence[Workload]:
