@@ -41,8 +41,7 @@ def unconfirmed_keys(record: Record, inputs: NodeInputs, desired: DesiredState) 
                 yield from keys.dormant
     for name, verdict in desired.baselines.verdicts.items():
         key = inputs.baselines[name].taint_key
-        is_waiting_for_first_features = WORKER not in inputs.publishers and record.is_first
-        if key and verdict.status != "True" and not verdict.is_tainted and not is_waiting_for_first_features:
+        if key and verdict.status != "True" and not verdict.is_tainted:
             yield fingerprint(("taint", key))
 
 
