@@ -29,6 +29,7 @@ bench: tools ## The figures of docs/performance.md
 	$(BIN)/python -m bench.replay
 	$(BIN)/python -m bench.topology_updater
 	$(BIN)/python -m bench.live
+	$(BIN)/python -m bench.workloads
 
 install: .venv/installed ## The six programs, into .venv/bin
 
