@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 import yaml
@@ -18,6 +19,7 @@ from tests.hardware.samples import (
     rdma,
     server,
 )
+from tests.hosts import SERVER, write_tree
 
 ROCKET = "Acme Accelerators Rocket 80GB at 0000:1b:00.0 (slot 1)"
 
@@ -170,3 +172,64 @@ def test_capture_says_why_its_node_may_be_a_bad_example(run, tmp_path):
     assert status == 0 and "name: BIOS 2.1" in out
     words = " ".join(err.split())
     assert "fatal fault memory_errors at mc0" in words and "links are not counted" in words and ROCKET in words
+
+
+DRIVEN = {"name": "driver", "feature": "hardware.pci", "matchExpressions": {"driver": one_of("missing")}}
+ADVERTISED = {"name": "gpus", "feature": "node.allocatable", "matchExpressions": {"a.io/gpu": one_of("4")}}
+
+
+@pytest.mark.parametrize(
+    ("state", "expect", "status", "reason"),
+    [
+        ({}, [DRIVEN], 1, None),
+        ({"spec": {"unschedulable": True}}, [DRIVEN], 2, "Cordoned"),
+        ({"spec": {"unschedulable": True}}, [DRIVEN, FOUR_GPUS | {"count": 5}], 1, None),
+        ({"status": {"conditions": [{"type": "Ready", "status": "False"}]}}, [DRIVEN], 2, "Settling"),
+        ({"status": {"allocatable": {"a.io/gpu": "4"}}}, [ADVERTISED], 0, None),
+        ({"status": {"allocatable": {"a.io/gpu": "3"}}}, [ADVERTISED], 2, "Settling"),
+    ],
+)
+def test_the_command_and_the_page_give_the_masters_verdict(check, run, tmp_path, state, expect, status, reason):
+    made, features = server("n1")
+    found = check(made | state, features, baseline(*expect))
+    assert (found[0], [unknown["reason"] for unknown in found[1]["unknown"]]) == (status, [reason] if reason else [])
+    run("fleet", "summary", "--from", tmp_path / "dump.json", "--html", tmp_path / "page.html")
+    assert re.findall(r'"status": ?"(\w+)"', (tmp_path / "page.html").read_text()) == [
+        ("True", "False", "Unknown")[status]
+    ]
+
+
+@pytest.mark.parametrize(("devices", "status"), [(4, 0), (3, 1), (None, 2)])
+def test_resource_slices_count(check, devices, status):
+    spec = {"driver": "a.io", "nodeName": "n1", "pool": {"name": "n1", "generation": 1, "resourceSliceCount": 1}}
+    spec["devices"] = [{"name": f"gpu-{number}"} for number in range(devices or 0)]
+    slices = [{"apiVersion": "resource.k8s.io/v1", "kind": "ResourceSlice", "metadata": {"name": "s"}, "spec": spec}]
+    expectation = {"name": "gpus", "feature": "node.device", "matchExpressions": {"driver": one_of("a.io")}, "count": 4}
+    assert check(*server("n1"), baseline(expectation, settleTime="0s"), *(slices if devices else []))[0] == status
+
+
+def test_a_selector_narrows_the_check(check):
+    fleet = [*server("bad", NARROW), *server("good"), node("good", {"pool": "a", "rack": "1"}), baseline()]
+    other_pool = baseline(name="other", nodeSelector={"matchLabels": {"pool": "b"}})
+    assert [check(*fleet, other_pool, arguments=["-l", f"rack={rack}"])[0] for rack in "12"] == [0, 2]
+
+
+@pytest.mark.parametrize("option", ["--node", "--from"])
+@pytest.mark.parametrize("form", ["snapshot", "discover"])
+def test_a_machine_is_checked_before_it_joins(run, write, tmp_path, monkeypatch, option, form):
+    monkeypatch.setenv("NODE_NAME", "new")
+    root = write_tree(tmp_path / "host", SERVER)
+    if form == "snapshot":
+        run("snapshot", machine := tmp_path / "machine", "--host-root", root)
+    else:
+        machine = write("machine.yaml", run("discover", "-oyaml", "--host-root", root)[1])
+    some_devices = {"name": "devices", "feature": "pci.device"}
+
+    def check(expectation, *arguments):
+        file = write("b.yaml", baseline(expectation, ADVERTISED))
+        return run("baseline", "check", "-f", file, option, machine, "-ojson", *arguments)
+
+    assert [check(some_devices, "-l", f"pool={pool}")[0] for pool in "ab"] == [0, 2]
+    status, out, err = check(some_devices | {"count": 99})
+    assert (status, [deviation["expectation"] for deviation in json.loads(out)["deviations"]]) == (1, ["devices"])
+    assert "nodeSelector of rockets is ignored" in err and "advertise is left out" in err

@@ -36,6 +36,7 @@ _ON_CLUSTERS = {
     "holds": _Entry("holds:command", "List the changes that the master holds back, and approve them."),
     "fleet": _Entry("fleet:command", "Summarise and query the fleet, and find nodes that differ."),
     "baseline": _Entry("baseline:command", "Write down what a pool's hardware must be, and check the fleet."),
+    "autoscaler": _Entry("autoscaler:command", "Tell an autoscaler what a pool's nodes will have."),
     "history": _Entry("history:history", "Show what changed in the nodes' hardware, and when."),
     "diff": _Entry("history:diff", "Show how two nodes, snapshots or NodeFeature files differ."),
     "topology": _Entry("topology:command", "Show NUMA zones, and where a pod would fit."),

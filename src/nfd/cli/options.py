@@ -38,6 +38,11 @@ selector_option = click.option(
 )
 
 
+assume_defaults_option = click.option(
+    "--assume-defaults", is_flag=True, help="Go on if you may not read the master's settings."
+)
+
+
 class NotJudged(UserError):
     """A check found nothing, but could not look at all that it should."""
 
@@ -51,6 +56,17 @@ def allow_unknown_option(case: str) -> Callable[[F], F]:
 
 def files_option(help: str) -> Callable[[F], F]:
     return click.option("-f", "--filename", "files", type=FILE, multiple=True, metavar="PATH", help=help)
+
+
+def machine_options(help: str) -> Callable[[F], F]:
+    """Adds --node as the parameter `machines`, and --worker-config."""
+
+    def add(command: F) -> F:
+        about = "The config with which a snapshot is examined. Default: that of the cluster's workers."
+        click.option("--worker-config", type=FILE, metavar="FILE", help=about)(command)
+        return click.option("--node", "machines", type=FILE, multiple=True, metavar="FILE", help=help)(command)
+
+    return add
 
 
 def master_config_option(default: str) -> Callable[[F], F]:
@@ -103,6 +119,13 @@ def open_cluster(
     from nfd.reader.live import LiveReader
 
     return contextlib.closing(LiveReader(load_kubeconfig(kubeconfig, context), _StatusLine()))
+
+
+def no_cluster() -> contextlib.closing[ClusterReader]:
+    """Returns an empty dump, for a command that has all its input in other files."""
+    reader = DumpReader([], _StatusLine())
+    reader.name = "the files"
+    return contextlib.closing(reader)
 
 
 class _StatusLine:

@@ -10,6 +10,7 @@ from nfd.doctor.finding import Finding, NotApplicable
 from nfd.doctor.master import check_false_labels, check_holds, check_master
 from nfd.doctor.rules import check_rules
 from nfd.doctor.taints import check_taints
+from nfd.doctor.template import check_template
 from nfd.doctor.topology import check_topology
 from nfd.doctor.workers import check_lldp, check_second_workers, check_storage, check_workers
 from nfd.formats.errors import UserError
@@ -36,6 +37,7 @@ CHECKS = (
     Check("storage", "NodeFeatures take at most a quarter of etcd's default quota, or are shared", check_storage),
     Check("lldp", "Every worker that listens to LLDP hears a switch", check_lldp),
     Check("topology", "The scheduler plugin can place pods by every Node's NUMA zones", check_topology),
+    Check("template", "The autoscalers' templates promise what the rules give and workloads select", check_template),
 )
 
 

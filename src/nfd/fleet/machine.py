@@ -4,7 +4,6 @@ import functools
 from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass
 
-from nfd.api.names import NODE_LABEL_FEATURE
 from nfd.engine.store.objects import MergedFeatures
 from nfd.formats.errors import FormatError, quote
 from nfd.hardware import names
@@ -39,12 +38,6 @@ class Machine:
             return self.features.lookup(name)
         except FormatError as error:
             raise FormatError(f"{name} of the node {quote(self.name)}: {error}") from None
-
-    @property
-    def features_with_labels(self) -> MergedFeatures:
-        """Returns the features as the master's rules and baselines see them, `node.label` included."""
-        unowned = {key: value for key, value in self.labels.items() if key not in self.owned_labels}
-        return self.features.with_attributes(NODE_LABEL_FEATURE, unowned)
 
     def attributes(self, name: str) -> Mapping[str, str]:
         return self.feature(name).attributes or {}

@@ -13,6 +13,10 @@ class FormatError(UserError, ValueError):
     """A string does not have the expected format."""
 
 
+class NoCluster(UserError):
+    """There is no kubeconfig, and the program does not run in a pod."""
+
+
 class InputError(UserError):
     """An input file, or a flag that holds the content of one, is invalid."""
 

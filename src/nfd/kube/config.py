@@ -9,7 +9,7 @@ from typing import Any, Literal, TypeVar
 import msgspec
 
 from nfd.formats import yaml
-from nfd.formats.errors import FormatError, InputError, UserError, printable, quote
+from nfd.formats.errors import FormatError, InputError, NoCluster, UserError, printable, quote
 
 T = TypeVar("T")
 
@@ -116,7 +116,7 @@ def load_kubeconfig(kubeconfig: str | None = None, context: str | None = None) -
     paths = [Path(kubeconfig)] if kubeconfig else [path for path in candidates if path.exists()]
     config = _from_files(paths, context) if paths else _in_cluster()
     if not config:
-        raise UserError(f"no cluster is configured: there is no {names}; set KUBECONFIG or pass --kubeconfig")
+        raise NoCluster(f"no cluster is configured: there is no {names}; set KUBECONFIG or pass --kubeconfig")
     return dataclasses.replace(config, gzip=not config.cluster.disable_compression)
 
 

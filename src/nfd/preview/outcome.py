@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from nfd.api.rules import Taint
 from nfd.engine.config import MasterSettings
 from nfd.engine.decide import Decision
 from nfd.engine.desired import DesiredState, Origin, Rejection
@@ -52,3 +53,9 @@ def format_output(kind: OutputKind, key: str, value: str | None) -> str:
     if kind == "taint":
         return entry_of(kind, key, value or "")
     return key if value is None else f"{key}={value}"
+
+
+def taints_of(outputs: Outputs) -> list[Taint]:
+    """Returns the taints as a Node lists them."""
+    taints = ((key.rpartition(":"), value) for key, value in outputs["taint"].items())
+    return [Taint(key, value, effect) for (key, _, effect), value in taints]

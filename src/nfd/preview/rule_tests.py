@@ -9,13 +9,8 @@ from typing import Annotated, ClassVar, TypeVar
 import msgspec
 
 from nfd.api.baseline import NodeBaseline
-from nfd.api.features import NodeFeature, NodeFeatureSpec
 from nfd.api.files import Manifest, Warn, expand
-from nfd.api.meta import ObjectMeta
-from nfd.api.names import NODE_NAME_LABEL
 from nfd.api.rules import NodeFeatureRule, Taint
-from nfd.discovery.discoverer import discover
-from nfd.discovery.worker_config import drop_unpublished
 from nfd.engine.baseline_check import baseline_problem
 from nfd.engine.outputs import NOUNS, OutputKind
 from nfd.engine.validation import stored_quantity
@@ -24,11 +19,11 @@ from nfd.formats.binding import Note, Read, bind
 from nfd.formats.errors import FormatError, UserError, quote
 from nfd.formats.words import abridged
 from nfd.formats.yaml import Mapping, Scalar, Tree
-from nfd.host.snapshot import read_snapshot
 from nfd.preview.baselines import with_proposed_baselines
 from nfd.preview.causes import NodeCauses
-from nfd.preview.evaluate import FileInputs, inputs_from, read_features
+from nfd.preview.evaluate import FileInputs, inputs_from
 from nfd.preview.explain import Explanation, KeyExplanation, explain_node
+from nfd.preview.machines import read_machine
 from nfd.preview.outcome import describe_origin
 from nfd.preview.simulation import Simulation
 from nfd.reader.configs import daemon_from_file
@@ -159,7 +154,7 @@ def _run_suite(run: RuleTestRun, tree: Mapping, directory: Path, warn: Warn) -> 
             test = _bind_strictly(item, _Test)
             if not test.node or test.expect == _Expect():
                 raise item.error(f"the test {'expects nothing' if test.node else 'names no node'}")
-            inputs = inputs_from(_read_node(directory / test.node, worker, warn), rules, master_config)
+            inputs = inputs_from(read_machine(str(directory / test.node), worker, warn), rules, master_config)
             inputs = inputs._replace(master=with_proposed_baselines(inputs.master, baselines))
             inputs.node.metadata.labels = test.node_labels
             for error in inputs.errors:
@@ -182,16 +177,6 @@ def _read_rules(paths: Sequence[str], warn: Warn) -> tuple[list[NodeFeatureRule]
         if problem := baseline_problem(baseline.spec):
             raise UserError(f"the NodeBaseline {quote(baseline.metadata.name)} is invalid: {problem}")
     return rules, baselines
-
-
-def _read_node(path: Path, worker: Daemon, warn: Warn) -> list[NodeFeature]:
-    is_snapshot = path.suffix in (".gz", ".tgz") or (path.is_file() and yaml.read_file(path).startswith(b"\x1f\x8b"))
-    if not is_snapshot:
-        return read_features([str(path)], warn)
-    host, config = read_snapshot(path), worker.worker_config()
-    found, name = discover(host, config.discovery), host.node_name or "node"
-    spec = NodeFeatureSpec(drop_unpublished(found.features, config.core.no_publish_features), found.labels)
-    return [NodeFeature(metadata=ObjectMeta(name, labels={NODE_NAME_LABEL: name}), spec=spec)]
 
 
 def _failures(expect: _Expect, inputs: FileInputs, worker: Daemon) -> Iterator[str]:

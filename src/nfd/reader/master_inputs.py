@@ -2,7 +2,7 @@
 
 import functools
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, field, replace
 
 import msgspec
@@ -53,6 +53,8 @@ class ClusterMaster:
     baselines_health: CacheHealth = CURRENT
     read_slices: Callable[[], Sequence[CachedSlice] | None] = lambda: None
     """Returns the ResourceSlices, or None if they cannot be read. It is called only if something reads them."""
+    from_files: Set[str] = frozenset()
+    """The machines that a snapshot or the output of `nfd discover` describes. They need not have a Node."""
 
     @property
     def settings_origin(self) -> str:
@@ -149,7 +151,9 @@ def read_master(cluster: ClusterReader, options: MasterOptions, node: str = "") 
         caveat = f"No NodeFeature is in the namespace {options.namespace}; check --nfd-namespace"
         master = replace(master, caveats=[*master.caveats, caveat])
     master = replace(master, read_slices=functools.cache(lambda: _read_slices(cluster)))
-    return master.with_objects([*stored, *(each for each in objects if not each.namespace)])
+    discovered = [cached for cached in objects if not cached.namespace]
+    master = replace(master, from_files={cached.node for cached in discovered} - {""})
+    return master.with_objects([*stored, *discovered])
 
 
 def _read_slices(cluster: ClusterReader) -> list[CachedSlice] | None:

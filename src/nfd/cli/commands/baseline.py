@@ -8,26 +8,32 @@ import msgspec
 from nfd.api.baseline import NodeBaseline
 from nfd.api.files import read_objects
 from nfd.api.names import BASELINE_API_VERSION
-from nfd.cli.options import NotJudged, allow_unknown_option, files_option, with_cluster, with_master
+from nfd.cli.options import (
+    NotJudged,
+    allow_unknown_option,
+    cluster_options,
+    files_option,
+    machine_options,
+    no_cluster,
+    open_cluster,
+    with_cluster,
+    with_master,
+)
 from nfd.cli.output import console, output_option, print_json, text, warn
-from nfd.engine.baseline_check import baseline_problem
-from nfd.engine.baselines import check_node
-from nfd.fleet.fleet import read_machines
+from nfd.engine.baselines import ActiveBaseline
 from nfd.formats import yaml
 from nfd.formats.errors import InputError, UserError, quote
 from nfd.formats.names import is_dns_subdomain
 from nfd.formats.selector import parse_selector
 from nfd.formats.words import abridged, count
-from nfd.hardware.baseline import BaselineResult, CompiledBaseline
 from nfd.hardware.capture import capture as capture_expectations
 from nfd.hardware.capture import doubts
+from nfd.preview.machines import is_snapshot, master_of_machines
+from nfd.preview.verdicts import BaselineJudge, NodeVerdict
 from nfd.reader.master_inputs import MasterOptions, read_master
 from nfd.reader.reader import BASELINES, NODE_FEATURES, ClusterReader
 
 _MAX_NAMES = 8
-
-_Results = list[tuple[str, str, BaselineResult]]
-"""The result for each node and each baseline that selects it."""
 
 
 @click.group("baseline", epilog="Example: nfd baseline capture gpu-01 -l pool=h100 > h100.yaml")
@@ -78,37 +84,56 @@ def _as_written(selector: str) -> dict[str, object]:
 
 @command.command(epilog="Example: nfd baseline check -f h100.yaml")
 @files_option("Check against the baselines in this file, not those of the cluster. Repeatable.")
+@click.option("-l", "--selector", default="", metavar="SELECTOR", help="Only these Nodes, or the labels of --node.")
+@machine_options("Check this snapshot or NodeFeature of a machine that has not joined, and not the fleet. Repeatable.")
 @allow_unknown_option("a baseline selects no Node, or one that cannot be judged")
 @output_option("json")
-@with_cluster
+@cluster_options
 @with_master
 def check(
-    cluster: ClusterReader, master_options: MasterOptions, files: Sequence[str], allow_unknown: bool, output: str
+    master_options: MasterOptions,
+    files: Sequence[str],
+    selector: str,
+    machines: Sequence[str],
+    worker_config: str | None,
+    allow_unknown: bool,
+    output: str,
+    kubeconfig: str | None,
+    context: str | None,
+    dumps: Sequence[str],
 ) -> int:
-    """Find the Nodes that do not meet their baselines.
+    """Find the Nodes that do not meet their baselines, as the master judges them.
 
     The exit status is 0 if there is no deviation, 1 if there is one, and 2 on an error, an invalid baseline, one
     that selects no Node, or a selected Node that cannot be judged.
     """
-    baselines = _read_baselines(cluster, files)
-    master = read_master(cluster, master_options)
-    machines = read_machines(cluster, master, "")
-    results: _Results = [
-        (machine.name, each.name, check_node(each, machine.features_with_labels, master.settings.namespace))
-        for machine in machines
-        for each in baselines
-        if each.selects(machine.labels)
-    ]
-    unused = sorted({baseline.name for baseline in baselines} - {name for _, name, _ in results})
+    parse_selector(selector)  # A typo in it is reported before the long read.
+    machines = [*machines, *filter(is_snapshot, dumps)]
+    dumps = [path for path in dumps if path not in machines]
+    needs_cluster = not (files and machines) or bool(kubeconfig or context or dumps)
+    with open_cluster(kubeconfig, context, dumps) if needs_cluster else no_cluster() as cluster:
+        baselines = _read_baselines(cluster, files)
+        if machines:
+            master = master_of_machines(cluster, master_options, machines, worker_config, warn)
+            judge = BaselineJudge(cluster, master, baselines)
+            verdicts = judge.of_new_machines(master.from_files, selector)
+        else:
+            judge = BaselineJudge(cluster, read_master(cluster, master_options), baselines)
+            verdicts = judge.of_fleet(selector)
+    unused = sorted({baseline.metadata.name for baseline in baselines} - {found.baseline for found in verdicts})
+    if selector and verdicts:  # The baselines of other pools are then expected to select nothing.
+        unused = []
+    for note in judge.notes:
+        warn(note)
     for name in unused:
-        warn(f"the baseline {quote(name)} selects no Node")
+        warn(f"the baseline {quote(name)} selects no Node" + (selector and f" that matches {quote(selector)}"))
     if output == "json":
-        print_json(_as_json(results))
+        print_json(_as_json(verdicts))
     else:
-        _show(results)
-    if any(result.deviations for *_, result in results):
+        _show(verdicts)
+    if any(found.verdict.status == "False" for found in verdicts):
         return 1
-    unknown = {node for node, _, result in results if result.unknown}
+    unknown = {found.node for found in verdicts if found.verdict.status == "Unknown"}
     if unknown and not allow_unknown:
         raise NotJudged(f"{count(len(unknown), 'node')} could not be judged")
     if unused and not allow_unknown:
@@ -116,49 +141,48 @@ def check(
     return 0
 
 
-def _read_baselines(cluster: ClusterReader, files: Sequence[str]) -> list[CompiledBaseline]:
-    found = [(", ".join(files), each) for each in read_objects(files, NodeBaseline, warn)]
-    if not files:
-        found = [(cluster.name, each) for each in cluster.objects(BASELINES, NodeBaseline)]
-    if not found:
-        raise UserError(
-            f'there is no NodeBaseline in {", ".join(files) or cluster.name}; "nfd baseline capture" makes one'
-        )
-    for source, baseline in found:
-        if problem := baseline_problem(baseline.spec):
-            raise InputError(source, f"the baseline {quote(baseline.metadata.name)} is invalid: {problem}")
-    return [CompiledBaseline(baseline) for _, baseline in found]
+def _read_baselines(cluster: ClusterReader, files: Sequence[str]) -> list[NodeBaseline]:
+    source = ", ".join(files) or cluster.name
+    baselines = read_objects(files, NodeBaseline, warn) if files else list(cluster.objects(BASELINES, NodeBaseline))
+    if not baselines:
+        raise UserError(f'there is no NodeBaseline in {source}; "nfd baseline capture" makes one')
+    names = set()
+    for baseline in baselines:
+        name = baseline.metadata.name
+        if problem := ActiveBaseline(baseline).problem:
+            raise InputError(source, f"the baseline {quote(name)} is invalid: {problem}")
+        if name in names:
+            warn(f"there are two baselines {quote(name)}, and the later replaces the earlier")
+        names.add(name)
+    return baselines
 
 
-def _as_json(results: _Results) -> dict[str, object]:
-    return {
-        "deviations": [
-            {"node": node, "baseline": name, "expectation": each.expectation, "message": each.message}
-            for node, name, result in results
-            for each in result.deviations
-        ],
-        "unknown": [
-            {"node": node, "baseline": name, "message": result.unknown}
-            for node, name, result in results
-            if result.unknown
-        ],
-    }
+def _as_json(verdicts: Sequence[NodeVerdict]) -> dict[str, object]:
+    deviations = []
+    unknown = []
+    for found in verdicts:
+        subject = {"node": found.node, "baseline": found.baseline}
+        if found.verdict.status == "Unknown":
+            unknown.append(subject | {"reason": found.verdict.reason, "message": found.why_unknown})
+            continue
+        for deviation in found.verdict.result.deviations:
+            deviations.append(subject | {"expectation": deviation.expectation, "message": deviation.message})
+    return {"deviations": deviations, "unknown": unknown}
 
 
-def _show(results: _Results) -> None:
+def _show(verdicts: Sequence[NodeVerdict]) -> None:
     out = console()
     unknown: dict[str, list[str]] = {}
-    for node, name, result in results:
-        if result.unknown:
-            unknown.setdefault(f"{name}, because {result.unknown}", []).append(node)
-        elif result.deviations:
-            out.print(text(node, "bold") + text(f"  {name}", "cyan"))
-            for each in result.deviations:
-                out.print(text(f"  {each.expectation}: ", "red") + text(each.message), soft_wrap=True)
+    for found in verdicts:
+        if found.verdict.status == "Unknown":
+            unknown.setdefault(f"{found.baseline}, because {found.why_unknown}", []).append(found.node)
+        elif found.verdict.status == "False":
+            out.print(text(found.node, "bold") + text(f"  {found.baseline}", "cyan"))
+            for deviation in found.verdict.result.deviations:
+                out.print(text(f"  {deviation.expectation}: ", "red") + text(deviation.message), soft_wrap=True)
     for cause, nodes in unknown.items():
         out.print(text(f"Not checked against {cause}: {abridged(nodes, _MAX_NAMES)}", "dim"), soft_wrap=True)
-    checked = count(len({node for node, _, result in results if not result.unknown}), "node")
-    deviating = len({node for node, _, result in results if result.deviations})
-    out.print(
-        text(f"Deviations on {deviating:,} of {checked}." if deviating else f"No deviations on {checked}.", "bold")
-    )
+    checked = count(len({found.node for found in verdicts if found.verdict.status != "Unknown"}), "node")
+    deviating = len({found.node for found in verdicts if found.verdict.status == "False"})
+    summary = f"Deviations on {deviating:,} of {checked}." if deviating else f"No deviations on {checked}."
+    out.print(text(summary, "bold"))

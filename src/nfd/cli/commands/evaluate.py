@@ -2,12 +2,11 @@
 
 import click
 
-from nfd.api.rules import Taint
 from nfd.cli.options import FILE, master_config_option
 from nfd.cli.output import console, output_option, print_json, text, warn
 from nfd.engine.outputs import NOUNS, OUTPUT_KINDS, Outputs
 from nfd.preview.evaluate import evaluate_files
-from nfd.preview.outcome import NodeOutcome, describe_origin, format_output
+from nfd.preview.outcome import NodeOutcome, describe_origin, format_output, taints_of
 
 _MAX_COLUMN_WIDTH = 70
 
@@ -32,10 +31,9 @@ def command(features: tuple[str, ...], rules: tuple[str, ...], master_config: st
 
 
 def _as_json(outputs: Outputs) -> dict[str, object]:
-    taints = ((key.rpartition(":"), value) for key, value in outputs["taint"].items())
     return {
         **{f"{kind}s": dict(sorted(outputs[kind].items())) for kind in OUTPUT_KINDS if kind != "taint"},
-        "taints": [Taint(key, value, effect) for (key, _, effect), value in taints],
+        "taints": taints_of(outputs),
     }
 
 

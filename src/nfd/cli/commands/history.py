@@ -26,11 +26,10 @@ from nfd.formats.words import abridged, count
 from nfd.hardware.changes import Change, compare
 from nfd.hardware.names import changed_device, describe_change
 from nfd.host.locate import open_host
+from nfd.preview.machines import is_snapshot
 from nfd.reader.master_inputs import feature_objects, workers_namespace
 from nfd.reader.reader import NODE_FEATURES, ClusterReader
 from nfd.rules.feature import Feature, Lookup
-
-_GZIP = b"\x1f\x8b"
 
 
 @click.command("history", epilog="Example: nfd history gpu-03 --since 7d")
@@ -118,7 +117,7 @@ def _is_file(argument: str) -> bool:
 
 
 def _read_file(path: str) -> MergedFeatures:
-    if Path(path).is_dir() or _is_snapshot(path):
+    if Path(path).is_dir() or is_snapshot(path):
         objects = [NodeFeature(spec=NodeFeatureSpec(discover(open_host(path)).features))]
     else:
         objects = read_objects(["/dev/stdin" if path == "-" else path], NodeFeature, warn)
@@ -126,16 +125,6 @@ def _read_file(path: str) -> MergedFeatures:
     if len(nodes) != 1:
         raise InputError(path, f"expected the NodeFeatures of one node, found those of {len(nodes)}")
     return _merged(cache_all(objects))
-
-
-def _is_snapshot(path: str) -> bool:
-    if not Path(path).is_file():  # The start of a pipe could not be read again.
-        return False
-    try:
-        with Path(path).open("rb") as file:
-            return file.read(len(_GZIP)) == _GZIP
-    except OSError as error:
-        raise InputError(path, str(error.strerror)) from None
 
 
 def _read_node(cluster: ClusterReader, name: str) -> MergedFeatures:

@@ -8,7 +8,7 @@ import click
 from rich.console import Console
 
 from nfd.cli.commands.lint import finding_as_json
-from nfd.cli.options import FILE, files_option, with_cluster, with_master
+from nfd.cli.options import FILE, assume_defaults_option, files_option, with_cluster, with_master
 from nfd.cli.output import console, output_option, print_json, show_footer, text, warn
 from nfd.engine.outputs import NOUNS
 from nfd.engine.reasons import WHY_HELD
@@ -32,7 +32,7 @@ _MAX_FINDINGS = 10
 @click.option("--delete", multiple=True, metavar="NAME", help="A rule object or a baseline to delete. Repeatable.")
 @click.option("--worker-config", type=FILE, metavar="FILE", help="An nfd-worker.conf for all workers.")
 @click.option("--prune", is_flag=True, help="Preview an uninstall, which removes all that is not in use.")
-@click.option("--assume-defaults", is_flag=True, help="Go on if you may not read the master's settings.")
+@assume_defaults_option
 @output_option("json")
 @with_cluster
 @with_master

@@ -7,8 +7,7 @@ from typing import Any
 from nfd.api.baseline import NodeBaseline
 from nfd.cli.output import warn
 from nfd.cli.render.facts import describe_differences, describe_hardware
-from nfd.engine.baseline_check import baseline_problem
-from nfd.engine.baselines import check_node
+from nfd.engine.baselines import ActiveBaseline
 from nfd.engine.desired import requested_labels
 from nfd.engine.reasons import WHY_HELD
 from nfd.fleet.fleet import read_history, read_zones
@@ -16,9 +15,9 @@ from nfd.fleet.machine import Machine
 from nfd.fleet.outliers import comparable, find_outliers, grouped
 from nfd.fleet.summary import hardware_of
 from nfd.formats.errors import quote
-from nfd.hardware.baseline import CompiledBaseline
 from nfd.hardware.names import describe_change
 from nfd.preview.holds import HoldFinder
+from nfd.preview.verdicts import BaselineJudge
 from nfd.reader.master_inputs import ClusterMaster
 from nfd.reader.reader import BASELINES, ClusterReader, Unavailable
 
@@ -109,16 +108,21 @@ class FleetReport:
         return [self._labels.setdefault(pair, len(self._labels)) for pair in labels.items()]
 
     def _baselines(self) -> Iterator[Json]:
-        for source in self._cluster.objects(BASELINES, NodeBaseline):
-            if problem := baseline_problem(source.spec):
-                self._note("baselines", f"the baseline {quote(source.metadata.name)} is invalid: {problem}")
-                continue
-            baseline = CompiledBaseline(source)
-            for machine in (each for each in self._machines if baseline.selects(each.labels)):
-                result = check_node(baseline, machine.features_with_labels, self._master.settings.namespace)
-                deviations = [f"{each.expectation}: {each.message}" for each in result.deviations]
-                messages = [result.unknown] if result.unknown else deviations
-                yield {"node": machine.name, "baseline": baseline.name, "status": result.status, "messages": messages}
+        baselines = list(self._cluster.objects(BASELINES, NodeBaseline))
+        for baseline in baselines:
+            if problem := ActiveBaseline(baseline).problem:
+                self._note("baselines", f"the baseline {quote(baseline.metadata.name)} is invalid: {problem}")
+        if not baselines:
+            return
+        judge = BaselineJudge(self._cluster, self._master, baselines)
+        for found in sorted(judge.of_fleet(), key=lambda found: found.baseline):
+            if found.node in self._names:
+                verdict = found.verdict
+                deviations = [f"{failed.expectation}: {failed.message}" for failed in verdict.result.deviations]
+                messages = [found.why_unknown] if verdict.status == "Unknown" else deviations
+                yield {"node": found.node, "baseline": found.baseline, "status": verdict.status, "messages": messages}
+        for note in judge.notes:
+            self._note("baselines", note)
 
     def _holds(self) -> Iterator[Json]:
         finder = HoldFinder(self._cluster, self._master)
