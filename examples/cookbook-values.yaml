@@ -4,4 +4,4 @@ master:
   enableTaints: true
   config:
     # The chart makes the worker and the master tolerate these.
-    startupTaints: [example.com/undiscovered]
+    startupTaints: [startup-taint.cluster-autoscaler.kubernetes.io/nfd]

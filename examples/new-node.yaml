@@ -5,4 +5,4 @@ metadata:
   name: new-1
 spec:
   taints:
-    - {key: example.com/undiscovered, effect: NoSchedule}
+    - {key: startup-taint.cluster-autoscaler.kubernetes.io/nfd, effect: NoSchedule}

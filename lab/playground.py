@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from lab import programs
+from lab.autoscalers import add_autoscaler_crds
 from lab.cluster import BIN, NAMESPACE, Cluster
 from lab.control_plane import wait_for
 from lab.fleet import MACHINES, Machine, unplug_last_device
@@ -26,6 +27,8 @@ def playground() -> Iterator[Cluster]:
     with tempfile.TemporaryDirectory() as directory, Cluster(Path(directory)) as cluster:
         (cluster.folder / "examples").symlink_to(ROOT / "examples")  # Transcripts are replayed in this directory.
         cluster.start_scheduler()
+        cluster.start_controllers("--controllers=job,garbagecollector")
+        add_autoscaler_crds(cluster)
         _start_master(cluster)
         cluster.start("nfd-gc")
         for name, machine in MACHINES.items():
@@ -94,7 +97,7 @@ def _has_history(cluster: Cluster, name: str) -> bool:
 
 def main() -> None:
     exit_on_signals()
-    print("Starting etcd, kube-apiserver, kube-scheduler and pynfd on this machine.", flush=True)
+    print("Starting etcd, kube-apiserver, kube-scheduler, the Job controller and pynfd on this machine.", flush=True)
     with playground() as cluster:
         print(f"nfd and kubectl in this shell use the made-up Nodes {', '.join(MACHINES)}.")
         print("Follow docs/quickstart.md or docs/cookbook.md. `exit` stops and removes the cluster.", flush=True)

@@ -11,7 +11,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-_READS = ("kubectl get ", "nfd holds", "nfd explain ")
+_READS = ("kubectl get ", "nfd holds", "nfd explain ", "nfd doctor")
 _SECONDS_TO_CONVERGE = 40
 
 

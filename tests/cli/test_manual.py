@@ -49,6 +49,7 @@ def test_commands_print_what_is_shown(command, shown, run):
 
 def test_the_example_rules_are_valid(run):
     others = ("features.yaml", "gitops-health.yaml", "mistakes.yaml", "new-node.yaml", "-pod.yaml", "-values.yaml")
+    others += ("nightly.yaml", "one-switch.yaml")
     status, out, _ = run("lint", *(each for each in ROOT.glob("examples/*.yaml") if not each.name.endswith(others)))
     assert (status, out) == (0, "No findings in 19 rules.\n")
 

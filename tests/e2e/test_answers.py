@@ -3,13 +3,16 @@
 import json
 import subprocess
 
+import msgspec
 import pytest
 
 from lab.cluster import BIN, NAMESPACE, grant
 from lab.programs import program
 from nfd.api import names
+from nfd.api.meta import ObjectMeta
 from nfd.api.names import FEATURE_PREFIX as F
-from tests.e2e.rig import ALL_MARKS
+from nfd.engine.annotations import record_of
+from tests.e2e.rig import ALL_MARKS, eventually
 from tests.engine.builders import when
 from tests.preview.objects import config_map, master, pod, rule_object
 
@@ -82,3 +85,30 @@ def test_kubectl_nfd_test_merges_in_the_masters_order(cluster, rig, tmp_path):
         "a=3",
         "NodeFeatureRule is valid for Node n1",
     ]
+
+
+@pytest.mark.parametrize("budget", ["1", "2"])
+def test_the_master_holds_what_plan_said(cluster, rig, tmp_path, budget):
+    (config := tmp_path / "master.conf").write_text(f"safety: {{removalBudget: {budget}}}")
+    (rules := tmp_path / "rules").mkdir()
+    for name in ("n1", "n2", "n3"):
+        rig.node(name)
+        rig.feature(name, gpu={"count": "2"})
+    rig.rules({"labels": {"gpu": "true"}, **when("acme.gpu", "count")})
+    placed = pod("p", "n1", nodeSelector={F + "gpu": "true"}, containers=[{"name": "c", "image": "i"}])
+    cluster.put("/api/v1/namespaces/default/pods", placed)
+    rig.master(f"-config={config}")
+    for name in ("n1", "n2", "n3"):
+        rig.expect(name, {"label gpu": "true"})
+
+    plan = plugin(cluster.kubeconfig(), "plan", "-f", rules, "--sync", "--master-config", config, "-ojson")
+    foretold = {node: held["reason"] for held in json.loads(plan.stdout)["holds"] for node in held["nodes"]}
+    assert foretold == {"n1": "in_use"} | ({"n2": "budget", "n3": "budget"} if budget == "1" else {})
+    cluster.request("DELETE", names.NODE_FEATURE_RULES)
+
+    def held_by_the_master():
+        nodes = [msgspec.convert(node["metadata"], ObjectMeta) for node in cluster.get(names.NODES)["items"]]
+        labelled = [node for node in nodes if F + "gpu" in node.labels]
+        return {node.name: next(iter(record_of(node, "", NAMESPACE).held.values()), None) for node in labelled}
+
+    eventually(held_by_the_master, foretold)
