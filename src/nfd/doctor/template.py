@@ -23,23 +23,31 @@ def check_template(facts: Facts) -> Iterator[Finding]:
     pools = _pools_of_this_cluster(facts)
     if not pools:
         raise NotApplicable("there is no NodePool or MachineDeployment")
-    outputs = {pool: PoolOutputs() for pool in pools}
-    given: set[str] = set()
-    for node in facts.nodes:
-        decision = facts.simulation.decide_alone(node)
-        given.update(decision.desired.outputs["label"])
-        pool = pool_of(node.metadata, pools)
-        # The checks `workers` and `rules` report a Node whose labels are not known.
-        is_unknown = any(isinstance(cause, Unknown) for cause in decision.causes.values())
-        if pool and facts.master.has_worker_object(node.metadata.name) and not is_unknown:
-            outputs[pool].add(node.metadata.name, decision.desired.outputs)
+    given = facts.survey.given
+    outputs = _outputs_by_pool(facts, pools)
 
     def is_discovered(key: str) -> bool:
-        return key in given or key.startswith(FEATURE_PREFIX) or bool(facts.rules.givers_of(("label", key)))
+        return key.startswith(FEATURE_PREFIX) or ("label", key) in given or bool(facts.rules.givers_of(("label", key)))
 
     for pool in pools:
         yield from _false_promises(pool, outputs[pool], is_discovered)
     yield from _unpromised_labels(facts, pools, is_discovered)
+
+
+def _outputs_by_pool(facts: Facts, pools: Sequence[Pool]) -> Mapping[Pool, PoolOutputs]:
+    """Leaves out the Nodes whose labels are not known, which the checks `workers` and `rules` report."""
+    outputs = {pool: PoolOutputs() for pool in pools}
+    try:
+        for count, node in enumerate(facts.nodes, 1):
+            facts.cluster.progress(f"Comparing nodes with their templates: {count:,}")
+            pool = pool_of(node.metadata, pools)
+            if pool and facts.master.has_worker_object(node.metadata.name):
+                decision = facts.simulation.decide_alone(node)
+                if not any(isinstance(cause, Unknown) for cause in decision.causes.values()):
+                    outputs[pool].add(node.metadata.name, decision.desired.outputs)
+    finally:
+        facts.cluster.progress("")
+    return outputs
 
 
 def _pools_of_this_cluster(facts: Facts) -> list[Pool]:
