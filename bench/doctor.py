@@ -1,6 +1,7 @@
 """Measures `nfd doctor` on a dump of a made-up fleet, in which each Node has a worker and nine other pods.
 
 python -m bench.doctor 10000
+python -m bench.doctor 10000 --template
 """
 
 import argparse
@@ -58,15 +59,21 @@ def _objects(nodes: int) -> Iterator[model.Json]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("nodes", type=int)
-    nodes = parser.parse_args().nodes
+    parser.add_argument("--template", action="store_true", help="Measure `nfd autoscaler template` of all Nodes.")
+    arguments = parser.parse_args()
+    words = ["autoscaler", "template", "--all", "-l", "kubernetes.io/os"] if arguments.template else ["doctor"]
     with tempfile.TemporaryDirectory() as folder:
         dump = Path(folder) / "dump.json"
         with dump.open("wb") as file:
-            file.writelines(msgspec.json.encode(item) + b"\n" for item in _objects(nodes))
+            file.writelines(msgspec.json.encode(item) + b"\n" for item in _objects(arguments.nodes))
         began = time.monotonic()
-        done = subprocess.run([BIN / "nfd", "doctor", "-ojson", "--from", dump], stdout=subprocess.PIPE, check=False)
+        done = subprocess.run([BIN / "nfd", *words, "-ojson", "--from", dump], stdout=subprocess.PIPE, check=False)
     usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-    print(*(f"{check['check']}: {check['status']}" for check in json.loads(done.stdout)["checks"]), sep=", ")
+    answer = json.loads(done.stdout)
+    if arguments.template:
+        print(f"{len(answer['labels'])} labels, and {len(answer['varying'])} keys that vary")
+    else:
+        print(*(f"{check['check']}: {check['status']}" for check in answer["checks"]), sep=", ")
     cpu = usage.ru_utime + usage.ru_stime
     print(f"{time.monotonic() - began:.0f} s, {cpu:.0f} s of CPU, {usage.ru_maxrss / 1024:.0f} MB")
 

@@ -30,6 +30,8 @@ def test_the_commands_print_what_is_shown(title, fleet):
         for step in story:
             step.play(fleet.folder, environment(fleet))
     finally:
+        # A pod that stayed would keep its label in use.
+        fleet.request("DELETE", names.in_namespace(names.PODS, "default"), {"gracePeriodSeconds": 0})
         fleet.request("DELETE", names.NODE_FEATURE_RULES)
         fleet.request("DELETE", names.NODE_BASELINES)
         eventually(lambda: outputs_of_rules(fleet), set())
