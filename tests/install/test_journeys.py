@@ -210,5 +210,5 @@ def test_doctor_finds_nothing_until_the_master_is_stopped(admin):
     admin.run(f"kubectl create clusterrolebinding doctor --clusterrole={FULL}-reader --serviceaccount=default:doctor")
     reader = admin.cluster.kubeconfig("doctor", admin.run("kubectl create token doctor").strip())
     eventually("no finding", lambda: admin.attempt("nfd doctor", kubeconfig=reader).returncode == 0)
-    admin.run(f"kubectl scale -n {NAMESPACE} deployment/{FULL}-master --replicas=0")
+    admin.run(f"kubectl scale -n {NAMESPACE} deployment {FULL}-master --replicas=0")
     eventually("a finding", lambda: "has no ready pod" in admin.attempt("nfd doctor", kubeconfig=reader).stdout)
