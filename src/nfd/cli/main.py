@@ -48,6 +48,7 @@ _NFD = {
     **_ON_CLUSTERS,
     "test": _Entry("test:command", "Run unit tests of rules."),
     "crds": _Entry("crds:command", "Print the CustomResourceDefinitions."),
+    "schema": _Entry("schema:command", "Print a JSON Schema of rules, baselines, tests or configs, for an editor."),
     "export": _as_upstream("machine:export", "Print this machine's features or labels as JSON."),
     "compat": _as_upstream("compat:command", "Check this machine against an image's compatibility spec."),
     "deployer": _as_upstream("deployer:command", "Install topology-aware scheduling."),

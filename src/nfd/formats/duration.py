@@ -10,7 +10,8 @@ MAX_LENGTH = 100
 _NANOSECONDS = {"ns": 1, "us": 10**3, "µs": 10**3, "μs": 10**3, "ms": 10**6, "s": 10**9, "m": 60 * 10**9}
 _NANOSECONDS["h"] = 3600 * 10**9
 _PART = re.compile(rf"([0-9]+(?:\.[0-9]*)?|\.[0-9]+)({'|'.join(_NANOSECONDS)})")
-_DURATION = re.compile(rf"[+-]?(?:0|(?:{_PART.pattern})+)")
+DURATION_PATTERN = rf"[+-]?(?:0|(?:{_PART.pattern})+)"
+_DURATION = re.compile(DURATION_PATTERN)
 
 
 def parse_duration(text: str) -> float:

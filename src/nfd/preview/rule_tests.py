@@ -62,18 +62,18 @@ def _read_taints(tree: Tree) -> Expected:
     return expected or {_ANY_KEY: None}
 
 
-class _Expect(msgspec.Struct, rename="camel"):
+class ExpectedOutputs(msgspec.Struct, rename="camel"):
     labels: Annotated[Expected, Read(_read_expected)] = {}
     annotations: Annotated[Expected, Read(_read_expected)] = {}
     extended_resources: Annotated[Expected, Read(_read_expected)] = {}
     taints: Annotated[Expected, Read(_read_taints)] = {}
 
 
-class _Test(msgspec.Struct, rename="camel"):
+class RuleTest(msgspec.Struct, rename="camel"):
     name: str = ""
     node: str = ""
     node_labels: dict[str, str] = {}
-    expect: _Expect = msgspec.field(default_factory=_Expect)
+    expect: ExpectedOutputs = msgspec.field(default_factory=ExpectedOutputs)
 
     key_advice: ClassVar = {"features snapshot input": "node"}
 
@@ -82,7 +82,7 @@ def _read_paths(tree: Tree) -> list[str]:
     return [tree.text] if isinstance(tree, Scalar) and not tree.is_null else bind(tree, list[str], path="rules")
 
 
-class _Suite(msgspec.Struct, rename="camel"):
+class Suite(msgspec.Struct, rename="camel"):
     rules: Annotated[list[str], Read(_read_paths)] = []
     master_config: str = ""
     worker_config: str = ""
@@ -141,7 +141,7 @@ def _bind_strictly(tree: Tree, kind: type[T]) -> T:
 
 
 def _run_suite(run: RuleTestRun, tree: Mapping, directory: Path, warn: Warn) -> None:
-    suite = _bind_strictly(tree, _Suite)
+    suite = _bind_strictly(tree, Suite)
     if not suite.rules or not suite.tests:
         raise tree.error(f"{'tests' if suite.rules else 'rules'} is missing or empty")
     rules, baselines = _read_rules([str(directory / path) for path in suite.rules], warn)
@@ -151,8 +151,8 @@ def _run_suite(run: RuleTestRun, tree: Mapping, directory: Path, warn: Warn) -> 
     worker = daemon_from_file(str(directory / suite.worker_config), WORKER) if suite.worker_config else Daemon()
     for number, item in enumerate(suite.tests, 1):
         with run.noting_errors():
-            test = _bind_strictly(item, _Test)
-            if not test.node or test.expect == _Expect():
+            test = _bind_strictly(item, RuleTest)
+            if not test.node or test.expect == ExpectedOutputs():
                 raise item.error(f"the test {'expects nothing' if test.node else 'names no node'}")
             inputs = inputs_from(read_machine(str(directory / test.node), worker, warn), rules, master_config)
             inputs = inputs._replace(master=with_proposed_baselines(inputs.master, baselines))
@@ -179,7 +179,7 @@ def _read_rules(paths: Sequence[str], warn: Warn) -> tuple[list[NodeFeatureRule]
     return rules, baselines
 
 
-def _failures(expect: _Expect, inputs: FileInputs, worker: Daemon) -> Iterator[str]:
+def _failures(expect: ExpectedOutputs, inputs: FileInputs, worker: Daemon) -> Iterator[str]:
     node, master, rules, _ = inputs
     causes = NodeCauses(master, node, lambda: worker if worker.origin else None)
     decision = Simulation(master, rules).decide_alone(node)
