@@ -19,6 +19,16 @@ settings.load_profile("seeded")
 # No test may depend on whether the system has a pci.ids, or on its version.
 os.environ["NFD_PCI_IDS"] = str(Path(__file__).parent / "hardware/device-names.txt")
 
+# The seconds for tests with these markers. The first of each kind also fetches programs, or builds and boots a machine.
+_TIME_LIMITS = {"install": 1200, "node": 3600}
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        for marker, seconds in _TIME_LIMITS.items():
+            if item.get_closest_marker(marker):
+                item.add_marker(pytest.mark.timeout(seconds))
+
 
 @pytest.fixture
 def logged(monkeypatch):
