@@ -54,7 +54,10 @@ def test_plan_foretells_what_the_master_does(converged, rig, tmp_path):
         ("taint", None),
     }
     assert [each["name"] for each in answer["pods"]] == ["p"]
+    assert [(hold["key"], hold["reason"]) for hold in answer["holds"]] == [(F + "gpu", "in_use")]
     rig.rules(edit)
+    rig.expect("n1", {"label gpu": "true"})
+    assert plugin(admin, "holds", "approve", "gpu").returncode == 0
     rig.expect("n1", {"label gpu": "many"})
     assert plugin(admin, "plan").returncode == 0
 
@@ -64,7 +67,8 @@ def test_a_reader_of_nfds_objects_alone_is_told_what_is_unknown(converged):
     reader = converged.account("rule-reader", rights)
     assert "no permission to read deployments" in plugin(reader, "plan", "--delete=r").stderr
     answer = json.loads(plugin(reader, "plan", "--delete=r", "-ojson", "--assume-defaults").stdout)
-    assert answer["settings"].startswith("the defaults") and "no permission to read pods" in answer["notes"][0]
+    assert answer["settings"].startswith("the defaults")
+    assert any("no permission to read pods" in note for note in answer["notes"])
     answer = json.loads(plugin(reader, "explain", "n1", "gpus", "-ojson").stdout)
     assert [(each["value"], each["origin"]) for each in answer["marks"]] == [("2", 'rule "rule-0" of r')]
     assert {call["verb"] for call in converged.calls_of_account("rule-reader")} <= {"get", "list"}

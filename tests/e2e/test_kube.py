@@ -28,19 +28,17 @@ def edited_kubeconfig(cluster, tmp_path, user=None, **cluster_fields):
 
 
 async def test_a_watch_that_goes_silent_is_replaced_and_misses_nothing(rig, proxy, monkeypatch):
-    monkeypatch.setattr(informer, "IDLE_SECONDS", 2)
-    arrived, failures = asyncio.Queue(), []
+    monkeypatch.setattr(informer, "_WATCH_SECONDS", (2, 2))
+    arrived = asyncio.Queue()
     async with connect(proxy.kubeconfig()) as client:
-        nodes = informer.Informer(
-            client, NODES, decode_node, lambda _, new: arrived.put_nowait(new.key), failures.append
-        )
+        nodes = informer.Informer(client, NODES, decode_node, lambda _, new: arrived.put_nowait(new.key), lambda: None)
         running = asyncio.create_task(nodes.run())
         await asyncio.to_thread(wait_for, proxy.watched, 60, "the watch")
         proxy.starve_watches()
         rig.node("n1")
         assert await asyncio.wait_for(arrived.get(), 60) == "n1"
         running.cancel()
-    assert not any(failures)
+    assert nodes.error is None
     # There is one list. A request for one item checks before each later watch that versions have not gone back.
     kinds = ["watch" if "watch=true" in target else target.partition("?")[2] for _, target in proxy.seen]
     assert kinds[:4] == ["limit=500", "watch", "limit=1", "watch"] and kinds.count("limit=500") == 1

@@ -1,5 +1,6 @@
 """The master while the API server, or the way to it, misbehaves."""
 
+import re
 import subprocess
 
 from lab.cluster import NAMESPACE, Cluster
@@ -29,7 +30,9 @@ def test_the_master_outlives_the_api_server(tmp_path):
         assert cluster.get(f"{NODES}/n1")["metadata"]["resourceVersion"] == version
         cluster.request("DELETE", f"{NODE_FEATURE_RULES}/r")
         rig.expect("n1", {})
-        assert master.log.count("watch failed, retrying") <= 4 and "Traceback" not in master.log
+        failed_kinds = re.findall(r'watch failed, retrying" kind="(\w+)"', master.log)
+        assert len(failed_kinds) == len(set(failed_kinds))
+        assert "Traceback" not in master.log
 
 
 def test_nothing_is_written_on_a_partial_list(rig, proxy):
