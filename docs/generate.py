@@ -1,4 +1,4 @@
-"""Generates docs/reference.md from the daemons' flags, config types and metrics: `python -m docs.generate`."""
+"""Generates docs/reference/daemons.md from the daemons' flags, config types and metrics: `python -m docs.generate`."""
 
 import ast
 import json
@@ -17,22 +17,22 @@ from nfd.topology_updater.config import UpdaterConfig
 from nfd.topology_updater.main import main as updater
 from nfd.worker.main import main as worker
 
-PAGE = Path(__file__).with_name("reference.md")
+PAGE = Path(__file__).parent / "reference/daemons.md"
 
 _INTRODUCTION = """# Flags, config keys and metrics
 
 <!-- Generated from the code: python -m docs.generate -->
 
-[daemons.md](daemons.md) explains the syntax. Every daemon also takes `-help`, `-version` and the
-[logging flags](daemons.md#logs). A flag overrides the config key that corresponds to it."""
+[daemons.md](../guides/operation.md) explains the syntax. Every daemon also takes `-help`, `-version` and the
+[logging flags](../guides/operation.md#logs). A flag overrides the config key that corresponds to it."""
 
-_KLOG = "The [logging flags](daemons.md#logs), as keys."
+_KLOG = "The [logging flags](../guides/operation.md#logs), as keys."
 MASTER_KEYS = {
     "denyLabelNs": "Label namespaces to deny. `*.a.io` is a suffix, and `*` is all.",
     "extraLabelNs": "Exact label namespaces to allow although they are denied or reserved.",
     "labelWhiteList": "An RE2 pattern that must be found in a label's name, after the `/`.",
     "enableTaints": "Lets rules and baselines set taints. The worker must tolerate them.",
-    "startupTaints": "The keys of [taints that new Nodes register with](master.md#new-nodes).",
+    "startupTaints": "The keys of [taints that new Nodes register with](../guides/master.md#new-nodes).",
     "noPublish": "Evaluates, but writes no Node and no Event.",
     "resyncPeriod": "The time between resyncs of all Nodes. It is at least `1s`, and 0 means never.",
     "nfdApiParallelism": "The maximum number of concurrent Node updates.",
@@ -50,12 +50,13 @@ MASTER_KEYS = {
     ),
     "restrictions.nodeFeatureNamespaceSelector": "A label selector on namespaces. NodeFeatures elsewhere are ignored, "
     "even in the master's own namespace, with one warning for each namespace.",
-    "safety.gracePeriod": "How long labels [outlast the loss of their source](faults.md).",
-    "safety.holdBrokenRules": "Holds the keys of a rule while it is [broken](faults.md).",
-    "safety.holdInUse": "Holds a declared change while [a workload uses the key](faults.md#keys-in-use).",
+    "safety.gracePeriod": "How long labels [outlast the loss of their source](../guides/holds.md).",
+    "safety.holdBrokenRules": "Holds the keys of a rule while it is [broken](../guides/holds.md).",
+    "safety.holdInUse": "Holds a declared change while [a workload uses the key](../guides/holds.md#keys-in-use).",
     "safety.allowRemoval": "Shell patterns of keys that neither use nor the budget holds.",
-    "safety.operatorLabels": "Labels that [an operator reads](faults.md#keys-in-use). A list replaces the default.",
-    "safety.removalBudget": "[The removal budget](faults.md#the-removal-budget), in Nodes or as a percentage.",
+    "safety.operatorLabels": "Labels that [an operator reads](../guides/holds.md#keys-in-use). A list replaces "
+    "the default.",
+    "safety.removalBudget": "[The removal budget](../guides/holds.md#the-removal-budget), in Nodes or as a percentage.",
     "safety.removalWindow": "The time over which that budget counts.",
     "klog": _KLOG,
 }
@@ -71,15 +72,16 @@ WORKER_KEYS = {
     "custom rules still see them.",
     "core.ownerRefs": "The object's owners, of `node`, `pod` and `ds`. Kubernetes deletes it once all are gone.",
     "core.noOwnerRefs": "The deprecated form of `ownerRefs: []`.",
-    "core.shareFeatures": "Stores large features [once for all nodes](sharing.md).",
-    "core.deviceEvents": "Starts a pass when the kernel [announces a device](worker.md#when-it-looks).",
+    "core.shareFeatures": "Stores large features [once for all nodes](../guides/sharing.md).",
+    "core.deviceEvents": "Starts a pass when the kernel [announces a device](../guides/worker.md#when-it-looks).",
     "core.podInterfaces.maxDelay": "How long a change of only pods' interfaces may wait. `0s` publishes each.",
     "core.podInterfaces.patterns": "The names of pods' network interfaces, as globs.",
     "core.klog": _KLOG,
     "sources.cpu.cpuid.attributeBlacklist": "The CPU flags that get no label.",
     "sources.cpu.cpuid.attributeWhitelist": "If it is not empty, the only CPU flags that get a label.",
     "sources.hardware.bootParameters": "The kernel parameters that are published, and kept in a snapshot.",
-    "sources.hardware.faults.window": "The time over which errors count towards [a fault](hardware.md#faults), and "
+    "sources.hardware.faults.window": "The time over which errors count towards "
+    "[a fault](../guides/hardware.md#faults), and "
     "for which it outlasts the last of them.",
     "sources.hardware.faults.maxLinkDowns": "How often a link may go down within the window.",
     "sources.hardware.faults.maxSymbolErrors": "The symbol errors that an RDMA port may have within the window.",
@@ -92,7 +94,7 @@ WORKER_KEYS = {
     "sources.hardware.faults.maxCorrectedMemoryErrors": "The corrected errors that a memory controller may have within "
     "the window.",
     "sources.hardware.faults.maxUncorrectedMemoryErrors": "The uncorrected errors that it may have since boot.",
-    "sources.hardware.lldp.enable": "Listens to [the switches](worker.md#switches).",
+    "sources.hardware.lldp.enable": "Listens to [the switches](../guides/worker.md#switches).",
     "sources.hardware.lldp.interfaces": "Where it listens, as globs. The default is every physical Ethernet interface.",
     "sources.kernel.kconfigFile": "A kernel config to try before `/proc/config.gz` and the usual places in `/usr/src`, "
     "`/usr/lib`, `/lib/modules` and `/boot`. A warning says if it is missing, or if no config is found at all.",
@@ -108,7 +110,7 @@ WORKER_KEYS = {
     "sources.custom": "[Rules that run on the node](discovery.md#custom-rules).",
 }
 UPDATER_KEYS = {
-    "excludeList": "For each node's name, or `*`, the resources to [leave out](topology.md#config-file).",
+    "excludeList": "For each node's name, or `*`, the resources to [leave out](../guides/topology.md#config-file).",
     "podExclude": "The pods to leave out, each with a `namespacePattern` and a `namePattern`.",
 }
 DAEMONS = [

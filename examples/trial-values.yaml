@@ -1,4 +1,4 @@
-# Chart values that run only pynfd's worker, on the nodes labelled example.com/pynfd=true. See docs/switching.md.
+# Chart values that run only pynfd's worker, on the nodes labelled example.com/pynfd=true. See docs/start/switching.md.
 fullnameOverride: pynfd-trial
 master: {enable: false}
 gc: {enable: false}

@@ -13,7 +13,7 @@ def main() -> None:
     out = console()
     out.print(f"Starting a throw-away control plane, and pynfd on {len(MACHINES)} made-up machines.", style="bold")
     with playground() as cluster:
-        for step in steps((ROOT / "docs/quickstart.md").read_text()):
+        for step in steps((ROOT / "docs/start/quickstart.md").read_text()):
             line = step.line if isinstance(step, Command) else f"cat {step.name}"
             out.print()
             out.print(text(f"$ {line}", "bold"), soft_wrap=True)

@@ -100,7 +100,10 @@ def main() -> None:
     print("Starting etcd, kube-apiserver, kube-scheduler, the Job controller and pynfd on this machine.", flush=True)
     with playground() as cluster:
         print(f"nfd and kubectl in this shell use the made-up Nodes {', '.join(MACHINES)}.")
-        print("Follow docs/quickstart.md or docs/cookbook.md. `exit` stops and removes the cluster.", flush=True)
+        print(
+            "Follow docs/start/quickstart.md or docs/guides/cookbook.md. `exit` stops and removes the cluster.",
+            flush=True,
+        )
         # A startup file could set KUBECONFIG to a real cluster.
         subprocess.run(["bash", "--norc"], env=environment(cluster) | {"PS1": "(playground) $ "}, check=False)
 

@@ -12,10 +12,10 @@ from docs import generate
 from nfd.master.metrics import Metrics
 
 ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-GUIDE = (ROOT / "docs/rules.md").read_text()
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
+GUIDE = (ROOT / "docs/guides/rules.md").read_text()
 RULES = re.findall(r"```yaml\n(.*?)```\s+```text\n(.*?)```", GUIDE, re.DOTALL)
-SESSIONS = re.findall(r"```console\n\$ nfd (.*?)\n(.*?)```", (ROOT / "docs/commands.md").read_text(), re.DOTALL)
+SESSIONS = re.findall(r"```console\n\$ nfd (.*?)\n(.*?)```", (ROOT / "docs/guides/commands.md").read_text(), re.DOTALL)
 HEAD = "apiVersion: nfd.k8s-sigs.io/v1alpha1\nkind: NodeFeatureRule\nmetadata: {name: r}\nspec:\n  rules:\n"
 
 
@@ -66,7 +66,9 @@ def test_links_lead_somewhere(page):
 
 
 def test_the_readme_lists_every_page():
-    assert {f"docs/{page.name}" for page in PAGES[1:]} <= set(re.findall(r"docs/\w+\.md", PAGES[0].read_text()))
+    assert {str(page.relative_to(ROOT)) for page in PAGES[1:]} <= set(
+        re.findall(r"docs/[\w/-]+\.md", PAGES[0].read_text())
+    )
 
 
 def test_the_reference_is_current():
@@ -89,5 +91,5 @@ def test_troubleshooting_covers_every_alert():
         r"alert: (\w+)", (ROOT / "deployment/helm/node-feature-discovery/files/alerts.yaml").read_text()
     )
     assert alerts == re.findall(
-        r"^\| `(\w+)`", (ROOT / "docs/troubleshooting.md").read_text().partition("## Alerts")[2], re.MULTILINE
+        r"^\| `(\w+)`", (ROOT / "docs/guides/troubleshooting.md").read_text().partition("## Alerts")[2], re.MULTILINE
     )

@@ -8,7 +8,7 @@ import pytest
 from nfd.cli.main import NFD
 from tests.hosts import DIRECTORY, SERVER, write_tree
 
-PAGE = (Path(__file__).parents[2] / "docs/compat.md").read_text()
+PAGE = (Path(__file__).parents[2] / "docs/guides/compat.md").read_text()
 SPEC, TABLES = (re.search(f"```{kind}\n(.*?)```", PAGE, re.DOTALL)[1] for kind in ("yaml", "text"))
 HOST = SERVER | {"proc/modules": "vfio_pci 1 0 - Live 0x0\n"}
 

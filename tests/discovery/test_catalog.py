@@ -62,5 +62,5 @@ def test_the_catalog_does_not_import_the_rule_engine():
 
 
 def test_the_manual_is_up_to_date():
-    written = (Path(__file__).parents[2] / "docs/features.md").read_text()
-    assert written == reference(), "run: python -m nfd.discovery.reference > docs/features.md"
+    written = (Path(__file__).parents[2] / "docs/reference/features.md").read_text()
+    assert written == reference(), "run: python -m nfd.discovery.reference > docs/reference/features.md"

@@ -116,5 +116,5 @@ def test_the_rights_that_it_asks_about_are_those_of_the_chart(tmp_path):
 
 
 def test_the_manual_describes_every_check():
-    page = (CHART.parents[2] / "docs/troubleshooting.md").read_text()
+    page = (CHART.parents[2] / "docs/guides/troubleshooting.md").read_text()
     assert [check.name for check in CHECKS if f"| `{check.name}` | {check.description} |" not in page] == []

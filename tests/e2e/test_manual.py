@@ -11,8 +11,8 @@ from nfd.api import names
 from tests.e2e.rig import eventually
 
 README = (ROOT / "README.md").read_text()
-RECIPES = (ROOT / "docs/cookbook.md").read_text().split("\n## ")[1:]
-STORIES = {"README": README, "quick start": (ROOT / "docs/quickstart.md").read_text()}
+RECIPES = (ROOT / "docs/guides/cookbook.md").read_text().split("\n## ")[1:]
+STORIES = {"README": README, "quick start": (ROOT / "docs/start/quickstart.md").read_text()}
 STORIES |= {recipe.partition("\n")[0]: recipe for recipe in RECIPES}
 
 
@@ -60,4 +60,4 @@ def test_the_install_line_is_accepted(fleet):
 
 
 def test_the_trial_installs_only_a_worker_and_no_uninstall_hook(fleet):
-    assert dry_run((ROOT / "docs/switching.md").read_text(), fleet) == ["DaemonSet"]
+    assert dry_run((ROOT / "docs/start/switching.md").read_text(), fleet) == ["DaemonSet"]

@@ -22,7 +22,7 @@ FLEET = [
         "b1", {"network.device": [link("ens1", "9000")], "nodes": [{"node": "x", "A": "1", "a": "2", 'q"': "3"}]}
     ),
 ]
-GUIDE = (Path(__file__).parents[2] / "docs/query.md").read_text()
+GUIDE = (Path(__file__).parents[2] / "docs/guides/query.md").read_text()
 
 
 @pytest.fixture

@@ -2,7 +2,7 @@
 # are explained under `master`.
 
 image:
-  # No image is published: build one and name it here (docs/install.md).
+  # No image is published: build one and name it here (docs/start/install.md).
   repository: localhost/pynfd
   # null means the chart's appVersion.
   tag: null
@@ -117,7 +117,7 @@ worker:
     # Learn each node's switches. The worker then runs as root with NET_RAW in the host's network, where it listens
     # on port 18473 in place of 8080.
     enable: false
-  # Sets core.shareFeatures. Read docs/sharing.md first: the order of switching it on and off matters.
+  # Sets core.shareFeatures. Read docs/guides/sharing.md first: the order of switching it on and off matters.
   shareFeatures: false
   # For kernels whose configuration is only in /usr/src. The pod cannot start on a read-only system that lacks it.
   mountUsrSrc: false
@@ -167,7 +167,7 @@ topologyUpdater:
   updateInterval: 60s
   watchNamespace: "*"
   podSetFingerprint: true
-  # Or with-exclusive-resources, with which a Pending pod does not stall the scheduler's cache (docs/deployer.md).
+  # Or with-exclusive-resources, with which a Pending pod does not stall the scheduler's cache (docs/guides/deployer.md).
   podSetFingerprintMethod: all
   # A file on the host to read the kubelet's settings from. null asks the kubelet, and failing that reads
   # config.yaml in kubeletStateDir.

@@ -1,4 +1,4 @@
-# The worker runs once on each node. Replace NUM_NODES in the output (docs/install.md).
+# The worker runs once on each node. Replace NUM_NODES in the output (docs/start/install.md).
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 namespace: node-feature-discovery

@@ -1,4 +1,4 @@
-# What pynfd's image lacks under NFD's chart: the CRDs, and the master's further rights (docs/switching.md).
+# What pynfd's image lacks under NFD's chart: the CRDs, and the master's further rights (docs/start/switching.md).
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources:

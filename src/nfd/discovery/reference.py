@@ -1,4 +1,4 @@
-"""Generates the feature reference: `python -m nfd.discovery.reference > docs/features.md`."""
+"""Generates the feature reference: `python -m nfd.discovery.reference > docs/reference/features.md`."""
 
 from collections.abc import Iterable, Iterator, Sequence
 
@@ -10,7 +10,7 @@ from nfd.discovery.processor.identity import FLAGS
 _INTRODUCTION = """# Features
 
 Everything that the built-in sources can report, and the labels that they make of it. Rules match features
-([rules.md](rules.md)); [discovery.md](discovery.md) describes the sources, and the labels of `custom`.
+([rules.md](../guides/rules.md)); [discovery.md](discovery.md) describes the sources, and the labels of `custom`.
 
 | Kind | Holds | Example |
 |---|---|---|
@@ -21,7 +21,7 @@ Everything that the built-in sources can report, and the labels that they make o
 Every value is text. An element that cannot be read is left out. Labels are shown without
 `feature.node.kubernetes.io/`, and are `true` unless they carry an element.
 
-<!-- Made from the sources' declarations: python -m nfd.discovery.reference > docs/features.md -->"""
+<!-- Made from the sources' declarations: python -m nfd.discovery.reference > docs/reference/features.md -->"""
 
 
 def reference() -> str:

@@ -11,7 +11,7 @@ from nfd.rules.rule import CompiledRule
 from nfd.rules.template import compile_template
 from nfd.rules.template.functions import FUNCTIONS
 
-PAGE = (Path(__file__).parents[3] / "docs/templates.md").read_text()
+PAGE = (Path(__file__).parents[3] / "docs/reference/templates.md").read_text()
 RULES = re.findall(r"```yaml\n(.*?)```\s+```text\n(.*?)```", PAGE, re.DOTALL)
 ONE_LINERS = re.findall(r"^(\{\{.*\}\}) +→ (.*)$", PAGE, re.MULTILINE)
 

@@ -129,7 +129,7 @@ FEATURES = (
     Feature(
         "hardware.fault",
         "instance",
-        "Each [fault](hardware.md#faults) that is present. A healthy machine has none.",
+        "Each [fault](../guides/hardware.md#faults) that is present. A healthy machine has none.",
         present_faults,
         [
             element.choice("kind", "What is failing", faults.KINDS),
