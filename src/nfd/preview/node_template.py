@@ -43,6 +43,11 @@ class PoolOutputs:
             for key, value in outputs[kind].items():
                 self._nodes_by_value[kind, key][value].append(node)
 
+    def common_value(self, output: OutputId) -> str | None:
+        """Returns the value that every node gets, if there is one."""
+        values = self._nodes_by_value.get(output, {})
+        return next((value for value, nodes in values.items() if len(nodes) == len(self.nodes)), None)
+
     def values_of(self, output: OutputId) -> NodesByValue:
         groups: list[tuple[str | None, list[str]]] = list(self._nodes_by_value.get(output, {}).items())
         having = {node for _, nodes in groups for node in nodes}
@@ -65,6 +70,7 @@ class NodeTemplate:
     outputs: dict[OutputKind, dict[str, str]] = field(default_factory=lambda: {kind: {} for kind in _KINDS})
     """What all nodes get alike, in the order of the keys."""
     varying: dict[OutputId, NodesByValue] = field(default_factory=dict)
+    """The keys that are left out. Only taints and used keys have their nodes, since the others may be thousands."""
 
 
 def make_template(
@@ -98,13 +104,13 @@ def make_template(
     notes += workloads.notes
     template = NodeTemplate(collected.nodes, master.settings_origin, startup_taints, used, node_pools, notes)
     for kind, key in collected:
-        if every_key or kind == "taint" or (kind, key) in used:
-            values = collected.values_of((kind, key))
-            value, *others = values
-            if others or value is None:
-                template.varying[kind, key] = values
-            else:
-                template.outputs[kind][key] = value
+        is_wanted = kind == "taint" or (kind, key) in used
+        if not (is_wanted or every_key):
+            continue
+        if (value := collected.common_value((kind, key))) is not None:
+            template.outputs[kind][key] = value
+        else:
+            template.varying[kind, key] = collected.values_of((kind, key)) if is_wanted else {}
     return template
 
 

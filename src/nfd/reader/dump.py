@@ -14,7 +14,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO
+from typing import IO, NamedTuple
 
 import msgspec
 
@@ -44,11 +44,23 @@ class _Stored:
     file: IO[bytes]
     offset: int
     size: int
-    metadata: ObjectMeta
+    packed_metadata: bytes
+    """It stays packed, since there may be 100,000 pods."""
+
+    @property
+    def metadata(self) -> ObjectMeta:
+        return msgspec.msgpack.decode(self.packed_metadata, type=ObjectMeta)
 
     def read(self) -> bytes:
         """Returns compact JSON, as a cluster sends it, so that equal features are equal bytes in every file."""
         return msgspec.json.format(os.pread(self.file.fileno(), self.size, self.offset), indent=-1)
+
+
+class _Entry(NamedTuple):
+    group: str
+    kind: str
+    key: str
+    stored: _Stored
 
 
 _Index = dict[tuple[str, str], dict[str, _Stored]]
@@ -70,7 +82,8 @@ class DumpReader(ClusterReader):
         try:
             for count, key in enumerate(sorted(objects), 1):
                 stored = objects[key]
-                if namespace in ("", stored.metadata.namespace) and label_selector.matches(stored.metadata.labels):
+                is_in_namespace = not namespace or key.startswith(f"{namespace}/")
+                if is_in_namespace and (not selector or label_selector.matches(stored.metadata.labels)):
                     self.progress(f"Reading {resource.plural}: {count:,} of {len(objects):,}")
                     yield msgspec.json.encode({"metadata": stored.metadata}) if only_metadata else stored.read()
         finally:
@@ -125,7 +138,7 @@ class DumpReader(ClusterReader):
             store, parts = file, json_stream.stream(file, source)
         else:
             parts = _yaml_as_json(file, source, store := self._temporary())
-        entries: list[tuple[_TypedMetadata, _Stored]] = []
+        entries: list[_Entry] = []
         for number, part in enumerate(parts, 1):
             self.progress(f"Reading {source}: {100 * file.tell() // size} %")
             try:
@@ -133,20 +146,22 @@ class DumpReader(ClusterReader):
             except (msgspec.DecodeError, UnicodeDecodeError) as error:
                 raise InputError(source, f"{_NOT_A_DUMP}: in object {number}: {error}") from None
             head.metadata.annotations.pop(_LAST_APPLIED, None)
-            stored = _Stored(source, store, part.offset, part.size, head.metadata)
+            packed = bytes(memoryview(msgspec.msgpack.encode(head.metadata)))
+            stored = _Stored(source, store, part.offset, part.size, packed)
+            key = f"{head.metadata.namespace}/{head.metadata.name}"
+            found = _Entry(sys.intern(head.group), sys.intern(head.kind), key, stored)
             if part.is_entry:
-                entries.append((head, stored))
+                entries.append(found)
                 continue
             if not head.kind:
                 raise InputError(source, f"{_NOT_A_DUMP}: a document has no kind")
             # The API server's own lists, such as a PodList, name the kind once for all their items.
             listed = index[head.group, head.kind.removesuffix("List")]
-            for entry, place in entries if head.kind.endswith("List") else [(head, stored)]:
+            for entry in entries if head.kind.endswith("List") else [found]:
                 objects = index[entry.group, entry.kind] if entry.kind else listed
-                key = f"{entry.metadata.namespace}/{entry.metadata.name}"
-                if key in objects and objects is index.get((NODES.group, NODES.kind)):
-                    _check_same_node(objects[key], place)
-                objects[key] = place
+                if entry.key in objects and objects is index.get((NODES.group, NODES.kind)):
+                    _check_same_node(objects[entry.key], entry.stored)
+                objects[entry.key] = entry.stored
             entries.clear()
 
 

@@ -130,7 +130,11 @@ def _show(out: Console, template: NodeTemplate) -> None:
 def _show_caveats(out: Console, template: NodeTemplate) -> None:
     if not any(template.outputs.values()) and not template.varying:
         out.print(text("No workload uses a key that this pool gets; --all prints every key."), soft_wrap=True)
+    if unused := [key for (_, key), values in template.varying.items() if not values]:
+        out.print(text(f"These vary and are left out: {abridged(unused, _MAX_NAMES)}"), soft_wrap=True)
     for (kind, key), values in template.varying.items():
+        if not values:
+            continue
         is_used = (kind, key) in template.used
         message = f"The {NOUNS[kind]} {key} varies and is left out" + (", but a workload uses it:" if is_used else ":")
         out.print(text(message, "bold red" if is_used else "bold"), soft_wrap=True)
