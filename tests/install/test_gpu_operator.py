@@ -99,7 +99,8 @@ def test_there_and_back_without_losing_a_label_or_a_driver(admin, shell, gets_ow
         assert not admin.rules_have_a_status()
 
         assert history[start][GPU_LABEL] == "true"
-        assert all(labels == history[start] for labels in history[start:])
+        changes = [labels.items() ^ history[start].items() for labels in history[start:]]
+        assert not any(changes), changes
         assert drivers(admin) == first_drivers
 
         # The stand-ins would have noticed: under NFD's image, the driver goes with the NodeFeature's label.
