@@ -17,7 +17,7 @@ from tests.manifests import attempt
 pytestmark = pytest.mark.install
 
 PAGE = (ROOT / "docs/guides/gpu-operator.md").read_text()
-SWAP, COMPLETE, OWN_RELEASE, UNINSTALL, RESTORE = re.findall(r"```sh\n(.*?)```", PAGE, re.DOTALL)
+SWAP, COMPLETE, OWN_RELEASE, BACK_INSIDE, RESTORE = re.findall(r"```sh\n(.*?)```", PAGE, re.DOTALL)
 IMAGE = "registry.example.com/pynfd"
 PRODUCT_LABEL = "nvidia.com/gpu.product"
 GPU_FEATURE_DISCOVERY = {
@@ -72,7 +72,7 @@ def until_all_run(admin, image):
     eventually(f"the pods of {image}", have_rolled)
 
 
-@pytest.mark.parametrize(("helm_version", "gets_own_release"), [(3, False), (4, True)])
+@pytest.mark.parametrize(("helm_version", "gets_own_release"), [(3, True), (4, False)])
 def test_there_and_back_without_losing_a_label_or_a_driver(admin, shell, gets_own_release):
     with gpu_operator.operating(admin.cluster, "gpu-1") as history:
         shell(f"helm install gpu-operator nvidia/gpu-operator -n {NAMESPACE} --create-namespace --wait")
@@ -90,17 +90,17 @@ def test_there_and_back_without_losing_a_label_or_a_driver(admin, shell, gets_ow
         if gets_own_release:
             shell(OWN_RELEASE)
             until_all_run(admin, IMAGE)
-        shell("nfd holds")
-        if gets_own_release:
-            shell(UNINSTALL)
+            gpu_operator.run_upgrade_hook(admin)
+            shell(BACK_INSIDE)
+        eventually("the holds to end", lambda: "Nothing is held" in admin.attempt("nfd holds").stdout)
         gpu_operator.run_upgrade_hook(admin)
         shell(RESTORE)
         until_all_run(admin, NFD_IMAGE)
         assert not admin.rules_have_a_status()
 
         assert history[start][GPU_LABEL] == "true"
-        changes = [labels.items() ^ history[start].items() for labels in history[start:]]
-        assert not any(changes), changes
+        changed = {key for labels in history[start:] for key, _ in labels.items() ^ history[start].items()}
+        assert changed == set()
         assert drivers(admin) == first_drivers
 
         # The stand-ins would have noticed: under NFD's image, the driver goes with the NodeFeature's label.
