@@ -44,11 +44,20 @@ class Declared:
 Cause = Observed | Unknown | Declared
 
 
-def cause_of(change: Change, situation: Situation) -> Cause:
+_NEW = Observed("it is new")
+
+
+def find_causes(changes: Iterable[Change], situation: Situation) -> dict[Change, Cause]:
+    # Nearly all changes are additions, and those are in doubt only while some input is.
+    is_in_doubt = situation.unknowns.whole_node or situation.unknowns.readers
+    return {change: _cause_of(change, situation) if is_in_doubt or change.is_disruptive else _NEW for change in changes}
+
+
+def _cause_of(change: Change, situation: Situation) -> Cause:
     recorded = situation.record.giver_of.get(fingerprint(change.output))
     origin = situation.desired.origin_of(*change.output)
     if not change.is_disruptive:
-        return _unknown_addition(change, origin, situation) or Observed("it is new")
+        return _unknown_addition(change, origin, situation) or _NEW
     if unknown := _unknown(change, recorded, origin, situation):
         return unknown
     cause = _known_cause(change, recorded, origin, situation)

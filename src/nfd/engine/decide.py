@@ -14,7 +14,7 @@ from nfd.api.node import Node, NodeCondition
 from nfd.engine import annotations, record
 from nfd.engine.annotation_limit import has_room_for
 from nfd.engine.budget import Claims, Standing
-from nfd.engine.causes import Cause, Declared, cause_of
+from nfd.engine.causes import Cause, Declared, find_causes
 from nfd.engine.condition import desired_condition
 from nfd.engine.desired import DesiredState, evaluate_rules
 from nfd.engine.dormant import record_of_newcomer
@@ -65,7 +65,7 @@ def decide(node: Node, inputs: NodeInputs, context: Context, now: float) -> Step
     situation = yield from _assess(node, inputs, context, now)
     desired = situation.desired
     patch = compute_patch(node, desired, settings)
-    causes = {change: cause_of(change, situation) for change in patch.changes}
+    causes = find_causes(patch.changes, situation)
     approved = annotations.approved_keys(node.metadata.annotations, settings.instance)
     holds = find_holds(causes, situation, approved, context, now)
     is_starting = situation.is_behind_startup_taint and _may_serve(situation, holds)

@@ -85,7 +85,7 @@ def find_holds(
         for change in exposed:
             _hold_if_in_use(change, causes[change].why, usage, holds, situation, context, now)
     for change, cause in causes.items():
-        if change.output not in approved and _is_baseline_taint(change, situation):
+        if _is_baseline_taint(change, situation) and change.output not in approved:
             _ask("max_tainted", change, cause.why, holds, situation, context)
     if safety.removal_budget:
         for change in filter(may_be_in_use, declared):

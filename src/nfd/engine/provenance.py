@@ -6,8 +6,9 @@ record goes on naming the old source, so that the next decision finds the same c
 
 import functools
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Set
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Set
 from dataclasses import dataclass
+from weakref import WeakKeyDictionary
 
 from nfd.api.names import NODE_FEATURE_NAMES
 from nfd.api.node import Node
@@ -22,10 +23,15 @@ from nfd.engine.outputs import OutputId, output_ids
 from nfd.engine.ownership import owned_keys
 from nfd.engine.record import WORKER, Keys, Publishers, Record, Source, fingerprint
 from nfd.engine.revision import ActiveRule, digest_of
+from nfd.engine.ruleset import RuleSet
 from nfd.engine.store.objects import CachedNodeFeature
 from nfd.engine.unknowns import Unknowns
 
 _NO_KEYS = Keys()
+_NOTHING_UNKNOWN = Unknowns()
+_MAX_KINDS_OF_NODE = 64
+_known_sources: WeakKeyDictionary[RuleSet, dict[Hashable, Mapping[Source, Keys]]] = WeakKeyDictionary()
+"""Nodes that are alike have the same sources, and finding them is a quarter of a decision's work."""
 
 
 @dataclass(frozen=True)
@@ -56,10 +62,38 @@ def revision_of_object(cached: CachedNodeFeature, settings: MasterSettings) -> s
     return (cached.worker_settings or "") + (digest_of(of_master) if any(of_master) else "")
 
 
-def sources_after(situation: Situation, unwritten: Iterable[OutputId]) -> dict[Source, Keys]:
+def sources_after(situation: Situation, unwritten: Iterable[OutputId]) -> Mapping[Source, Keys]:
     """Returns the sources for a Node that gets all desired changes but those of the `unwritten` keys."""
     unconfirmed = unconfirmed_keys(situation.record, situation.inputs, situation.desired)
     pending = frozenset((*map(fingerprint, unwritten), *unconfirmed))
+    if pending or situation.unknowns != _NOTHING_UNKNOWN or situation.desired.remembered:
+        return _sources(situation, pending)
+    known = _known_sources.setdefault(situation.inputs.rules, {})
+    likeness = _likeness(situation)
+    if likeness not in known:
+        if len(known) >= _MAX_KINDS_OF_NODE:
+            known.clear()
+        known[likeness] = _sources(situation, pending)
+    return known[likeness]
+
+
+def _likeness(situation: Situation) -> Hashable:
+    """Returns all that the sources of a Node depend on, besides the rules, while nothing is unknown or pending."""
+    inputs = situation.inputs
+    desired = situation.desired
+    return (
+        inputs.settings,
+        tuple((name, cached.worker_settings, *cached.features) for name, cached in inputs.publishers.items()),
+        tuple(inputs.features.sets),
+        tuple((_giver_of(origin, inputs), *map(tuple, outputs.values())) for origin, outputs in desired.candidates),
+        tuple(map(tuple, desired.outputs.values())),
+        tuple((*result.labels, *result.vars) for result in desired.matches.values()),
+        tuple(rule for rule, _ in desired.failures),
+        tuple(absent_taints(inputs, desired)),
+    )
+
+
+def _sources(situation: Situation, pending: frozenset[str]) -> dict[Source, Keys]:
     sources = dict(_kept(situation, pending))
     settled = pending.union(*(keys.given for keys in sources.values()))
     describe = _SourceFinder(situation)
