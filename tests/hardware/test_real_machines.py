@@ -1,12 +1,16 @@
 """What real machines do, from their files to the history, `diff`, a captured baseline and the outliers."""
 
+import shutil
+
 import pytest
 
 from nfd.api.features import Instance
+from nfd.discovery.discoverer import discover
 from nfd.fleet.outliers import find_outliers
 from nfd.hardware.history import is_alarming
 from tests.hardware.trees import (
     BRIDGE,
+    CHASSIS,
     DRIVE,
     GPU,
     INFINIBAND,
@@ -26,7 +30,7 @@ from tests.hardware.trees import (
     recorded,
     told,
 )
-from tests.hosts import Link, under
+from tests.hosts import Link, host_of, under
 
 FIRST, SECOND, THIRD, FOURTH = (f"00:0{number}.0 0{number}:00.0" for number in (1, 2, 3, 4))
 A_GPU = device(FIRST, GPU, "nvidia")
@@ -70,6 +74,23 @@ def test_a_drive_is_gained_only_once_the_kernel_has_identified_it(features, firm
     live = features(drive(FIRST, "nvme0"))
     assert instances(starting, "hardware.nvme") == []
     assert told(starting, live) == ["gained the NVMe drive Quick 4TB at 0000:01:00.0"]
+
+
+@pytest.mark.parametrize("last_file", ["vendor", "current_link_width"])
+def test_a_device_that_is_unplugged_during_a_pass_is_lost_and_not_changed(features, tmp_path, monkeypatch, last_file):
+    before = features(A_GPU)
+    host = host_of(tmp_path / "unplugged", CHASSIS | A_GPU)
+    read = type(host.files).read
+
+    def read_and_unplug(files, path, *limit):
+        content = read(files, path, *limit)
+        if path.endswith(f"0000:01:00.0/{last_file}"):
+            shutil.rmtree(tmp_path / "unplugged" / directory_of(FIRST))
+            (tmp_path / "unplugged/sys/bus/pci/devices/0000:01:00.0").unlink()
+        return content
+
+    monkeypatch.setattr(type(host.files), "read", read_and_unplug)
+    assert told(before, discover(host).features) == [f"lost the {H100}"]
 
 
 def behind_a_switch(ids, switch, uplink, inside):

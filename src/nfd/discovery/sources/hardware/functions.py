@@ -36,7 +36,10 @@ def pci_functions(reader: HostReader) -> Instances | None:
     for function in scan.functions:
         if function.address not in scan.dead:
             with reader.skip_errors():
-                found.append((function, bus.elements_of(function)))
+                elements = bus.elements_of(function)
+                # The kernel's events start a pass while a device is being unplugged, and its files vanish under us.
+                if reader.link_target(function.directory) is not None:
+                    found.append((function, elements))
     adapters = [pair for pair in found if pair[0].model.is_network_adapter and not pair[0].model.comes_and_goes]
     for function, elements in found:
         if function.model.is_accelerator:
