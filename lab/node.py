@@ -1,6 +1,6 @@
 """A real two-NUMA Kubernetes node: kubelet and containerd in an emulated QEMU guest.
 
-The guest reaches the lab's API server and nothing else. README.md is the manual.
+The guest reaches the lab's API server and the far end of its cable, and nothing else. README.md is the manual.
 """
 
 from __future__ import annotations
@@ -35,10 +35,17 @@ from lab.node_cluster import (
     NodeCluster,
 )
 from lab.node_disk import BUSYBOX_IMAGE, json_bytes, prepare
+from lab.node_monitor import Monitor
 
 COMMAND_PORT = 7000
 BOOT_SECONDS = 900
 HUGEPAGES = "32 64"  # of 2 MiB, on NUMA node 0 and 1
+
+# QEMU's names for what the monitor can act on.
+NVME_ID = "ssd"
+ROOT_PORT_ID = "port1"
+CABLE_ID = "cable"
+NVME_DEVICE = f"nvme,id={NVME_ID},bus=port0,serial=lab,drive=blank"
 
 KERNEL_ARGS = (
     "console=ttyS0 quiet panic=-1 mitigations=off cryptomgr.notests init_on_alloc=0 numa_balancing=disable "
@@ -113,6 +120,8 @@ class Node:
         self._images = images
         self._port = free_port()
         self._secret = secrets.token_hex(16)
+        self._cable_port = free_port()
+        self._cleanup = contextlib.ExitStack()
         self._qemu: subprocess.Popen[bytes] | None = None
 
     def __enter__(self) -> Node:
@@ -123,6 +132,9 @@ class Node:
         self._write_initramfs(guest)
         (self.folder / "access.json").write_bytes(json_bytes({"port": self._port, "secret": self._secret}))
         try:
+            self._monitor = self._cleanup.enter_context(Monitor())
+            self._switch = self._cleanup.enter_context(socket.socket(type=socket.SOCK_DGRAM))
+            self._switch.bind(("127.0.0.1", 0))
             self._boot(guest)
         except BaseException:
             self.__exit__()
@@ -135,6 +147,7 @@ class Node:
             self._qemu.kill()
             self._qemu.wait()
             self._qemu = None
+        self._cleanup.close()
 
     def run(self, command: str, timeout: float = 600) -> str:
         """The output of a shell command, run as root in the guest."""
@@ -142,6 +155,22 @@ class Node:
         if done.returncode:
             raise RuntimeError(f"in the guest, {command!r} gave status {done.returncode}: {done.stderr.strip()}")
         return done.stdout
+
+    def monitor(self, command: str) -> str:
+        """Returns the reply to a command of QEMU's monitor, such as `device_del` or `set_link`."""
+        return self._monitor.run(command)
+
+    def send_frame(self, frame: bytes) -> None:
+        """Sends an Ethernet frame down the e1000's cable."""
+        self._switch.sendto(frame, ("127.0.0.1", self._cable_port))
+
+    def received_frames(self) -> list[bytes]:
+        """Returns the frames that the guest has sent up that cable since the last call."""
+        frames = []
+        with contextlib.suppress(BlockingIOError):
+            while True:
+                frames.append(self._switch.recv(65536, socket.MSG_DONTWAIT))
+        return frames
 
     def import_image(self, archive: Path) -> None:
         with tempfile.NamedTemporaryFile(dir=self.folder / "inbox") as copy:
@@ -160,6 +189,7 @@ class Node:
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
+                pass_fds=[self._monitor.qemu_end.fileno()],
             )
         wait_for(self._answers, BOOT_SECONDS, f"the guest (logs in {self.folder})", every=0.5)
         self.run("until ctr version; do sleep 1; done", timeout=BOOT_SECONDS)
@@ -252,7 +282,8 @@ class Node:
             f"hostfwd=tcp:127.0.0.1:{self.cluster.kubelet_port}-{NODE_IP}:{KUBELET_PORT}",
             f"hostfwd=tcp:127.0.0.1:{self._port}-{NODE_IP}:{COMMAND_PORT}",
         )
-        hardware = """
+        _, switch_port = self._switch.getsockname()
+        hardware = f"""
             -nodefaults -no-reboot -display none -serial file:console.log -initrd initramfs
             -accel tcg,thread=multi -machine q35,nvdimm=on -device intel-iommu
             -smp 8,sockets=2,cores=2,threads=2 -m 4G,slots=1,maxmem=5G
@@ -270,10 +301,13 @@ class Node:
             -device pxb-pcie,id=numa0,bus=pcie.0,bus_nr=64,numa_node=0
             -device pxb-pcie,id=numa1,bus=pcie.0,bus_nr=128,numa_node=1
             -device pcie-root-port,id=port0,bus=numa0,chassis=1
-            -device pcie-root-port,id=port1,bus=numa1,chassis=2
+            -device pcie-root-port,id={ROOT_PORT_ID},bus=numa1,chassis=2
             -blockdev null-co,node-name=blank,size=1073741824,read-zeroes=on
-            -device nvme,bus=port0,serial=lab,drive=blank
-            -device e1000e,bus=port1,romfile=
+            -device {NVME_DEVICE}
+            -device e1000e,bus={ROOT_PORT_ID},romfile=
+            -netdev socket,id={CABLE_ID},udp=127.0.0.1:{switch_port},localaddr=127.0.0.1:{self._cable_port}
+            -device e1000,bus=pcie.0,addr=10.0,netdev={CABLE_ID},romfile=
+            -chardev socket,id=monitor,fd={self._monitor.qemu_end.fileno()} -mon monitor,mode=control
         """
         return [
             "qemu-system-x86_64",

@@ -6,9 +6,12 @@ The tests are one story, and each builds on the one before. lab/README.md says w
 import contextlib
 import json
 import shlex
+import shutil
+import statistics
 import subprocess
 import sys
 import threading
+import time
 from pathlib import Path
 
 import pytest
@@ -16,10 +19,12 @@ import yaml
 
 from lab import image
 from lab.control_plane import wait_for
-from lab.node import Node
-from lab.node_cluster import NODE_NAME, NodeCluster
+from lab.node import CABLE_ID, NVME_DEVICE, NVME_ID, ROOT_PORT_ID, Node
+from lab.node_cluster import NODE_IP, NODE_NAME, NodeCluster
 from lab.node_disk import BUSYBOX_IMAGE
 from nfd.api import names
+from nfd.worker.device_events import STORM_SECONDS
+from tests.lldp import CHASSIS, END, PORT, frame
 from tests.manifests import CHART, deployer_on, helm_on
 
 pytestmark = pytest.mark.node
@@ -29,10 +34,15 @@ NAMESPACE = "node-feature-discovery"
 NODE = f"{names.NODES}/{NODE_NAME}"
 PODS = "/api/v1/namespaces/default/pods"
 FEATURES = f"{names.in_namespace(names.NODE_FEATURES, NAMESPACE)}/{NODE_NAME}"
-NVME, NIC = "0000:41:00.0", "0000:81:00.0"
+NVME = "0000:41:00.0"
+NIC = "0000:81:00.0"
+ROOT_PORT = "0000:80:00.0"
+CABLED_NIC = "0000:00:10.0"
 BASELINE_TAINT = {"key": f"{F}off-baseline", "effect": "PreferNoSchedule"}
 RESOURCE = "example.com/numa-zones"
 PATIENCE = 600
+WORKER_PERIOD = 60
+CAP_NET_RAW = 13
 
 # The CPU is emulated. Nothing else differs from the chart's defaults: not the limits, not the roles.
 _SLOW = {"timeoutSeconds": 30, "failureThreshold": 20}
@@ -149,6 +159,14 @@ def assert_within_limits(node):
         assert root.startswith("overlay / overlay ro,")
 
 
+def capabilities_of(node, pod):
+    """Returns the effective capabilities of the pod's process, as the kernel has them."""
+    [status] = pod["status"]["containerStatuses"]
+    identity = status["containerID"].removeprefix("containerd://")
+    process = node.run(f"head -1 $(find /sys/fs/cgroup/kubepods -name {identity})/cgroup.procs").strip()
+    return int(node.run(f"grep CapEff /proc/{process}/status").split()[1], 16)
+
+
 def held_marks(node):
     ready = [each for each in pods_of(node.cluster, "role=master") if "podIP" in each["status"]]
     page = "".join(node.run(f"busybox wget -qO- {each['status']['podIP']}:8080/metrics || true") for each in ready)
@@ -250,38 +268,134 @@ def test_the_workers_pod_sees_the_hardware_in_depth(node, cluster):
     assert "a problem in discovery" not in cluster.kubectl("logs", "-n", NAMESPACE, "-l", "role=worker", "--tail=-1")
 
 
-def test_an_unbound_device_reaches_the_history_and_a_baseline(node, cluster):
-    def condition():
-        conditions = {each["type"]: each for each in cluster.get(NODE)["status"]["conditions"]}
-        assert conditions["Ready"]["reason"] == "KubeletReady"
-        return conditions.get(names.BASELINE_CONDITION, {})
+def baseline_condition(cluster):
+    conditions = {condition["type"]: condition for condition in cluster.get(NODE)["status"]["conditions"]}
+    assert conditions["Ready"]["reason"] == "KubeletReady"
+    return conditions.get(names.BASELINE_CONDITION, {})
 
-    def is_tainted():
-        return BASELINE_TAINT in marks(cluster)["taints"]
 
-    def events():
-        return [each["message"] for each in cluster.get("/api/v1/events?fieldSelector=reason=HardwareChanged")["items"]]
+def is_tainted(cluster):
+    return BASELINE_TAINT in marks(cluster)["taints"]
 
+
+def meets_the_baseline(cluster):
+    return baseline_condition(cluster).get("status") == "True" and not is_tainted(cluster)
+
+
+def deviates(cluster):
+    return baseline_condition(cluster).get("status") == "False" and is_tainted(cluster)
+
+
+def hardware_events(cluster):
+    events = cluster.get("/api/v1/events?fieldSelector=reason=HardwareChanged")["items"]
+    return [f"{event['type']}: {event['message']}" for event in events]
+
+
+@contextlib.contextmanager
+def captured_baseline(cluster):
     baseline = yaml.safe_load(nfd(cluster, "baseline", "capture", NODE_NAME))
     baseline["spec"]["taint"] = BASELINE_TAINT
     cluster.kubectl("apply", "-f", "-", stdin=json.dumps(baseline))
-    eventually("the baseline to be met", lambda: condition().get("status") == "True")
+    try:
+        eventually("the baseline to be met", lambda: meets_the_baseline(cluster))
+        yield baseline["metadata"]["name"]
+    finally:
+        cluster.kubectl("delete", "nodebaselines", "--all")
+    eventually("its condition and taint to go", lambda: not baseline_condition(cluster) and not is_tainted(cluster))
 
-    node.run(f"echo {NVME} >/sys/bus/pci/drivers/nvme/unbind")
-    eventually("the deviation", lambda: condition().get("status") == "False" and is_tainted())
-    eventually("the Event", events)
-    print(nfd(cluster, "history"), condition()["message"], *events(), sep="\n")
-    changes = json.loads(nfd(cluster, "history", NODE_NAME, "-o", "json"))["changes"]
-    assert (NVME, "driver", "nvme", "none") in [
-        (each["id"], each["element"], each["from"], each["to"]) for each in changes
-    ]
-    # The name comes from the image's pci.ids.
-    assert f"QEMU NVM Express Controller at {NVME}" in condition()["message"]
 
-    node.run(f"echo {NVME} >/sys/bus/pci/drivers/nvme/bind")
-    eventually("the recovery", lambda: condition().get("status") == "True" and not is_tainted())
-    cluster.kubectl("delete", "nodebaselines", "--all")
-    eventually("the condition to go", lambda: not condition())
+def test_an_unbound_device_reaches_the_history_and_a_baseline(node, cluster):
+    with captured_baseline(cluster) as name:
+        cluster.kubectl("patch", "nodebaseline", name, "--type=merge", '--patch={"spec": {"settleTime": "0s"}}')
+
+        node.run(f"echo {NVME} >/sys/bus/pci/drivers/nvme/unbind")
+        eventually("the deviation", lambda: deviates(cluster))
+        events = eventually("the Event", lambda: hardware_events(cluster))
+        message = baseline_condition(cluster)["message"]
+        print(nfd(cluster, "history"), message, *events, sep="\n")
+        changes = json.loads(nfd(cluster, "history", NODE_NAME, "-o", "json"))["changes"]
+        assert (NVME, "driver", "nvme", "none") in [
+            (change["id"], change["element"], change["from"], change["to"]) for change in changes
+        ]
+        # The name comes from the image's pci.ids.
+        assert f"QEMU NVM Express Controller at {NVME}" in message
+
+        node.run(f"echo {NVME} >/sys/bus/pci/drivers/nvme/bind")
+        eventually("the recovery", lambda: meets_the_baseline(cluster))
+
+
+def seconds_from_unplugging_to_the_taint(node):
+    """Counts from the kernel's first event, which a PCIe slot sends five seconds after its button is pressed."""
+    listening = node.share / "listening"
+    heard = node.share / "heard"
+    shutil.copy(Path(__file__).with_name("note_event.py"), node.share)
+    node.run(f"rm -f /share/listening /share/heard; python3 /share/note_event.py {NVME} /share >/dev/null 2>&1 &")
+    eventually("the listener", listening.exists)
+    time.sleep(STORM_SECONDS)  # The worker rests for that long after the events of the last plugging.
+
+    assert node.monitor(f"device_del {NVME_ID}") == ""
+    wait_for(lambda: is_tainted(node.cluster), PATIENCE, "the taint", every=0.02)
+    return time.time() - heard.stat().st_mtime
+
+
+def test_an_unplugged_device_is_seen_long_before_the_next_timed_pass(node, cluster):
+    [worker] = pods_of(cluster, "role=worker")
+    assert not worker["spec"].get("hostNetwork")
+    assert capabilities_of(node, worker) == 0
+
+    delays = []
+    with captured_baseline(cluster):
+        for _ in range(5):
+            delays.append(seconds_from_unplugging_to_the_taint(node))
+            eventually("an empty slot", lambda: f'id "{NVME_ID}"' not in node.monitor("info pci"))
+            assert node.monitor(f"device_add {NVME_DEVICE}") == ""
+            eventually("the recovery", lambda: meets_the_baseline(cluster))
+
+    print(f"from the kernel's event to the taint: median {statistics.median(delays):.2f} s of {delays}")
+    assert max(delays) < WORKER_PERIOD / 4
+    loss = f"Warning: {NODE_NAME} lost the Red Hat QEMU NVM Express Controller at {NVME}"
+    assert any(event.startswith(loss) for event in hardware_events(cluster))
+    assert "efault" not in nfd(cluster, "history")
+
+
+def faults_of_the_node(cluster):
+    faults = features_of_the_node(cluster)["hardware.fault"]
+    return {(fault["kind"], fault["address"]): fault["severity"] for fault in faults}
+
+
+def set_cable(node, is_plugged):
+    """Returns once the guest's driver has noticed."""
+    assert node.monitor(f"set_link {CABLE_ID} {'on' if is_plugged else 'off'}") == ""
+    carrier = f"cat /sys/bus/pci/devices/{CABLED_NIC}/net/*/carrier"
+    eventually("the carrier to follow", lambda: int(node.run(carrier)) == is_plugged)
+
+
+def inject_pcie_error(node, name):
+    """QEMU delivers only uncorrected errors, and its e1000e reports none, so they arise at the port above that."""
+    assert node.monitor(f"pcie_aer_inject_error {ROOT_PORT_ID} {name}").startswith("OK")
+
+
+def test_a_flapping_link_and_pcie_errors_are_faults(node, cluster):
+    flapping = "link_flapping", CABLED_NIC
+    errors = "pcie_errors", ROOT_PORT
+    node.run(f"busybox ip link set $(ls /sys/bus/pci/devices/{CABLED_NIC}/net) up")
+    set_cable(node, is_plugged=True)
+    assert faults_of_the_node(cluster) == {}
+
+    with captured_baseline(cluster):
+        for _ in range(3):
+            set_cable(node, is_plugged=False)
+            set_cable(node, is_plugged=True)
+        inject_pcie_error(node, "POISON_TLP")
+        eventually("the warnings", lambda: faults_of_the_node(cluster) == {flapping: "warning", errors: "warning"})
+        eventually("the Event", lambda: any("link_flapping" in event for event in hardware_events(cluster)))
+        assert meets_the_baseline(cluster)
+
+        inject_pcie_error(node, "MALF_TLP")
+        eventually("the deviation", lambda: deviates(cluster))
+        print(baseline_condition(cluster)["message"])
+        assert faults_of_the_node(cluster) == {flapping: "warning", errors: "fatal"}
+        assert "no fatal fault" in baseline_condition(cluster)["message"]
 
 
 def owners_of_the_features(cluster):
@@ -347,7 +461,34 @@ def test_the_deployer_passes_the_node_and_installs_a_working_updater(node, clust
     assert cluster.get(f"{names.NAMESPACES}/{NAMESPACE}")["status"]["phase"] == "Active"
 
 
-def test_helm_uninstall_leaves_the_node_clean(cluster, bare_marks):
+def test_the_worker_hears_its_switch_with_net_raw_alone(node, cluster):
+    short_ttl = 3, (10).to_bytes(2)  # The label waits that long for a switch on the other interface.
+    system_name = 5, b"leaf-03"
+
+    def has_the_label():
+        node.send_frame(frame(CHASSIS, PORT, short_ttl, system_name, END))
+        return marks(cluster)["labels"].get(f"{F}network-switch") == "leaf-03"
+
+    # Another program of the host has the port that the worker takes in a network of its own.
+    node.run("mkdir -p /run/site; echo taken >/run/site/index.html; busybox httpd -p 8080 -h /run/site")
+    node.received_frames()
+
+    install(cluster, VALUES | {"worker": _PROBES | {"lldp": {"enable": True}}, "topologyUpdater": {"enable": False}})
+    eventually("the switch's label", has_the_label)
+
+    [neighbor] = features_of_the_node(cluster)["hardware.neighbor"]
+    assert {"address": CABLED_NIC, "system": "leaf-03", "port": "Ethernet7"}.items() <= neighbor.items()
+    assert not [sent for sent in node.received_frames() if sent[12:14] == b"\x88\xcc"]
+    [worker] = pods_of(cluster, "role=worker")
+    assert capabilities_of(node, worker) == 1 << CAP_NET_RAW
+    assert worker["status"]["containerStatuses"][0]["restartCount"] == 0
+    assert "nfd_worker_build_info" in node.run(f"busybox wget -qO- {NODE_IP}:18473/metrics")
+    assert node.run(f"busybox wget -qO- {NODE_IP}:8080") == "taken\n"
+    assert_within_limits(node)
+
+
+def test_a_forced_uninstall_leaves_the_node_clean_though_a_pod_uses_its_label(cluster, bare_marks):
+    run_pod(cluster, "user", {RESOURCE: "1"}, nodeSelector={f"{F}two-zones": "true"})
     assert all(marks(cluster)[kind] != bare for kind, bare in bare_marks.items())
 
     helm_on(cluster, "uninstall", "nfd", f"--timeout={PATIENCE}s")
