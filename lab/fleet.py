@@ -100,10 +100,6 @@ def _write_pci_device(root: Path, address: str, device: PciDevice) -> None:
     (root / "sys/bus/pci/devices" / address).symlink_to(f"../../../devices/pci0000:00/{address}")
 
 
-def unplug_last_device(root: Path) -> None:
-    max((root / "sys/bus/pci/devices").iterdir()).unlink()
-
-
 _GPU_SERVER = Machine("G4", "h100", [CONNECTX, *[H100] * 4], modules=("ib_uverbs", "rdma_ucm"))
 _CORAL = {"bDeviceClass": "ff", "idVendor": "18d1", "idProduct": "9302"}
 

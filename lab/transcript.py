@@ -34,9 +34,11 @@ class Command:
     line: str
     shown: str
 
+    def is_shown(self, output: str) -> bool:
+        return bool(re.fullmatch(re.escape(self.shown).replace(re.escape("..."), ".*"), output, re.DOTALL))
+
     def play(self, directory: Path, environment: Mapping[str, str]) -> str:
         """Returns the output. A command that only reads is repeated until the cluster has caught up."""
-        expected = re.escape(self.shown).replace(re.escape("..."), ".*")
         deadline = time.monotonic() + _SECONDS_TO_CONVERGE
         while True:
             done = subprocess.run(
@@ -52,7 +54,7 @@ class Command:
             output = re.sub(r" +$", "", done.stdout, flags=re.MULTILINE)
             # nfd reports a finding or a change with the status 1.
             succeeded = done.returncode == 0 or (done.returncode == 1 and self.line.startswith("nfd "))
-            if succeeded and re.fullmatch(expected, output, re.DOTALL):
+            if succeeded and self.is_shown(output):
                 return output
             if not self.line.startswith(_READS) or time.monotonic() > deadline:
                 raise Mismatch(f"$ {self.line}\nexited with {done.returncode} after:\n{output}expected:\n{self.shown}")

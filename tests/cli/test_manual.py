@@ -8,14 +8,20 @@ from pathlib import Path
 
 import pytest
 
-from docs import generate
+from docs.generate import daemons, runs
+from docs.generate.commands import all_commands
+from docs.generate.markdown import NOTICE
+from docs.generate.pages import GENERATED
+from lab.transcript import Command, steps
+from nfd.cli.main import NFD
 from nfd.master.metrics import Metrics
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 GUIDE = (ROOT / "docs/guides/rules.md").read_text()
 RULES = re.findall(r"```yaml\n(.*?)```\s+```text\n(.*?)```", GUIDE, re.DOTALL)
-SESSIONS = re.findall(r"```console\n\$ nfd (.*?)\n(.*?)```", (ROOT / "docs/guides/commands.md").read_text(), re.DOTALL)
+SESSIONS = [step for step in steps((ROOT / "docs/guides/changes.md").read_text()) if isinstance(step, Command)]
+MAX_WORDS = 18_000
 HEAD = "apiVersion: nfd.k8s-sigs.io/v1alpha1\nkind: NodeFeatureRule\nmetadata: {name: r}\nspec:\n  rules:\n"
 
 
@@ -42,27 +48,51 @@ def test_the_guides_rules_are_valid_and_give_what_is_shown(source, shown, run, w
     assert (lines, found["errors"]) == (shown.splitlines(), [])
 
 
-@pytest.mark.parametrize(("command", "shown"), SESSIONS, ids=[command for command, _ in SESSIONS])
-def test_commands_print_what_is_shown(command, shown, run):
-    assert run(*shlex.split(command))[1:] == (shown, "")
+@pytest.mark.parametrize("command", SESSIONS, ids=lambda command: command.line)
+def test_commands_print_what_is_shown(command, run):
+    _, out, err = run(*shlex.split(command.line)[1:])
+    assert command.is_shown(out), out
+    assert err == ""
 
 
 def test_the_example_rules_are_valid(run):
     others = ("features.yaml", "gitops-health.yaml", "mistakes.yaml", "new-node.yaml", "-pod.yaml", "-values.yaml")
-    others += ("nightly.yaml", "one-switch.yaml")
+    others += ("driver.yaml", "nightly.yaml", "one-switch.yaml")
     status, out, _ = run("lint", *(each for each in ROOT.glob("examples/*.yaml") if not each.name.endswith(others)))
     assert (status, out) == (0, "No findings in 19 rules.\n")
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def assert_exists(target, anchor):
+    assert target.exists(), target
+    if anchor:
+        prose = re.sub(r"```.*?```", "", target.read_text(), flags=re.DOTALL)
+        headings = re.findall(r"^#+ (.*)", prose, re.MULTILINE)
+        assert anchor in [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings], target
+
+
+@pytest.mark.parametrize(
+    "page", sorted({*PAGES, *ROOT.glob("*.md"), ROOT / "lab/README.md"}), ids=lambda page: page.name
+)
 def test_links_lead_somewhere(page):
     prose = re.sub(r"```.*?```|`[^`\n]*`", "", page.read_text(), flags=re.DOTALL)
     for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose):
-        target = page.parent / path if path else page
-        assert target.exists(), path
-        if anchor:
-            headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
-            assert anchor in [re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings], path
+        assert_exists(page.parent / path if path else page, anchor)
+
+
+def test_help_messages_and_manifests_name_only_pages_that_exist():
+    """Searches the source, so that it covers every message, whichever input would cause it."""
+    files = [path for directory in ("src/nfd", "deployment", "examples") for path in (ROOT / directory).rglob("*.*")]
+    texts = [path.read_text() for path in files if path.suffix in (".py", ".yaml", ".conf", ".txt", ".html", ".js")]
+    mentions = {mention for text in texts for mention in re.findall(r"([\w./-]+\.md)\b(?:#([\w-]+))?", text)}
+    assert ("docs/start/quickstart.md", "") in mentions
+    for path, anchor in mentions:
+        # The description of a feature is Markdown for docs/reference.
+        assert_exists(ROOT / "docs/reference" / path if path.startswith("../") else ROOT / path, anchor)
+
+
+def test_the_manual_is_short():
+    """Counts as `wc -w` does, so with code blocks and tables, in README.md and all pages of docs/ but the generated."""
+    assert sum(len(page.read_text().split()) for page in PAGES if page not in GENERATED) <= MAX_WORDS
 
 
 def test_the_readme_lists_every_page():
@@ -71,25 +101,44 @@ def test_the_readme_lists_every_page():
     )
 
 
-def test_the_reference_is_current():
-    assert generate.PAGE.read_text() == generate.reference(), "run: python -m docs.generate"
+@pytest.mark.parametrize("page", GENERATED, ids=lambda page: page.name)
+def test_the_generated_pages_are_current_and_say_what_they_are(page):
+    assert page.read_text() == GENERATED[page](), "run: python -m docs.generate"
+    assert NOTICE in page.read_text()
+
+
+def test_every_command_that_prints_json_has_samples():
+    with_json = {name for name, command in all_commands() if any("-o" in option.opts for option in command.params)}
+    assert with_json - {"nfd discover"} == set(runs.ARGUMENTS)  # discover prints a NodeFeature.
+
+
+@pytest.mark.parametrize("name", runs.ARGUMENTS)
+def test_the_samples_leave_no_list_of_objects_empty(name):
+    """The keys of such a list's items would be missing from the reference."""
+    of_texts = {"notes", "errors", "nodes", "startupTaints", "schedulers", "findings[].pods", "nodes[].caveats"}
+    like_another = {"dropped[].overrides"}
+    found = [pair for run in runs.runs(name) for pair in runs.values(run.result)]
+    lists = {place for place, value in found if isinstance(value, list)}
+    filled = {place for place, value in found if isinstance(value, list) and value}
+    assert lists - filled <= of_texts | like_another
+
+
+@pytest.mark.parametrize("name", runs.ARGUMENTS)
+def test_a_command_exits_with_the_statuses_that_its_help_names(name):
+    help_text = " ".join(dict(all_commands())[name].help.split())
+    sentence = re.search(r"[Ee]xit status.*", help_text) or re.search(r"exit status is .*?\.", NFD.help)
+    named = {int(digit) for digit in re.findall(r"\b\d\b", sentence[0])}
+    seen = {run.status for run in runs.runs(name)}
+    needs_a_cluster = {0} if name == "nfd doctor" else set()  # tests/e2e/test_doctor.py sees it.
+    assert seen == named - needs_a_cluster
 
 
 def test_the_reference_describes_only_config_keys_that_exist():
-    for _, config, meanings in generate.DAEMONS:
-        assert set(meanings) == set(dict(generate.config_keys(config, meanings)) if config else ())
+    for _, config, meanings in daemons.DAEMONS:
+        assert set(meanings) == set(dict(daemons.config_keys(config, meanings)) if config else ())
 
 
 def test_the_reference_has_every_metric_of_the_master():
     names = {each.name + ("_total" if each.type == "counter" else "") for each in Metrics().registry.collect()}
     served = {name for name in names if name.startswith("nfd_")} - {"nfd_master_build_info"}
-    assert served == set(re.findall(r"`(nfd_master_\w+)", generate.PAGE.read_text()))
-
-
-def test_troubleshooting_covers_every_alert():
-    alerts = re.findall(
-        r"alert: (\w+)", (ROOT / "deployment/helm/node-feature-discovery/files/alerts.yaml").read_text()
-    )
-    assert alerts == re.findall(
-        r"^\| `(\w+)`", (ROOT / "docs/guides/troubleshooting.md").read_text().partition("## Alerts")[2], re.MULTILINE
-    )
+    assert served == set(re.findall(r"`(nfd_master_\w+)", daemons.page()))

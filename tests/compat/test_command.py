@@ -9,7 +9,8 @@ from nfd.cli.main import NFD
 from tests.hosts import DIRECTORY, SERVER, write_tree
 
 PAGE = (Path(__file__).parents[2] / "docs/guides/compat.md").read_text()
-SPEC, TABLES = (re.search(f"```{kind}\n(.*?)```", PAGE, re.DOTALL)[1] for kind in ("yaml", "text"))
+SPEC = Path(__file__).with_name("spec.yaml").read_text()
+TABLES = Path(__file__).with_name("tables.txt").read_text()
 HOST = SERVER | {"proc/modules": "vfio_pci 1 0 - Live 0x0\n"}
 
 
@@ -92,3 +93,9 @@ def test_errors_go_to_stderr_alone(run, flags, options, message):
 def test_the_image_is_required(capsys):
     assert NFD.run(["compat", "validate-node"]) == 1
     assert capsys.readouterr().err.startswith('Error: required flag(s) "image" not set')
+
+
+def test_the_guides_spec_is_met(run):
+    status, output, errors = run(spec=re.search("```yaml\n(.*?)```", PAGE, re.DOTALL)[1])
+    assert (status, errors) == (0, "")
+    assert "RULE: VFIO -  OK" in output

@@ -1,12 +1,10 @@
 import re
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
 from nfd.discovery.catalog import FEATURES, SOURCES, ValueFormat
-from nfd.discovery.reference import reference
 from nfd.host.processor import CpuidDump
 from tests.hosts import SERVER, everything_x86
 
@@ -59,8 +57,3 @@ def test_a_feature_declares_the_labels_that_it_documents_and_no_other_features()
 def test_the_catalog_does_not_import_the_rule_engine():
     code = "import sys, nfd.discovery.catalog; print([m for m in ('re2', 'nfd.rules') if m in sys.modules])"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "[]\n"
-
-
-def test_the_manual_is_up_to_date():
-    written = (Path(__file__).parents[2] / "docs/reference/features.md").read_text()
-    assert written == reference(), "run: python -m nfd.discovery.reference > docs/reference/features.md"

@@ -10,7 +10,6 @@ from nfd.api.shared import REFERENCES_ANNOTATION
 from nfd.cli.options import open_cluster
 from nfd.doctor import workers
 from nfd.doctor.access import purposes
-from nfd.doctor.checks import CHECKS
 from nfd.doctor.facts import Facts
 from nfd.reader.master_inputs import MasterOptions
 from tests.fleet.samples import node, save
@@ -113,8 +112,3 @@ def test_the_rights_that_it_asks_about_are_those_of_the_chart(tmp_path):
     assert asked <= granted
     assert {verb for _, _, verb, _ in granted - asked} == {"get", "list", "update"}
     assert {right for right in rights({"rules": roles["master-additions"]}) if right[2] != "get"} <= asked
-
-
-def test_the_manual_describes_every_check():
-    page = (CHART.parents[2] / "docs/guides/troubleshooting.md").read_text()
-    assert [check.name for check in CHECKS if f"| `{check.name}` | {check.description} |" not in page] == []

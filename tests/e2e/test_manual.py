@@ -1,17 +1,21 @@
-"""The transcripts of the README, the quick start and the cookbook are replayed in one playground."""
+"""The transcripts of the README, the quick start and the recipes are replayed in one playground."""
 
 import re
 import subprocess
 
 import pytest
 
-from lab.playground import ROOT, environment, playground
+from lab.playground import ROOT, environment, lose_gpu, playground
 from lab.transcript import Command, steps
 from nfd.api import names
 from tests.e2e.rig import eventually
 
 README = (ROOT / "README.md").read_text()
-RECIPES = (ROOT / "docs/guides/cookbook.md").read_text().split("\n## ")[1:]
+RECIPES = [
+    recipe
+    for page in ("cookbook.md", "autoscalers.md")
+    for recipe in (ROOT / "docs/guides" / page).read_text().split("\n## ")[1:]
+]
 STORIES = {"README": README, "quick start": (ROOT / "docs/start/quickstart.md").read_text()}
 STORIES |= {recipe.partition("\n")[0]: recipe for recipe in RECIPES}
 
@@ -22,6 +26,10 @@ def fleet():
         yield cluster
 
 
+def test_doctor_finds_nothing_in_a_new_playground(fleet):
+    Command("nfd doctor > /dev/null && echo healthy", "healthy\n").play(fleet.folder, environment(fleet))
+
+
 @pytest.mark.parametrize("title", STORIES)
 def test_the_commands_print_what_is_shown(title, fleet):
     story = list(steps(STORIES[title]))
@@ -30,6 +38,8 @@ def test_the_commands_print_what_is_shown(title, fleet):
         for step in story:
             step.play(fleet.folder, environment(fleet))
     finally:
+        lose_gpu(fleet)
+        fleet.request("DELETE", names.in_namespace(names.DAEMON_SETS, "default"))
         # A pod that stayed would keep its label in use.
         fleet.request("DELETE", names.in_namespace(names.PODS, "default"), {"gracePeriodSeconds": 0})
         fleet.request("DELETE", names.NODE_FEATURE_RULES)

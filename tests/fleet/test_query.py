@@ -22,7 +22,8 @@ FLEET = [
         "b1", {"network.device": [link("ens1", "9000")], "nodes": [{"node": "x", "A": "1", "a": "2", 'q"': "3"}]}
     ),
 ]
-GUIDE = (Path(__file__).parents[2] / "docs/guides/query.md").read_text()
+GUIDE = (Path(__file__).parents[2] / "docs/guides/fleet.md").read_text()
+QUESTIONS = (Path(__file__).parents[2] / "examples/questions.sql").read_text()
 
 
 @pytest.fixture
@@ -54,8 +55,9 @@ def test_answers(sql, rows, query):
 
 
 def test_the_manuals_questions_run(run):
-    questions = re.search(r"```sql\n(.*?)```", GUIDE, re.DOTALL)[1].split("\n\n")
+    questions = QUESTIONS.split("\n\n")
     assert len(questions) == 10
+    assert re.search(r"```sql\n(.*?)\n```", GUIDE, re.DOTALL)[1] in questions
     for sql in questions:
         status, _, err = run("fleet", "query", "--from", Path(__file__).parents[2] / "examples/fleet.yaml", "--", sql)
         assert status == 0, err

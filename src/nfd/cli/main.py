@@ -190,7 +190,15 @@ def _completion(context: click.Context, shell: str) -> None:
         click.echo(_POWERSHELL.replace("PROGRAM", program).replace("VARIABLE", variable))
 
 
-NFD = _Program("nfd", _NFD, "Node feature discovery and NUMA topology for Kubernetes.", "nfd discover")
+_HELP = """Node feature discovery and NUMA topology for Kubernetes.
+
+Unless a command's help says otherwise, the exit status is 0, or 2 on an error. export, compat and deployer
+exit with 1 on an error, as NFD's do. A closed pipe gives 141. Errors, warnings and progress go to stderr,
+so "-o json" leaves one JSON value on stdout. Colour goes only to a terminal, and never with NO_COLOR.
+
+The manual begins at docs/start/quickstart.md in the source tree.
+"""
+NFD = _Program("nfd", _NFD, _HELP, "nfd discover")
 click.version_option(VERSION, message="nfd %(version)s")(NFD)
 KUBECTL_NFD = _Program("kubectl-nfd", _KUBECTL_NFD, "Rules and features of a cluster.", "kubectl nfd explain worker-3")
 

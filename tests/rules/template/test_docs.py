@@ -9,7 +9,6 @@ from nfd.formats.binding import bind
 from nfd.rules.feature import Feature
 from nfd.rules.rule import CompiledRule
 from nfd.rules.template import compile_template
-from nfd.rules.template.functions import FUNCTIONS
 
 PAGE = (Path(__file__).parents[3] / "docs/reference/templates.md").read_text()
 RULES = re.findall(r"```yaml\n(.*?)```\s+```text\n(.*?)```", PAGE, re.DOTALL)
@@ -36,7 +35,3 @@ def test_rules_give_the_labels_shown(source, labels):
 @pytest.mark.parametrize(("source", "output"), ONE_LINERS)
 def test_one_liners_give_what_is_shown(source, output):
     assert compile_template(source).render({}) == output
-
-
-def test_every_function_is_listed():
-    assert FUNCTIONS.keys() - set(re.findall(r"`(\w+)", PAGE)) == set()

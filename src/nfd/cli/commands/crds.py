@@ -8,5 +8,5 @@ from nfd.formats.yaml import dump_documents
 
 @click.command("crds", epilog="Example: nfd crds | kubectl apply --server-side -f -")
 def command() -> None:
-    """Print the CRDs of NodeFeature, NodeFeatureRule, NodeFeatureGroup and NodeResourceTopology."""
+    """Print the CRDs of NodeFeature, NodeFeatureRule, NodeFeatureGroup, NodeBaseline and NodeResourceTopology."""
     click.echo(dump_documents(all_crds()), nl=False)

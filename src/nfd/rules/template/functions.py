@@ -9,8 +9,8 @@ from nfd.rules.template.runtime import Failure
 from nfd.rules.template.sprig import case, dicts, encoding, lists, logic, numbers, regexps, semver, strings, urls
 from nfd.rules.template.values import Items, Map, Table
 
-_MODULES = (builtins, case, dicts, encoding, lists, logic, numbers, regexps, semver, strings, urls)
-FUNCTIONS: Table = {name: function for module in _MODULES for name, function in module.FUNCTIONS.items()}
+MODULES = (builtins, case, dicts, encoding, lists, logic, numbers, regexps, semver, strings, urls)
+FUNCTIONS: Table = {name: function for module in MODULES for name, function in module.FUNCTIONS.items()}
 
 _KINDS = {str: "string", int: "int", float: "float64", bool: "bool", Items: "slice", Map: "map"}
 

@@ -1,14 +1,15 @@
-"""Generates docs/reference/daemons.md from the daemons' flags, config types and metrics: `python -m docs.generate`."""
+"""The page on the daemons, from their flags, config types and metrics."""
 
 import ast
 import json
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import click
 import msgspec
 
 import nfd
+from docs.generate.markdown import document, table
 from nfd.discovery.worker_config import WorkerConfig
 from nfd.engine.config import MasterConfig
 from nfd.gc.main import main as gc
@@ -17,22 +18,16 @@ from nfd.topology_updater.config import UpdaterConfig
 from nfd.topology_updater.main import main as updater
 from nfd.worker.main import main as worker
 
-PAGE = Path(__file__).parent / "reference/daemons.md"
+_INTRODUCTION = """[Operating the daemons](../guides/operation.md) explains the syntax. Every daemon also takes
+`-help`, `-version` and the [logging flags](../guides/operation.md#probes-and-logs)."""
 
-_INTRODUCTION = """# Flags, config keys and metrics
-
-<!-- Generated from the code: python -m docs.generate -->
-
-[daemons.md](../guides/operation.md) explains the syntax. Every daemon also takes `-help`, `-version` and the
-[logging flags](../guides/operation.md#logs). A flag overrides the config key that corresponds to it."""
-
-_KLOG = "The [logging flags](../guides/operation.md#logs), as keys."
+_KLOG = "The [logging flags](../guides/operation.md#probes-and-logs), as keys."
 MASTER_KEYS = {
     "denyLabelNs": "Label namespaces to deny. `*.a.io` is a suffix, and `*` is all.",
     "extraLabelNs": "Exact label namespaces to allow although they are denied or reserved.",
     "labelWhiteList": "An RE2 pattern that must be found in a label's name, after the `/`.",
     "enableTaints": "Lets rules and baselines set taints. The worker must tolerate them.",
-    "startupTaints": "The keys of [taints that new Nodes register with](../guides/master.md#new-nodes).",
+    "startupTaints": "The keys of [taints that new Nodes register with](../guides/operation.md#new-nodes).",
     "noPublish": "Evaluates, but writes no Node and no Event.",
     "resyncPeriod": "The time between resyncs of all Nodes. It is at least `1s`, and 0 means never.",
     "nfdApiParallelism": "The maximum number of concurrent Node updates.",
@@ -73,7 +68,7 @@ WORKER_KEYS = {
     "core.ownerRefs": "The object's owners, of `node`, `pod` and `ds`. Kubernetes deletes it once all are gone.",
     "core.noOwnerRefs": "The deprecated form of `ownerRefs: []`.",
     "core.shareFeatures": "Stores large features [once for all nodes](../guides/sharing.md).",
-    "core.deviceEvents": "Starts a pass when the kernel [announces a device](../guides/worker.md#when-it-looks).",
+    "core.deviceEvents": "Starts a pass when the kernel [announces a device](../guides/operation.md#the-worker).",
     "core.podInterfaces.maxDelay": "How long a change of only pods' interfaces may wait. `0s` publishes each.",
     "core.podInterfaces.patterns": "The names of pods' network interfaces, as globs.",
     "core.klog": _KLOG,
@@ -94,7 +89,7 @@ WORKER_KEYS = {
     "sources.hardware.faults.maxCorrectedMemoryErrors": "The corrected errors that a memory controller may have within "
     "the window.",
     "sources.hardware.faults.maxUncorrectedMemoryErrors": "The uncorrected errors that it may have since boot.",
-    "sources.hardware.lldp.enable": "Listens to [the switches](../guides/worker.md#switches).",
+    "sources.hardware.lldp.enable": "Listens to [the switches](../guides/operation.md#switches).",
     "sources.hardware.lldp.interfaces": "Where it listens, as globs. The default is every physical Ethernet interface.",
     "sources.kernel.kconfigFile": "A kernel config to try before `/proc/config.gz` and the usual places in `/usr/src`, "
     "`/usr/lib`, `/lib/modules` and `/boot`. A warning says if it is missing, or if no config is found at all.",
@@ -123,16 +118,16 @@ _DURATION_KEYS = ("Period", "Duration", "Deadline", "Window", "window", "Interva
 _METRIC_TYPES = {"Counter": "counter", "Gauge": "gauge", "GaugeMetricFamily": "gauge", "Histogram": "histogram"}
 
 
-def reference() -> str:
+def page() -> str:
     blocks = [_INTRODUCTION]
     for command, config, meanings in DAEMONS:
-        blocks += [f"## {command.name}", _table(("Flag", "Meaning"), _flags(command))]
+        blocks += [f"## {command.name}", table(("Flag", "Meaning"), _flags(command))]
         if config:
             rows = [(f"`{key}`", _default(key, value), meanings[key]) for key, value in config_keys(config, meanings)]
-            blocks.append(_table(("Config key", "Default", "Meaning"), rows))
+            blocks.append(table(("Config key", "Default", "Meaning"), rows))
     build_info = "Each daemon also has the gauge `nfd_<daemon>_build_info{version}`, whose value is its start time."
-    blocks += ["## Metrics", build_info, _table(("Metric", "Type", "Meaning"), sorted(metrics()))]
-    return "\n\n".join(blocks) + "\n"
+    blocks += ["## Metrics", build_info, table(("Metric", "Type", "Meaning"), sorted(metrics()))]
+    return document("Flags, config keys and metrics", *blocks)
 
 
 def _flags(command: click.Command) -> Iterator[tuple[str, str]]:
@@ -171,12 +166,3 @@ def metrics() -> Iterator[tuple[str, str, str]]:
                     labels = [each.value for part in ast.walk(call) if isinstance(part, ast.List) for each in part.elts]
                     series = f"{name}{{{','.join(labels)}}}" if labels else name
                     yield f"`{series}`", _METRIC_TYPES[kind], meaning
-
-
-def _table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
-    lines = [f"| {' | '.join(cells)} |" for cells in (headings, *rows)]
-    return "\n".join([lines[0], "|---" * len(headings) + "|", *lines[1:]])
-
-
-if __name__ == "__main__":
-    PAGE.write_text(reference())

@@ -1,0 +1,4 @@
+from docs.generate.pages import GENERATED
+
+for path, make in GENERATED.items():
+    path.write_text(make())
