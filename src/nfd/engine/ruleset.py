@@ -42,7 +42,8 @@ class RuleSet:
         self.with_taints = tuple(rule for rule in self.rules if rule.revision.source.taints)
         self.readers = tuple(rule for rule in self.rules if RULE_MATCHED in rule.revision.features_read)
         self.features_read = frozenset(name for rule in self.rules for name in rule.revision.features_read)
-        self.givers_of = functools.lru_cache(maxsize=_CACHED_KEYS)(self._givers_of)
+        self.givers_of = functools.lru_cache(maxsize=_CACHED_KEYS)(functools.partial(_givers_of, self.rules))
+        """Returns the rules that can give a key, in order. A bound method would make a reference cycle."""
 
     @functools.cached_property
     def lineage(self) -> Mapping[ActiveRule, Lineage]:
@@ -108,9 +109,9 @@ class RuleSet:
             by_name.setdefault((rule.object_name, self.lineage[rule].source.rule), []).append(rule)
         return by_name
 
-    def _givers_of(self, output: OutputId) -> tuple[ActiveRule, ...]:
-        """Returns the rules that can give a key, in order."""
-        return tuple(rule for rule in self.rules if output in rule.revision.possible_keys)
+
+def _givers_of(rules: Sequence[ActiveRule], output: OutputId) -> tuple[ActiveRule, ...]:
+    return tuple(rule for rule in rules if output in rule.revision.possible_keys)
 
 
 class _GiversOfNames:

@@ -1,5 +1,6 @@
 """The match operators. An invalid expression still compiles, and raises its error only when it is evaluated."""
 
+import functools
 import operator
 import re
 from collections.abc import Callable
@@ -68,19 +69,21 @@ class CompiledExpression:
         try:
             self.on_value = _predicate(expression, budget or RuleBudget())
         except FormatError as error:
-            self.problem, self.on_value = str(error), self._fail
+            self.problem = str(error)
+            self.on_value = functools.partial(_fail, self.problem)  # A bound method would make a reference cycle.
             if expression.op in _PRESENCE or expression.op not in OPERATORS:
                 self._presence = None
 
     def on_flag(self, present: bool) -> bool:
-        if_present, if_absent = self._presence or self._fail()
+        if_present, if_absent = self._presence or _fail(self.problem)
         return if_present if present else if_absent
 
     def on_attribute(self, value: str | None) -> bool:
         return self.on_flag(False) if value is None else self.on_value(value)
 
-    def _fail(self, _: str = "") -> NoReturn:
-        raise FormatError(self.problem)
+
+def _fail(problem: str | None, _value: str = "") -> NoReturn:
+    raise FormatError(problem)
 
 
 def _predicate(expression: MatchExpression, budget: RuleBudget) -> Callable[[str], bool]:
