@@ -20,8 +20,6 @@ spec:
                 - linux
               - key: node-role.kubernetes.io/control-plane
                 operator: DoesNotExist
-              - key: node-role.kubernetes.io/master
-                operator: DoesNotExist
               - key: eks.amazonaws.com/compute-type
                 operator: NotIn
                 values:

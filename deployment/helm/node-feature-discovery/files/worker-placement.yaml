@@ -8,6 +8,5 @@ affinity:
         - matchExpressions:
             - {key: kubernetes.io/os, operator: In, values: [linux]}
             - {key: node-role.kubernetes.io/control-plane, operator: DoesNotExist}
-            - {key: node-role.kubernetes.io/master, operator: DoesNotExist}
             - {key: eks.amazonaws.com/compute-type, operator: NotIn, values: [fargate]}
             - {key: type, operator: NotIn, values: [virtual-kubelet]}
