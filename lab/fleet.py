@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+_ETHERNET = "0200"
+
 
 @dataclass(frozen=True)
 class PciDevice:
@@ -59,7 +61,10 @@ class Machine:
             (root / name).write_text(f"{content}\n")
         (root / "proc/config.gz").write_bytes(gzip.compress(f"{self.kernel_config}\n".encode()))
         for index, device in enumerate(self.devices):
-            _write_pci_device(root, f"0000:{index + 1}b:00.0", device)
+            address = f"0000:{index + 1}b:00.0"
+            _write_pci_device(root, address, device)
+            if device.class_code == _ETHERNET:
+                _write_interface(root, address, f"eth{index}")
 
     def _files(self) -> dict[str, str]:
         modules = sorted({*self.modules, *(each.driver for each in self.devices)})
@@ -98,6 +103,18 @@ def _write_pci_device(root: Path, address: str, device: PciDevice) -> None:
     (directory / "driver").symlink_to(f"../../../bus/pci/drivers/{device.driver}")
     (root / "sys/bus/pci/devices").mkdir(parents=True, exist_ok=True)
     (root / "sys/bus/pci/devices" / address).symlink_to(f"../../../devices/pci0000:00/{address}")
+
+
+def _write_interface(root: Path, address: str, name: str) -> None:
+    """Gives an adapter its interface, without which it would count as taken by a pod."""
+    path = f"devices/pci0000:00/{address}/net/{name}"
+    directory = root / "sys" / path
+    directory.mkdir(parents=True)
+    for attribute, content in {"operstate": "up", "speed": 25000, "mtu": 1500}.items():
+        (directory / attribute).write_text(f"{content}\n")
+    (directory / "device").symlink_to(f"../../../{address}")
+    (root / "sys/class/net").mkdir(parents=True, exist_ok=True)
+    (root / "sys/class/net" / name).symlink_to(f"../../{path}")
 
 
 _GPU_SERVER = Machine("G4", "h100", [CONNECTX, *[H100] * 4], modules=("ib_uverbs", "rdma_ucm"))

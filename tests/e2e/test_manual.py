@@ -10,6 +10,7 @@ from lab.transcript import Command, steps
 from nfd.api import names
 from tests.e2e.rig import eventually
 
+CHART = "deployment/helm/node-feature-discovery"
 README = (ROOT / "README.md").read_text()
 RECIPES = [
     recipe
@@ -71,3 +72,24 @@ def test_the_install_line_is_accepted(fleet):
 
 def test_the_trial_installs_only_a_worker_and_no_uninstall_hook(fleet):
     assert dry_run((ROOT / "docs/start/switching.md").read_text(), fleet) == ["DaemonSet"]
+
+
+def test_the_api_server_has_no_warning_for_the_chart(fleet):
+    """The playground's values enable taints, which give the worker an affinity."""
+    rendered = fleet_shell(fleet, f"helm template other {CHART} -f examples/cookbook-values.yaml")
+    created = fleet_shell(fleet, "kubectl create --dry-run=server --warnings-as-errors -f -", rendered.stdout)
+    assert "daemonset" in created.stdout
+    assert (created.returncode, created.stderr) == (0, "")
+
+
+def test_a_captured_baseline_counts_the_links_and_is_met(fleet):
+    captured = fleet_shell(fleet, "nfd baseline capture gpu-1 -l kubernetes.io/hostname=gpu-2 --name h100")
+    assert (captured.stderr, "network.device" in captured.stdout) == ("", True)
+    assert fleet_shell(fleet, "nfd baseline check -f -", captured.stdout).returncode == 0
+
+
+def fleet_shell(cluster, line, stdin=""):
+    variables = environment(cluster)
+    return subprocess.run(
+        ["bash", "-c", line], cwd=ROOT, env=variables, input=stdin, capture_output=True, text=True, check=False
+    )
