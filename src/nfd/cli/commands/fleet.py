@@ -62,8 +62,19 @@ def outliers(
     """Find nodes that differ from their peers.
 
     It finds a missing GPU, a slow link, or another BIOS or kernel. Peers have the same DMI product, else the same
-    CPU model. The exit status is 0 if there is no outlier, 1 if there is one, and 2 on an error or if no node
-    could be compared.
+    CPU model.
+
+    It compares the number of PCI and USB devices of each model, and which device is at each place, with its driver,
+    link, NUMA node and firmware. Of the network it compares the number of links at each speed, MTUs, SR-IOV settings
+    and bonds. Disks count only if a node has fewer, and memory may differ by 1 GiB. Kernel options, drivers' versions
+    and the modules of accelerators, network cards, RDMA, VFIO and KVM are compared among peers with the same kernel,
+    and CPU features among those with the same model. Of any other feature, it compares every element.
+
+    It leaves out names, serial numbers, the BIOS date, the board's revision, virtual functions, pods' interfaces,
+    keyboards, USB sticks and hubs, and all other modules. On virtual machines it also leaves out the disks and the
+    number of links.
+
+    The exit status is 0 if there is no outlier, 1 if there is one, and 2 on an error or if no node could be compared.
     """
     _, machines = _read(cluster, master_options, selector)
     found = find_outliers(machines)

@@ -50,7 +50,15 @@ def command(
     """Preview what a change of rules or settings would do to Nodes and pods. Nothing is written.
 
     Without a change, it shows how the Nodes differ from what pynfd would write, which is the check before a switch
-    from NFD. The exit status is 0 if nothing would change, 1 if something would, and 2 on an error.
+    from NFD.
+
+    A pod is affected if its nodeSelector or required node affinity would no longer fit its Node, if the Node would
+    have less of an extended resource than the pod requests, or if it does not tolerate a new NoExecute taint for good.
+    A DaemonSet's pod is also affected by a new NoSchedule taint that would keep its successor off. Labels that an
+    operator in safety.operatorLabels would then take away count too. CronJobs, and Deployments, StatefulSets and Jobs
+    that are at zero or suspended, are affected if their next pod would no longer fit a Node that it fits today.
+
+    The exit status is 0 if nothing would change, 1 if something would, and 2 on an error.
     """
     master_options = replace(master_options, needs_settings=not assume_defaults)
     is_change = bool(files or delete or worker_config)

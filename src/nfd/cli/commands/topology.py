@@ -65,7 +65,12 @@ def show(cluster: ClusterReader, node: str | None, output: str) -> None:
 def fit(cluster: ClusterReader, filename: str, output: str) -> int:
     """Say on which nodes the scheduler plugin would place a pod, and why not on the others.
 
-    Only NUMA alignment is checked: not selectors, taints, or what a node has left as a whole.
+    Only NUMA alignment is checked: not selectors, taints, or what a node has left as a whole. Requests get the API
+    server's defaults, but not those of a LimitRange. A BestEffort pod without devices always fits. With the kubelet's
+    scope "pod", one zone must have the sum of the app containers, or the largest init container if that is more, plus
+    the RuntimeClass's overhead, for which a dump needs runtimeclasses. With the scope "container", each init container
+    must fit some zone.
+
     Exit status: 0 if the pod fits on a node that has a NodeResourceTopology, 1 if on none, 2 for an error.
     """
     trees = [tree for file in expand([filename], terminal.warn) for tree in Manifest.read(file).trees]
