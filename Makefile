@@ -10,8 +10,9 @@ demo: tools ## Play the quick start on a throw-away control plane
 playground: tools ## A shell on that control plane, with five made-up nodes
 	@$(BIN)/python -m lab.playground
 
+# Many tests wait for a control plane, so four processes keep two cores busy.
 test: tools ## All tests but those of the next two targets
-	$(BIN)/pytest -q -n 2 --dist loadfile
+	$(BIN)/pytest -q -n 4 --dist loadfile
 
 test-install: tools ## Installing, with pods, under Helm 3 and 4. KUBE_VERSION=1.30 for another than the oldest
 	$(BIN)/pytest -q -m install tests/install

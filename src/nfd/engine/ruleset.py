@@ -1,6 +1,7 @@
 """The active rules in the order of evaluation, and how they depend on each other through `rule.matched`."""
 
 import functools
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
@@ -16,6 +17,7 @@ from nfd.formats.errors import printable
 
 _NAME_LENGTH = 40  # The record has that much of a rule's name.
 _REMEMBERED_RULES = 200
+_REMEMBERED_REVISIONS = 4  # Of one rule.
 _CACHED_KEYS = 8192
 
 
@@ -95,8 +97,7 @@ class RuleSet:
         for old in self.by_object.get(name, ()):
             if rules and old.revision not in kept and not old.revision.problem:
                 replaced[self.lineage[old].source] = old
-        recent = dict(list(replaced.items())[-_REMEMBERED_RULES:])
-        return RuleSet((rule for key in sorted(by_object) for rule in by_object[key]), recent)
+        return RuleSet((rule for key in sorted(by_object) for rule in by_object[key]), _most_recent(replaced))
 
     @functools.cached_property
     def _by_revision(self) -> Mapping[tuple[str, str], ActiveRule]:
@@ -108,6 +109,16 @@ class RuleSet:
         for rule in self.rules:
             by_name.setdefault((rule.object_name, self.lineage[rule].source.rule), []).append(rule)
         return by_name
+
+
+def _most_recent(replaced: Mapping[Source, ActiveRule]) -> dict[Source, ActiveRule]:
+    revisions: Counter[tuple[str, str]] = Counter()
+    newest_first = []
+    for source, rule in reversed(list(replaced.items())):
+        revisions[source.object, source.rule] += 1
+        if revisions[source.object, source.rule] <= _REMEMBERED_REVISIONS:
+            newest_first.append((source, rule))
+    return dict(reversed(newest_first[:_REMEMBERED_RULES]))
 
 
 def _givers_of(rules: Sequence[ActiveRule], output: OutputId) -> tuple[ActiveRule, ...]:
