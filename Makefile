@@ -26,11 +26,8 @@ lint: install ## ruff, mypy and the layers of the architecture
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: tools ## The figures of docs/performance.md
-	$(BIN)/python -m bench.replay
-	$(BIN)/python -m bench.topology_updater
-	$(BIN)/python -m bench.live
-	$(BIN)/python -m bench.workloads
+bench: tools ## The figures of docs/performance.md; it needs 10 GB
+	$(BIN)/python -m bench.live --shared 10000
 
 install: .venv/installed ## The six programs, into .venv/bin
 
