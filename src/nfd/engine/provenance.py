@@ -96,11 +96,10 @@ def _likeness(situation: Situation) -> Hashable:
 def _sources(situation: Situation, pending: frozenset[str]) -> dict[Source, Keys]:
     sources = dict(_kept(situation, pending))
     settled = pending.union(*(keys.given for keys in sources.values()))
-    describe = _SourceFinder(situation)
     for origin, (given, dormant) in _current(situation).items():
         keys = Keys(frozenset(given) - settled, frozenset(dormant) - pending)
         if keys != _NO_KEYS or not (given or dormant):
-            source = describe(origin)
+            source = _source_of(origin, situation.inputs)
             old = sources.get(source)
             sources[source] = Keys(old.given | keys.given, old.dormant | keys.dormant) if old else keys
     return sources
@@ -166,32 +165,27 @@ def _giver_of(origin: Origin, inputs: NodeInputs) -> _Giver:
     return origin if isinstance(origin, ActiveRule) else inputs.name_of(origin)
 
 
-class _SourceFinder:
+def _source_of(giver: _Giver, inputs: NodeInputs) -> Source:
     """Describes a giver for the record, with the NodeFeatures that supply its features on this Node."""
+    if isinstance(giver, str):
+        return Source("NodeFeature", giver, "", revision_of_object(inputs.publishers[giver], inputs.settings))
+    if isinstance(giver, ActiveBaseline):
+        publishers = _publishers(inputs, frozenset(giver.compiled.features))
+        return giver.source._replace(publishers=publishers)
+    if lineage := inputs.rules.lineage.get(giver):
+        return Source(*lineage.source[:5], _publishers(inputs, lineage.features))
+    replaced = next(source for source, rule in inputs.rules.replaced.items() if rule is giver)
+    return replaced._replace(publishers=_publishers(inputs, giver.revision.features_read))
 
-    def __init__(self, situation: Situation) -> None:
-        self._inputs = situation.inputs
 
-    def __call__(self, giver: _Giver) -> Source:
-        inputs = self._inputs
-        if isinstance(giver, str):
-            return Source("NodeFeature", giver, "", revision_of_object(inputs.publishers[giver], inputs.settings))
-        if isinstance(giver, ActiveBaseline):
-            publishers = self._publishers(frozenset(giver.compiled.features))
-            return giver.source._replace(publishers=publishers)
-        if lineage := inputs.rules.lineage.get(giver):
-            return Source(*lineage.source[:5], self._publishers(lineage.features))
-        replaced = next(source for source, rule in inputs.rules.replaced.items() if rule is giver)
-        return replaced._replace(publishers=self._publishers(giver.revision.features_read))
-
-    def _publishers(self, features: frozenset[str]) -> Publishers:
-        published = self._inputs.features.sets
-        found = []
-        for name, cached in self._inputs.publishers.items():
-            # A feature that nobody publishes is the worker's, whose settings may switch it on.
-            is_default = name == WORKER and any(
-                feature not in published and feature not in NODE_FEATURE_NAMES for feature in features
-            )
-            if is_default or not features.isdisjoint(cached.features):
-                found.append((name, cached.worker_settings or ""))
-        return tuple(sorted(found))
+def _publishers(inputs: NodeInputs, features: frozenset[str]) -> Publishers:
+    published = inputs.features.sets
+    found = []
+    for name, cached in inputs.publishers.items():
+        # A feature that nobody publishes is the worker's, whose settings may switch it on.
+        is_default = name == WORKER and any(
+            feature not in published and feature not in NODE_FEATURE_NAMES for feature in features
+        )
+        if is_default or not features.isdisjoint(cached.features):
+            found.append((name, cached.worker_settings or ""))
+    return tuple(sorted(found))
