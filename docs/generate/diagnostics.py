@@ -7,7 +7,7 @@ import yaml
 
 from docs.generate.markdown import document, table
 from nfd.doctor.checks import CHECKS
-from nfd.engine.reasons import APPROVABLE, WHY_HELD
+from nfd.engine.holds.reasons import APPROVABLE, WHY_HELD
 
 _ALERTS = Path(__file__).parents[2] / "deployment/helm/node-feature-discovery/files/alerts.yaml"
 

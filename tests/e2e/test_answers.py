@@ -11,7 +11,7 @@ from lab.programs import program
 from nfd.api import names
 from nfd.api.meta import ObjectMeta
 from nfd.api.names import FEATURE_PREFIX as F
-from nfd.engine.annotations import record_of
+from nfd.engine.holds.annotations import record_of
 from tests.e2e.rig import ALL_MARKS, eventually
 from tests.engine.builders import when
 from tests.preview.objects import config_map, master, pod, rule_object

@@ -12,12 +12,12 @@ from nfd.api.rules import NodeFeatureRule
 from nfd.daemon.config import read_layers
 from nfd.engine.config import MasterSettings, read_config
 from nfd.engine.decide import decide
-from nfd.engine.holds import Context
+from nfd.engine.holds.situation import Context
+from nfd.engine.holds.usage import NO_WORKLOADS
 from nfd.engine.inputs import Inputs
 from nfd.engine.ruleset import compile_rules
 from nfd.engine.steps import run_to_end
 from nfd.engine.store.objects import decode_node_feature
-from nfd.engine.usage import NO_WORKLOADS
 
 __all__ = ["F"]
 

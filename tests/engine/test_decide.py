@@ -9,10 +9,10 @@ import pytest
 from nfd.api import names
 from nfd.api.workloads import PodObject, TemplateObject
 from nfd.daemon.cache_health import STALE, CacheHealth
-from nfd.engine import record
+from nfd.engine.holds import record
+from nfd.engine.holds.usage import Workloads
 from nfd.engine.ruleset import compile_rules
 from nfd.engine.store.objects import decode_node_feature
-from nfd.engine.usage import Workloads
 from tests.engine.builders import (
     POD,
     TRACK,

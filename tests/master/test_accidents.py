@@ -17,7 +17,7 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, precondition,
 
 from lab.merge_patch import merge_patch
 from nfd.api.names import DAEMON_SETS, NODE_FEATURE_RULES, NODE_FEATURES, NODES, PODS
-from nfd.engine.reasons import HOLD_REASONS
+from nfd.engine.holds.reasons import HOLD_REASONS
 from tests.engine.builders import POD, F, daemon_set, pod, taints, when
 from tests.master.fake_cluster import FakeCluster
 

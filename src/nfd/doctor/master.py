@@ -6,8 +6,8 @@ from itertools import groupby
 
 from nfd.doctor.facts import Facts
 from nfd.doctor.finding import Finding, in_kubectl, some
+from nfd.engine.holds.reasons import APPROVABLE, WHY_HELD
 from nfd.engine.outputs import NOUNS
-from nfd.engine.reasons import APPROVABLE, WHY_HELD
 from nfd.engine.revision import ActiveRule
 from nfd.formats.errors import UserError
 from nfd.preview.outcome import describe_origin

@@ -3,9 +3,9 @@
 from collections import defaultdict
 
 from nfd.api.node import Node
-from nfd.engine.annotations import instances_with_records
 from nfd.engine.decide import Decision
 from nfd.engine.desired import Origin
+from nfd.engine.holds.annotations import instances_with_records
 from nfd.engine.outputs import OutputId, OutputKind
 from nfd.engine.ownership import owned_keys
 from nfd.engine.patch import outputs_on

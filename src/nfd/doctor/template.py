@@ -8,7 +8,7 @@ from nfd.api.names import FEATURE_PREFIX
 from nfd.api.workloads import Placement
 from nfd.doctor.facts import Facts
 from nfd.doctor.finding import Finding, NotApplicable
-from nfd.engine.causes import Unknown
+from nfd.engine.holds.causes import Unknown
 from nfd.formats.selector import Requirement
 from nfd.formats.words import abridged
 from nfd.preview.node_template import PoolOutputs

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+from nfd.api.node import Node
 from nfd.engine import ownership
 from nfd.engine.outputs import OUTPUT_KINDS, OutputKeys, OutputKind, Outputs
 
@@ -41,10 +42,10 @@ def over_annotation_limit(
     return left_out
 
 
-def has_room_for(more: Mapping[str, str], annotations: Mapping[str, str], written: Mapping[str, str | None]) -> bool:
-    """Returns whether further annotations fit beside those that the Node has once the `written` ones are applied."""
-    after = {**annotations, **written, **more}
-    return _size({key: text for key, text in after.items() if text is not None}) <= MAX_BYTES
+def has_room_for(name: str, text: str, node: Node, written: Mapping[str, str | None]) -> bool:
+    """Returns whether one more annotation fits beside those that the Node has once the `written` ones are applied."""
+    after = {**node.metadata.annotations, **written, name: text}
+    return _size({key: value for key, value in after.items() if value is not None}) <= MAX_BYTES
 
 
 def _size(annotations: Mapping[str, str]) -> int:

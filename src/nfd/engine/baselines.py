@@ -8,8 +8,8 @@ import msgspec
 from nfd.api.baseline import NodeBaseline
 from nfd.api.names import NODE_DEVICE_FEATURE
 from nfd.engine.baseline_check import baseline_problem
+from nfd.engine.holds.record import Source
 from nfd.engine.outputs import taint_key
-from nfd.engine.record import Source
 from nfd.engine.revision import digest_of
 from nfd.engine.store.objects import ANY_FEATURE, MergedFeatures
 from nfd.formats.duration import parse_duration

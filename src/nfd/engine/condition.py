@@ -5,23 +5,27 @@ from typing import get_args
 
 import msgspec
 
+from nfd.api.meta import timestamp
 from nfd.api.names import BASELINE_CONDITION
 from nfd.api.node import NodeCondition
 from nfd.engine.baselines import deviations_text
-from nfd.engine.fitness import Fitness, Verdict, VerdictReason
+from nfd.engine.fitness import Verdict, VerdictReason
+from nfd.engine.holds.situation import Situation
 
 _MAX_MESSAGE = 1000
 _WORST_FIRST: tuple[VerdictReason, ...] = get_args(VerdictReason)
 _NAMED_BASELINE = re.compile(r'NodeBaseline "([a-z0-9.-]+)"')
 
 
-def desired_condition(
-    stored: NodeCondition | None, fitness: Fitness, may_return: bool, now: str
-) -> NodeCondition | None:
-    """Returns the condition, which equals `stored` if nothing is to change. A Node that is not selected has none.
-
-    `may_return` says that baselines may be missing only because their CRD was deleted.
-    """
+def condition_after(situation: Situation) -> NodeCondition | None:
+    """Returns the condition, which equals the Node's if nothing is to change. A Node that is not selected has none."""
+    stored = situation.node.status.condition(BASELINE_CONDITION)
+    inputs = situation.inputs
+    # A Node has one condition for all baselines, which two instances would fight over.
+    if inputs.settings.instance or not inputs.health["NodeFeature"].is_current or not (stored or inputs.baselines):
+        return stored
+    fitness = situation.desired.baselines
+    may_return = "NodeBaseline" in situation.waiting.crds
     reasons = {verdict.reason for verdict in fitness.verdicts.values()}
     unjudged = set(_NAMED_BASELINE.findall(stored.message)) - fitness.verdicts.keys() if stored else set()
     depends_on_unknown = any(may_return or name in fitness.unknown for name in unjudged)
@@ -33,7 +37,7 @@ def desired_condition(
     share = max(_MAX_MESSAGE // len(worst), 300)
     message = ". ".join(describe_verdict(name, verdict)[:share] for name, verdict in worst.items())[:_MAX_MESSAGE]
     status = next(iter(worst.values())).status
-    since = stored.last_transition_time if stored and stored.status == status else now
+    since = stored.last_transition_time if stored and stored.status == status else timestamp(situation.now)
     return NodeCondition(BASELINE_CONDITION, status, reason, message, since)
 
 

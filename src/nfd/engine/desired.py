@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 
 from nfd.engine.config import MasterSettings
 from nfd.engine.fitness import Fitness, UnmetBaseline
+from nfd.engine.holds.record import Group
 from nfd.engine.limits import COSTLY_WORK, MAX_LABELS, WorkMeter
 from nfd.engine.outputs import OUTPUT_KINDS, OutputId, OutputKind, Outputs, prefixed, taint_key
 from nfd.engine.result_cache import RuleResultCache
@@ -36,6 +37,14 @@ class Rejection:
 
 
 @dataclass
+class Machine:
+    """What the Nodes that the rules cannot tell apart have in common, besides their desired outputs."""
+
+    sources: list[Group] | None = None
+    """The sources in their records while nothing is held, unknown or judged by a baseline."""
+
+
+@dataclass
 class DesiredState:
     outputs: dict[OutputKind, dict[str, str]] = field(default_factory=lambda: {kind: {} for kind in OUTPUT_KINDS})
     """The valid outputs of every kind. Taints are in the order of their rules."""
@@ -43,7 +52,7 @@ class DesiredState:
     """What each source asked for, in order and before validation. Of several values for a key, the last counts."""
     rejections: list[Rejection] = field(default_factory=list)
     """The outputs that failed validation. Those of a kind that a setting disables are not listed."""
-    dropped_labels: set[str] = field(default_factory=set)
+    dropped_labels: dict[str, RejectionReason] = field(default_factory=dict)
     """The labels of the sources that gave too many."""
     matches: dict[ActiveRule, RuleResult] = field(default_factory=dict)
     failures: list[tuple[ActiveRule, str]] = field(default_factory=list)
@@ -52,6 +61,7 @@ class DesiredState:
     baselines: Fitness = field(default_factory=Fitness)
     remembered: set[OutputId] = field(default_factory=set)
     """The outputs that come from the revisions which a broken edit has replaced."""
+    machine: Machine | None = None
 
     def add_baselines(self, fitness: Fitness, settings: MasterSettings) -> None:
         """Adds the taints of the baselines. A baseline with an invalid taint is never evaluated."""
@@ -63,6 +73,7 @@ class DesiredState:
 
     def add_remembered(self, before: "DesiredState", rules: Container[Origin], actual: Outputs) -> None:
         """Adds what those rules give in another evaluation, as far as that does not disrupt the Node."""
+        self.machine = None
         for origin, outputs in before.outputs_by_origin():
             if not (isinstance(origin, ActiveRule) and origin in rules):
                 continue
@@ -87,6 +98,10 @@ class DesiredState:
     def origin_of(self, kind: OutputKind, key: str) -> Origin | None:
         return next((origin for origin, outputs in reversed(self.candidates) if key in outputs.get(kind, ())), None)
 
+    def rejection_of(self, output: OutputId) -> RejectionReason | None:
+        reasons = (rejection.reason for rejection in self.rejections if (rejection.kind, rejection.key) == output)
+        return next(reasons, self.dropped_labels.get(output[1]) if output[0] == "label" else None)
+
     def time_added(self, key: str) -> str | None:
         """Returns the `timeAdded` that the rule specifies for this taint, if any."""
         origin = self.origin_of("taint", key)
@@ -100,8 +115,7 @@ class Evaluator:
     def __init__(self, features: MergedFeatures, settings: MasterSettings) -> None:
         self._features, self._settings = features, settings
         self.scope = Scope(features.lookup)
-        self._desired = DesiredState()
-        self._desired.candidates += ((each, {"label": requested_labels(each, settings)}) for each in features.objects)
+        self._desired = DesiredState(candidates=requested_by(features.objects, settings))
         self._results: list[tuple[ActiveRule, RuleResult]] = []
         self._meter: WorkMeter | None = None
         self._work = self._uncached_work = 0
@@ -190,11 +204,10 @@ def _drop_largest_sources(desired: DesiredState) -> None:
             break
         givers -= Counter(keys[source])
         dropped.add(source)
-        desired.dropped_labels |= keys[source]
         cause = f"a Node may get {MAX_LABELS:,} labels, and the {source} gives the most; all its labels are dropped"
-        desired.rejections.append(
-            Rejection("label", min(keys[source]), "", RejectionReason("size", cause), origins[source])
-        )
+        reason = RejectionReason("size", cause)
+        desired.dropped_labels |= dict.fromkeys(keys[source], reason)
+        desired.rejections.append(Rejection("label", min(keys[source]), "", reason, origins[source]))
     desired.candidates = [
         (origin, {**outputs, "label": {}} if source_of(origin) in dropped else outputs)
         for origin, outputs in desired.candidates
@@ -242,6 +255,10 @@ def evaluate_group(
 
 def are_labels_denied(source: CachedNodeFeature, settings: MasterSettings) -> bool:
     return settings.config.restrictions.deny_node_feature_labels and not source.is_from_worker(settings.namespace)
+
+
+def requested_by(objects: Iterable[CachedNodeFeature], settings: MasterSettings) -> list[tuple[Origin, Outputs]]:
+    return [(cached, {"label": requested_labels(cached, settings)}) for cached in objects]
 
 
 def requested_labels(source: CachedNodeFeature, settings: MasterSettings) -> Mapping[str, str]:

@@ -21,8 +21,8 @@ from typing import Literal
 from nfd.api.node import Node
 from nfd.engine.baselines import ActiveBaseline, check_node, deviations_text, missing_input
 from nfd.engine.config import MasterSettings
+from nfd.engine.holds.record import Record, Timer, fingerprint
 from nfd.engine.outputs import taint_key
-from nfd.engine.record import Record, Timer, fingerprint
 from nfd.engine.steps import Steps
 from nfd.engine.store.objects import MergedFeatures
 from nfd.hardware.baseline import BaselineResult

@@ -9,10 +9,10 @@ from nfd.api import names
 from nfd.api.node import Node
 from nfd.daemon.cache_health import CURRENT, CacheHealth
 from nfd.engine import ownership
-from nfd.engine.annotations import name_in_record
 from nfd.engine.baselines import ActiveBaseline
 from nfd.engine.config import MasterSettings
-from nfd.engine.record import WORKER, Record, Source
+from nfd.engine.holds.annotations import name_in_record
+from nfd.engine.holds.record import Record, Source
 from nfd.engine.ruleset import RuleSet
 from nfd.engine.store.devices import DeviceIndex
 from nfd.engine.store.index import NodeFeatureIndex
@@ -22,7 +22,7 @@ InputKind = Literal["NodeFeature", "NodeFeatureRule", "Namespace", "NodeBaseline
 REQUIRED_KINDS: tuple[InputKind, ...] = ("NodeFeature", "NodeFeatureRule", "Namespace")
 """Any key may depend on these. The master runs without the others."""
 
-RecordedSources = Mapping[Source, frozenset[str]]
+RecordedSources = Mapping[Source, Set[str]]
 """The rules and baselines that records list, without their publishers, each with the keys that it gave."""
 
 
@@ -41,9 +41,7 @@ class NodeInputs:
 
     def name_of(self, cached: CachedNodeFeature) -> str:
         """Returns what the record calls a NodeFeature."""
-        if cached.is_from_worker(self.settings.namespace):
-            return WORKER
-        return name_in_record(cached.namespace, cached.name, cached.node)
+        return name_in_record(cached.namespace, cached.name, cached.node, self.settings.namespace)
 
     @functools.cached_property
     def publishers(self) -> Mapping[str, CachedNodeFeature]:
@@ -119,10 +117,10 @@ class Inputs:
 
 
 def recorded_sources(records: Iterable[Record]) -> RecordedSources:
-    sources: dict[Source, frozenset[str]] = {}
-    for record in records:
-        for source, keys in record.sources.items():
-            if source.kind != "NodeFeature":
-                declared = source._replace(publishers=())
-                sources[declared] = sources.get(declared, frozenset()) | keys.given
+    sources: dict[Source, set[str]] = {}
+    for source, key, is_dormant in {entry for record in records for entry in record.entries}:
+        if source.kind != "NodeFeature":
+            given = sources.setdefault(source._replace(publishers=()), set())
+            if not is_dormant:
+                given.add(key)
     return sources

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 from nfd.api.meta import ObjectMeta
 from nfd.api.names import FEATURE_PREFIX, TRACKING_NAMESPACE
-from nfd.engine.outputs import OUTPUT_KINDS, OutputKeys, OutputKind
+from nfd.engine.outputs import OUTPUT_KINDS, OutputId, OutputKeys, OutputKind
 
 _NAMES: dict[OutputKind, str] = {
     "label": "feature-labels",
@@ -21,6 +21,11 @@ def namespace_of(instance: str) -> str:
 
 def annotation_of(kind: OutputKind, instance: str) -> str:
     return f"{namespace_of(instance)}/{_NAMES[kind]}"
+
+
+def own_annotations(instance: str) -> OutputId:
+    """Returns what stands for all the annotations that the master keeps for itself."""
+    return "annotation", f"{namespace_of(instance)}/*"
 
 
 def obsolete_annotations(instance: str) -> list[str]:

@@ -1,7 +1,7 @@
 """A rule as the engine evaluates it: its compiled text, the keys that it can give and the names that it reads."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass
 
 import msgspec
@@ -10,9 +10,9 @@ from nfd.api.names import RULE_MATCHED
 from nfd.api.rules import Rule
 from nfd.checks.rules import matcher_errors
 from nfd.engine.config import MasterSettings
+from nfd.engine.holds.record import digest, fingerprint
 from nfd.engine.limits import WorkMeter
 from nfd.engine.outputs import KeyPatterns, OutputKeys, Outputs, output_ids, prefixed, taint_key
-from nfd.engine.record import digest, fingerprint
 from nfd.engine.result_cache import RuleResultCache
 from nfd.rules.keys import key_patterns, matches_pattern
 from nfd.rules.rule import CompiledRule, RuleResult
@@ -72,6 +72,18 @@ class Revision:
         return frozenset((*self.results.features, *referenced))
 
     @functools.cached_property
+    def elements_read(self) -> Mapping[str, Set[str] | None]:
+        """Returns the flags and attributes that the rule names in each feature. None means that it tests all names."""
+        named: dict[str, set[str]] = {feature: set() for feature in self.features_read}
+        for value in self._values():
+            if value.startswith("@") and len(parts := value[1:].split(".", 2)) == 3:
+                named[f"{parts[0]}.{parts[1]}"].add(parts[2])
+        terms = [term for _, term in self.compiled.all_terms()]
+        for term in terms:
+            named[term.feature].update(name for name, _ in term.tests or ())
+        return named | {term.feature: None for term in terms if term.name_test}
+
+    @functools.cached_property
     def names_read(self) -> frozenset[str]:
         """Returns the elements of `rule.matched` that the rule names. It may also test all their names."""
         in_values = (
@@ -79,7 +91,7 @@ class Revision:
         )
         return frozenset((*self.results.references, *in_values))
 
-    def may_have_given(self, fingerprints: frozenset[str]) -> bool:
+    def may_have_given(self, fingerprints: Set[str]) -> bool:
         """Returns whether this may be an edit of a rule that gave those keys. A broken template may hide any key."""
         own = *output_ids(self.named), *(("var", name) for name in self.possible_names)
         return self.has_hidden_keys or not fingerprints or not fingerprints.isdisjoint(map(fingerprint, own))

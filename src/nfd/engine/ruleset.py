@@ -2,15 +2,15 @@
 
 import functools
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from nfd.api.names import RULE_MATCHED
 from nfd.api.rules import NodeFeatureRule
 from nfd.engine.config import MasterSettings
+from nfd.engine.holds.record import Source
 from nfd.engine.limits import TOO_LARGE, WorkMeter, is_too_large
 from nfd.engine.outputs import OutputId
-from nfd.engine.record import Source
 from nfd.engine.revision import DIGEST_LENGTH, ActiveRule, Revision, digest_of
 from nfd.engine.steps import Steps, run_to_end
 from nfd.formats.errors import printable
@@ -33,13 +33,14 @@ class Lineage(NamedTuple):
 class RuleSet:
     """A snapshot of all rules, which later edits do not change."""
 
-    def __init__(self, rules: Iterable[ActiveRule] = (), replaced: Mapping[Source, ActiveRule] | None = None) -> None:
+    def __init__(self, rules: Iterable[ActiveRule] = (), replaced: Mapping[ActiveRule, Lineage] | None = None) -> None:
         self.rules = tuple(rules)
         self.replaced = replaced or {}
         """Rules that recent edits have replaced, as far as this process has seen them."""
         self.by_object: dict[str, list[ActiveRule]] = {}
         for rule in self.rules:
             self.by_object.setdefault(rule.object_name, []).append(rule)
+        self.meters = tuple({rule.meter for rule in self.rules})
         self.with_errors = tuple(rule for rule in self.rules if rule.revision.errors)
         self.with_taints = tuple(rule for rule in self.rules if rule.revision.source.taints)
         self.readers = tuple(rule for rule in self.rules if RULE_MATCHED in rule.revision.features_read)
@@ -72,6 +73,19 @@ class RuleSet:
         return lineage
 
     @functools.cached_property
+    def elements_read(self) -> Mapping[str, frozenset[str] | None]:
+        """Returns the flags and attributes that any rule names in each feature. None means that one tests all names."""
+        named: dict[str, set[str]] = {}
+        whole = {RULE_MATCHED}  # A NodeFeature may publish it too.
+        for rule in self.rules:
+            for feature, names in rule.revision.elements_read.items():
+                if names is None:
+                    whole.add(feature)
+                else:
+                    named.setdefault(feature, set()).update(names)
+        return {feature: frozenset(names) for feature, names in named.items()} | dict.fromkeys(whole)
+
+    @functools.cached_property
     def names_read(self) -> frozenset[str] | None:
         """Returns the elements of `rule.matched` that any rule reads, or None if one reads all."""
         if any(rule.revision.results.reads_every_reference for rule in self.readers):
@@ -85,6 +99,10 @@ class RuleSet:
     def namesakes(self, recorded: Source) -> Sequence[ActiveRule]:
         return self._by_name.get((recorded.object, recorded.rule), ())
 
+    def last_replaced(self, sources: Container[Source]) -> ActiveRule | None:
+        """Returns the latest of those revisions that this process has seen replaced."""
+        return next((rule for rule in reversed(list(self.replaced)) if self.replaced[rule].source in sources), None)
+
     def has_same_condition(self, rule: ActiveRule, recorded: Source) -> bool:
         """Returns whether the rule matches the same nodes as the recorded one did."""
         return self.lineage[rule].source.revision[DIGEST_LENGTH:] == recorded.revision[DIGEST_LENGTH:]
@@ -93,10 +111,10 @@ class RuleSet:
         """Returns the set in which the object has those rules. An object without any is as good as deleted."""
         by_object = {**self.by_object, name: rules}
         kept = {rule.revision for rule in rules}
-        replaced = {source: rule for source, rule in self.replaced.items() if rules or source.object != name}
+        replaced = {rule: lineage for rule, lineage in self.replaced.items() if rules or rule.object_name != name}
         for old in self.by_object.get(name, ()):
             if rules and old.revision not in kept and not old.revision.problem:
-                replaced[self.lineage[old].source] = old
+                replaced[old] = self.lineage[old]._replace(reads=())
         return RuleSet((rule for key in sorted(by_object) for rule in by_object[key]), _most_recent(replaced))
 
     @functools.cached_property
@@ -111,13 +129,17 @@ class RuleSet:
         return by_name
 
 
-def _most_recent(replaced: Mapping[Source, ActiveRule]) -> dict[Source, ActiveRule]:
+def _most_recent(replaced: Mapping[ActiveRule, Lineage]) -> dict[ActiveRule, Lineage]:
     revisions: Counter[tuple[str, str]] = Counter()
     newest_first = []
-    for source, rule in reversed(list(replaced.items())):
-        revisions[source.object, source.rule] += 1
-        if revisions[source.object, source.rule] <= _REMEMBERED_REVISIONS:
-            newest_first.append((source, rule))
+    seen = set()
+    for rule, lineage in reversed(list(replaced.items())):
+        if lineage.source in seen:
+            continue
+        seen.add(lineage.source)
+        revisions[rule.object_name, rule.name] += 1
+        if revisions[rule.object_name, rule.name] <= _REMEMBERED_REVISIONS:
+            newest_first.append((rule, lineage))
     return dict(reversed(newest_first[:_REMEMBERED_RULES]))
 
 

@@ -3,9 +3,9 @@
 import time
 
 from nfd.daemon import log
-from nfd.engine.causes import describe_origin
 from nfd.engine.decide import Decision
 from nfd.engine.fitness import UnmetBaseline
+from nfd.engine.holds.sources import describe_origin
 from nfd.engine.outputs import NOUNS, Change
 from nfd.kube.events import EventRecorder, node_subject
 from nfd.master.cache import CachedNode

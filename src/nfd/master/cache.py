@@ -15,11 +15,11 @@ from nfd.api.node import Node
 from nfd.api.rules import NodeFeatureGroupSpec, NodeFeatureGroupStatus, NodeFeatureRuleSpec, NodeFeatureRuleStatus, Rule
 from nfd.daemon import log
 from nfd.engine import ownership
-from nfd.engine.annotations import record_of
 from nfd.engine.config import MasterSettings
+from nfd.engine.holds.annotations import record_of
+from nfd.engine.holds.record import Record
 from nfd.engine.outputs import OutputId, output_ids
 from nfd.engine.patch import Json, outputs_on, with_version
-from nfd.engine.record import Record
 from nfd.engine.store.objects import CachedNodeFeature, decode_node_feature, unreadable_node_feature
 from nfd.formats.errors import printable
 from nfd.kube.client import MERGE_PATCH, Client

@@ -4,8 +4,9 @@ import math
 from collections.abc import Iterable, Set
 from dataclasses import dataclass
 
-from nfd.engine.holds import Hold
+from nfd.engine.holds.policy import Hold
 from nfd.engine.outputs import OutputId
+from nfd.engine.ownership import own_annotations
 from nfd.engine.patch import NodePatch
 
 _BURST = 5
@@ -29,7 +30,7 @@ class Drift:
     _corrected_at: float | None = None
     _last_values: int | None = None
     _score: int = 0
-    _contested: Set[OutputId] | None = None
+    _contested: Set[OutputId] = frozenset()
 
     def delay(self, desired_hash: int, now: float) -> float:
         """Returns how long a write must wait."""
@@ -45,7 +46,7 @@ class Drift:
     def record_sync(self, desired_hash: int) -> None:
         self._desired_hash = desired_hash
 
-    def finds_conflict(self, correction: NodePatch, desired_hash: int, now: float) -> bool:
+    def finds_conflict(self, correction: NodePatch, instance: str, desired_hash: int, now: float) -> bool:
         """Counts the drift that this patch would correct, and returns whether its keys are contested from now on.
 
         A master undoes a write promptly and every time. It also rewrites the tracking annotations, or sets the same
@@ -62,13 +63,13 @@ class Drift:
         self._score = self._score + points if is_prompt else 0
         if not points or self._score < _CONFLICT_SCORE:
             return False
-        self._contested = {*(self._contested or ()), *(change.output for change in correction.changes)}
+        self._contested |= {change.output for change in correction.changes} or {own_annotations(instance)}
         self.conflict_ends_at = now + _CONFLICT_SECONDS
         self._full_at = 0.0
         return True
 
-    def contested(self, now: float) -> Set[OutputId] | None:
-        """Returns the keys that the master no longer corrects. An empty set stands for its own annotations."""
+    def contested(self, now: float) -> Set[OutputId]:
+        """Returns the keys that the master no longer corrects."""
         if now >= self.conflict_ends_at:
             self._end_conflict()
         return self._contested
@@ -81,5 +82,5 @@ class Drift:
                 self._end_conflict()
 
     def _end_conflict(self) -> None:
-        self._contested = None
+        self._contested = frozenset()
         self.conflict_ends_at = math.inf

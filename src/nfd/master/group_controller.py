@@ -9,9 +9,9 @@ import msgspec
 
 from nfd.api.names import NODE_FEATURE_GROUPS, NODE_FEATURE_NAMES, in_namespace
 from nfd.api.rules import GroupRule, NodeFeatureGroupSpec
-from nfd.engine.annotations import record_of
 from nfd.engine.desired import evaluate_group
-from nfd.engine.grace import find_waiting
+from nfd.engine.holds.annotations import record_of
+from nfd.engine.holds.grace import find_waiting
 from nfd.engine.limits import TOO_LARGE, WorkMeter, is_too_large
 from nfd.engine.result_cache import RuleResultCache
 from nfd.engine.steps import Steps

@@ -7,8 +7,8 @@ from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
 from nfd.daemon.serve import new_registry
+from nfd.engine.holds.reasons import HOLD_REASONS
 from nfd.engine.outputs import OutputKind
-from nfd.engine.reasons import HOLD_REASONS
 
 _BUCKETS = (0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01)
 

@@ -10,10 +10,10 @@ from nfd.api.names import BASELINE_CONDITION
 from nfd.api.node import Node
 from nfd.daemon.cache_health import CacheHealth
 from nfd.daemon.readiness import Readiness
-from nfd.engine.budget import NO_CLAIMS, FleetLimits
 from nfd.engine.condition import condition_patch
 from nfd.engine.decide import Decision, decide
-from nfd.engine.holds import Context
+from nfd.engine.holds.budget import NO_CLAIMS, FleetLimits
+from nfd.engine.holds.situation import Context
 from nfd.engine.inputs import InputKind, Inputs, NodeInputs
 from nfd.engine.rule_change import RuleChange
 from nfd.engine.steps import Steps
@@ -216,7 +216,7 @@ class NodeController:
             self.enqueue(name, priority=has_priority)  # The Node was replaced meanwhile, or the decision is in doubt.
             return Result()
         desired_hash = hash((cached.uid, *(tuple(outputs.items()) for outputs in decision.desired.outputs.values())))
-        if was_edited and state.drift.finds_conflict(decision.patch, desired_hash, now):
+        if was_edited and state.drift.finds_conflict(decision.patch, inputs.settings.instance, desired_hash, now):
             decision, listing_error = await self._decide(node, inputs, state, now, has_priority)
         state.drift.narrow_conflict(decision.holds.values())
         state.noticed = decision.noticed or None
@@ -241,7 +241,7 @@ class NodeController:
         """Decides, and lists the workloads that the decision asks for. If that fails, their keys stay held."""
         name = node.metadata.name
         workloads = self._workloads.known(state.changed_at)
-        answers = dict(self._limits.answers_for(name))
+        answers = self._limits.answers_for(name)
         context = Context(state.noticed or {}, workloads, answers, state.drift.contested(now), state.is_spared)
         while True:
             rule_seconds: dict[str, float] = {}

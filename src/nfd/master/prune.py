@@ -11,7 +11,7 @@ from nfd.api.shared import is_shared
 from nfd.daemon import log
 from nfd.engine.condition import condition_patch
 from nfd.engine.config import MasterSettings
-from nfd.engine.holds import Hold
+from nfd.engine.holds.policy import Hold
 from nfd.engine.outputs import NOUNS, OutputId
 from nfd.engine.patch import with_version
 from nfd.engine.prune import Pruning, decide_pruning

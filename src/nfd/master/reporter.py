@@ -15,10 +15,10 @@ from nfd.api.node import Node, NodeCondition
 from nfd.daemon import log
 from nfd.engine.decide import Decision
 from nfd.engine.desired import Rejection
-from nfd.engine.holds import Hold
+from nfd.engine.holds.policy import Hold
+from nfd.engine.holds.reasons import APPROVABLE, WHY_HELD, HoldReason
+from nfd.engine.holds.record import WORKER
 from nfd.engine.inputs import Inputs, NodeInputs
-from nfd.engine.reasons import APPROVABLE, WHY_HELD, HoldReason
-from nfd.engine.record import WORKER
 from nfd.engine.revision import ActiveRule
 from nfd.formats.errors import quote
 from nfd.formats.words import abridged

@@ -12,8 +12,7 @@ import msgspec
 from nfd.api import names
 from nfd.api.workloads import PodObject, TemplateObject, Workload
 from nfd.daemon import log
-from nfd.engine.holds import USAGE_CHECK_SECONDS
-from nfd.engine.usage import WorkloadKind, Workloads
+from nfd.engine.holds.usage import USAGE_CHECK_SECONDS, WorkloadKind, Workloads
 from nfd.kube.client import Client, Params
 from nfd.kube.errors import ApiError, Forbidden
 

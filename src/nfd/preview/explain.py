@@ -11,9 +11,9 @@ from nfd.engine.condition import describe_verdict
 from nfd.engine.config import MasterSettings
 from nfd.engine.decide import Decision
 from nfd.engine.desired import Evaluator, Origin
+from nfd.engine.holds.reasons import WHY_HELD, HoldReason
 from nfd.engine.outputs import OUTPUT_KINDS, Change, OutputId, OutputKind
 from nfd.engine.patch import outputs_on
-from nfd.engine.reasons import WHY_HELD, HoldReason
 from nfd.engine.revision import ActiveRule
 from nfd.engine.ruleset import RuleSet, compile_rules
 from nfd.engine.store.objects import MergedFeatures

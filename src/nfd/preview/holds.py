@@ -7,10 +7,10 @@ from nfd.api.meta import ObjectMeta
 from nfd.api.node import Node
 from nfd.engine.config import is_named_by
 from nfd.engine.decide import Decision
-from nfd.engine.holds import Hold
+from nfd.engine.holds.annotations import annotation_name
+from nfd.engine.holds.policy import Hold
+from nfd.engine.holds.reasons import APPROVABLE, HoldReason
 from nfd.engine.outputs import OutputId, OutputKind
-from nfd.engine.reasons import APPROVABLE, HoldReason
-from nfd.engine.record import annotation_name
 from nfd.engine.ruleset import compile_rules
 from nfd.formats.errors import UserError, did_you_mean, quote
 from nfd.formats.selector import parse_selector

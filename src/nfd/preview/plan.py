@@ -13,11 +13,11 @@ from nfd.api.meta import ObjectMeta
 from nfd.api.node import Node
 from nfd.checks.finding import Finding
 from nfd.engine.config import MasterSettings
+from nfd.engine.holds.usage import Workloads
 from nfd.engine.outputs import NOUNS, OUTPUT_KINDS, Change
 from nfd.engine.prune import decide_pruning
 from nfd.engine.revision import ActiveRule
 from nfd.engine.ruleset import compile_rules
-from nfd.engine.usage import Workloads
 from nfd.formats import yaml
 from nfd.formats.errors import UserError
 from nfd.formats.words import abridged, count

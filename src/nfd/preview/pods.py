@@ -11,8 +11,8 @@ import msgspec
 from nfd.api.meta import ObjectMeta
 from nfd.api.workloads import Workload
 from nfd.engine.config import MasterSettings, OperatorLabels
+from nfd.engine.holds.usage import keys_needed_by, labels_after, last_labels_of, may_be_in_use, seconds_to_eviction
 from nfd.engine.outputs import Change
-from nfd.engine.usage import keys_needed_by, labels_after, last_labels_of, may_be_in_use, seconds_to_eviction
 from nfd.reader.workloads import WorkloadReader
 
 _STRANDED = "it runs on, but cannot be scheduled here again"

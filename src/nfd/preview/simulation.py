@@ -10,17 +10,17 @@ import msgspec
 
 from nfd.api.meta import ObjectMeta
 from nfd.api.node import Node
-from nfd.engine.annotations import instances_with_records, record_of
-from nfd.engine.budget import FleetLimits
 from nfd.engine.decide import Decision, decide
-from nfd.engine.holds import Context, Question
+from nfd.engine.holds.annotations import instances_with_records, record_of
+from nfd.engine.holds.budget import FleetLimits
+from nfd.engine.holds.record import fingerprint
+from nfd.engine.holds.situation import Context, Question
+from nfd.engine.holds.usage import NO_WORKLOADS, Workloads
 from nfd.engine.outputs import OutputId
 from nfd.engine.ownership import owned_keys
 from nfd.engine.patch import outputs_on
-from nfd.engine.record import fingerprint
 from nfd.engine.ruleset import RuleSet
 from nfd.engine.steps import run_to_end
-from nfd.engine.usage import NO_WORKLOADS, Workloads
 from nfd.reader.master_inputs import ClusterMaster
 from nfd.reader.workloads import WorkloadReader
 
@@ -56,9 +56,9 @@ def with_recorded_settings(master: ClusterMaster, rules: RuleSet, nodes: Iterabl
         for instance in instances_with_records(node.annotations):
             instances.add(instance)
             record = record_of(node, instance, settings.namespace)
-            dormant = (keys.dormant for keys in record.sources.values())
+            dormant = (entry.key for entry in record.entries if entry.is_dormant)
             has_taints |= bool(owned_keys(node.annotations, instance)["taint"])
-            has_taints |= any(not taints.isdisjoint(keys) for keys in (record.held, *dormant))
+            has_taints |= not taints.isdisjoint([*record.held, *dormant])
             has_budget |= "budget" in record.held.values()
     safety = msgspec.structs.replace(settings.config.safety, removal_budget="100%" if has_budget else "")
     config = msgspec.structs.replace(settings.config, enable_taints=has_taints, safety=safety)
@@ -114,7 +114,7 @@ class Simulation:
         for name in asking:
             yield nodes[name], self._decide(nodes[name], limits.answers_for(name))
 
-    def _decide(self, node: Node, answers: Mapping[Question, bool]) -> Decision:
+    def _decide(self, node: Node, answers: Mapping[Question, bool | None]) -> Decision:
         inputs = self.inputs.of_node(node)
         workloads = Workloads() if self._workloads else NO_WORKLOADS
         while True:

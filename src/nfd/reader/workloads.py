@@ -8,7 +8,7 @@ from typing import TypeVar
 import msgspec
 
 from nfd.api.workloads import PodObject, RuntimeClass, TemplateObject, Workload
-from nfd.engine.usage import WorkloadKind, Workloads
+from nfd.engine.holds.usage import WorkloadKind, Workloads
 from nfd.reader.reader import (
     DAEMON_SETS,
     DEPLOYMENTS,

@@ -12,8 +12,8 @@ from rich.console import Console
 from nfd.api import names
 from nfd.cli.options import open_cluster, with_cluster, with_master
 from nfd.cli.output import console, output_option, print_json, text, warn
+from nfd.engine.holds.reasons import WHY_HELD
 from nfd.engine.outputs import NOUNS
-from nfd.engine.reasons import WHY_HELD
 from nfd.formats.errors import UserError
 from nfd.formats.words import abridged, count
 from nfd.kube.client import Client

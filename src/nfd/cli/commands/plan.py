@@ -10,8 +10,8 @@ from rich.console import Console
 from nfd.cli.commands.lint import finding_as_json
 from nfd.cli.options import FILE, assume_defaults_option, files_option, with_cluster, with_master
 from nfd.cli.output import console, output_option, print_json, show_footer, text, warn
+from nfd.engine.holds.reasons import WHY_HELD
 from nfd.engine.outputs import NOUNS
-from nfd.engine.reasons import WHY_HELD
 from nfd.formats.words import abridged, count
 from nfd.preview.outcome import format_output
 from nfd.preview.plan import Plan, PlannedChange, make_plan, make_prune_plan

@@ -8,6 +8,7 @@ import hashlib
 import weakref
 import zlib
 from collections import OrderedDict, deque
+from collections.abc import Hashable
 from typing import Any, Literal
 
 import msgspec
@@ -34,11 +35,27 @@ _DECODERS: dict[SetKind, msgspec.json.Decoder[Any]] = {
 class InternedSet:
     """A feature set, or an object's labels. Equal content is the same object, so its identity is a cheap cache key."""
 
-    __slots__ = ("__weakref__", "_stored", "kind", "size")
+    __slots__ = ("__weakref__", "_part", "_part_names", "_stored", "kind", "size")
 
     def __init__(self, kind: SetKind, raw: msgspec.Raw) -> None:
         self.kind, self.size = kind, len(raw)
         self._stored = zlib.compress(raw, 1) if self.size >= _COMPRESS_FROM else bytes(raw)
+        self._part_names: frozenset[str] | None = None
+        self._part: Hashable = None
+
+    def part(self, names: frozenset[str] | None) -> Hashable:
+        """Returns a value that is equal for sets that agree in those flags or attributes. None stands for all."""
+        if names is None or self.kind == "instances":
+            return self
+        if names is not self._part_names and names != self._part_names:
+            try:
+                elements = self.decode().elements
+            except FormatError:
+                return self
+            present = sorted(names & elements.keys())
+            self._part = self.kind, *present, *(elements[name] for name in present if self.kind == "attributes")
+        self._part_names = names
+        return self._part
 
     def decode(self) -> Any:
         content = zlib.decompress(self._stored) if self.size >= _COMPRESS_FROM else self._stored

@@ -9,7 +9,7 @@ from nfd.cli.output import warn
 from nfd.cli.render.facts import describe_differences, describe_hardware
 from nfd.engine.baselines import ActiveBaseline
 from nfd.engine.desired import requested_labels
-from nfd.engine.reasons import WHY_HELD
+from nfd.engine.holds.reasons import WHY_HELD
 from nfd.fleet.fleet import read_history, read_zones
 from nfd.fleet.machine import Machine
 from nfd.fleet.outliers import comparable, find_outliers, grouped

@@ -4,8 +4,8 @@ import re
 from collections.abc import Callable, Mapping
 
 from nfd.api.names import FEATURE_PREFIX
+from nfd.engine.holds.record import WORKER
 from nfd.engine.inputs import NodeInputs
-from nfd.engine.record import WORKER
 from nfd.rules.feature import Element
 
 _IsItsDevice = Callable[[Element], bool]

@@ -1,7 +1,7 @@
 """Finds what uses the keys that a Node would lose: an operator, a DaemonSet or a pod."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Literal
 
 from nfd.api.workloads import Placement, Workload
@@ -9,6 +9,8 @@ from nfd.engine.config import OperatorLabels
 from nfd.engine.outputs import Change, OutputId
 from nfd.formats.errors import FormatError
 from nfd.formats.quantity import parse_quantity
+
+USAGE_CHECK_SECONDS = 20
 
 WorkloadKind = Literal["DaemonSet", "Pod"]
 
@@ -24,13 +26,6 @@ class Workloads:
 NO_WORKLOADS = Workloads((), ())
 
 
-@dataclass
-class Usage:
-    users: dict[OutputId, list[str]] = field(default_factory=dict)
-    missing: WorkloadKind | None = None
-    """The workloads that must be listed before it is known whether the other keys are in use."""
-
-
 def may_be_in_use(change: Change) -> bool:
     if change.kind == "taint":
         return change.after is not None and change.key.endswith(":NoExecute")
@@ -43,30 +38,27 @@ def find_usage(
     changes: Sequence[Change],
     operators: Iterable[OperatorLabels],
     workloads: Workloads,
-) -> Usage:
-    """Returns the users of each change's key. It asks the cheapest source first, and stops when every key has one."""
-    usage = Usage()
+) -> tuple[dict[OutputId, list[str]], WorkloadKind | None]:
+    """Returns the users of each key, and the workloads that must be listed to know whether the other keys have any.
+
+    It asks the cheapest source first, and stops when every key has a user.
+    """
+    users: dict[OutputId, list[str]] = {}
     after = labels_after(labels, changes)
     for operator in operators:
         for key in last_labels_of(operator, labels, after):
-            usage.users.setdefault(("label", key), []).append(operator.name)
+            users.setdefault(("label", key), []).append(operator.name)
     lists: dict[WorkloadKind, Sequence[Workload] | None] = {"DaemonSet": workloads.daemon_sets, "Pod": workloads.pods}
     for kind, listed in lists.items():
-        unused = [change for change in changes if change.output not in usage.users]
         # A DaemonSet's other needs show in its pod.
-        if not any(kind == "Pod" or change.kind == "label" for change in unused):
+        if not any(change.output not in users and (kind == "Pod" or change.kind == "label") for change in changes):
             continue
         if listed is None:
-            usage.missing = kind
-            break
+            return users, kind
         for workload in listed:
-            for output in keys_needed_by(workload, node, labels, after, changes):
-                usage.users.setdefault(output, []).append(f"the {workload}")
-        if kind == "Pod":
-            for change in changes:
-                if change.output not in usage.users and (users := _starved_together(listed, change)):
-                    usage.users[change.output] = [f"the {pod}" for pod in users]
-    return usage
+            for output in keys_needed_by(workload, node, labels, after, changes, beside=listed):
+                users.setdefault(output, []).append(f"the {workload}")
+    return users, None
 
 
 def labels_after(labels: Mapping[str, str], changes: Iterable[Change]) -> dict[str, str]:
@@ -84,20 +76,26 @@ def last_labels_of(operator: OperatorLabels, before: Mapping[str, str], after: M
 
 
 def keys_needed_by(
-    workload: Workload, node: str, before: Mapping[str, str], after: Mapping[str, str], changes: Iterable[Change]
+    workload: Workload,
+    node: str,
+    before: Mapping[str, str],
+    after: Mapping[str, str],
+    changes: Iterable[Change],
+    beside: Sequence[Workload] = (),
 ) -> Iterator[OutputId]:
-    """Yields the keys whose changes would unseat the workload. `before` and `after` are the Node's labels."""
+    """Yields the keys whose changes would unseat the workload, given the Node's labels and all the pods on it."""
     placement = workload.placement
-    yield from (("label", key) for key in unmet_labels(placement, node, before, after))
+    yield from (("label", key) for key in _unmet_labels(placement, node, before, after))
     if workload.kind != "Pod":
         return
     for change in changes:
         is_eviction = change.kind == "taint" and seconds_to_eviction(placement, change) is not None
-        if is_eviction or (change.kind == "extendedResource" and _is_starved([placement], change)):
+        is_requested = change.kind == "extendedResource" and change.key in dict(placement.requests())
+        if is_eviction or (is_requested and _is_too_little(change, beside or [workload])):
             yield change.output
 
 
-def unmet_labels(placement: Placement, node: str, before: Mapping[str, str], after: Mapping[str, str]) -> list[str]:
+def _unmet_labels(placement: Placement, node: str, before: Mapping[str, str], after: Mapping[str, str]) -> list[str]:
     """Returns the changed labels because of which a workload that matches the Node would no longer do so."""
     if placement.matches(node, after) or not placement.matches(node, before):
         return []
@@ -120,18 +118,10 @@ def seconds_to_eviction(placement: Placement, taint: Change) -> int | None:
     return None if toleration.toleration_seconds is None else max(0, toleration.toleration_seconds)
 
 
-def _starved_together(pods: Sequence[Workload], change: Change) -> list[Workload]:
-    """Returns the pods that request a resource, if it would shrink below the sum of their requests."""
-    if change.kind != "extendedResource":
-        return []
-    users = [pod for pod in pods if change.key in dict(pod.placement.requests())]
-    return users if _is_starved([pod.placement for pod in users], change) else []
-
-
-def _is_starved(placements: Iterable[Placement], resource: Change) -> bool:
-    """Returns whether the Node would have less of a resource than those pods request."""
-    requests = [amount for placement in placements for name, amount in placement.requests() if name == resource.key]
+def _is_too_little(resource: Change, pods: Iterable[Workload]) -> bool:
+    """Returns whether the Node would have less of a resource than those pods request together."""
+    requests = [amount for pod in pods for name, amount in pod.placement.requests() if name == resource.key]
     try:
-        return bool(requests) and sum(map(parse_quantity, requests)) > parse_quantity(resource.after or "0")
+        return sum(map(parse_quantity, requests)) > parse_quantity(resource.after or "0")
     except FormatError:
         return True

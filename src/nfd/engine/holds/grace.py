@@ -8,27 +8,19 @@ import math
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field
 
+from nfd.engine.holds.reasons import HoldReason
+from nfd.engine.holds.record import Record
 from nfd.engine.inputs import REQUIRED_KINDS, NodeInputs
-from nfd.engine.record import Record
 
 
 @dataclass
 class Waiting:
-    features: dict[str, str] = field(default_factory=dict)
+    features: dict[str, HoldReason] = field(default_factory=dict)
     """The missing NodeFeatures whose grace period is running, each with the reason of that hold."""
     crds: set[str] = field(default_factory=set)
     """The kinds whose objects may have gone with their CRD."""
     noticed: dict[Hashable, float] = field(default_factory=dict)
     ends_at: float = math.inf
-
-
-def missing_features(record: Record, inputs: NodeInputs) -> dict[str, str]:
-    present = set(map(inputs.name_of, inputs.objects))
-    return {
-        name: reason
-        for name, reason in record.awaited.items()
-        if reason in ("feature_lost", "start") and name not in present
-    }
 
 
 def find_waiting(record: Record, inputs: NodeInputs, noticed: Mapping[Hashable, float], now: float) -> Waiting:
@@ -46,16 +38,13 @@ def find_waiting(record: Record, inputs: NodeInputs, noticed: Mapping[Hashable, 
             waiting.ends_at = min(waiting.ends_at, end)
         return now < end
 
-    for name, reason in missing_features(record, inputs).items():
+    for name in record.awaited.keys() - map(inputs.name_of, inputs.objects):
         if is_running(name, noticed.get(name, now)):
-            waiting.features[name] = reason
+            waiting.features[name] = record.awaited[name]
     for kind, health in inputs.health.items():
         returned_at = health.crd_returned_at or -math.inf
-        if health.is_crd_missing:
-            waiting.crds.add(kind)
-        elif now < returned_at + period:
-            is_running(kind, returned_at)
-            waiting.crds.add(kind)
-        elif kind in record.awaited and is_running(kind, noticed.get(kind, now)):
+        is_just_back = now < returned_at + period
+        since = returned_at if is_just_back else noticed.get(kind, now)
+        if health.is_crd_missing or ((is_just_back or kind in record.crds) and is_running(kind, since)):
             waiting.crds.add(kind)
     return waiting

@@ -1,0 +1,62 @@
+"""Nodes that the rules cannot tell apart are one machine, and the rules run once for it."""
+
+from collections.abc import Hashable
+from dataclasses import replace
+from weakref import WeakKeyDictionary
+
+from nfd.engine.desired import DesiredState, Machine, evaluate_rules, requested_by
+from nfd.engine.inputs import NodeInputs
+from nfd.engine.ruleset import RuleSet
+from nfd.engine.steps import Steps
+from nfd.engine.store.objects import CachedNodeFeature
+from nfd.engine.validation import is_reference
+
+_MAX_MACHINES = 128
+_MAX_OUTPUTS = 500
+_MAX_WORK = 50_000
+
+_known: WeakKeyDictionary[RuleSet, dict[Hashable, DesiredState]] = WeakKeyDictionary()
+"""What the rules ask for on each machine, without the candidates that are one Node's NodeFeatures."""
+
+
+def evaluate_machine(inputs: NodeInputs) -> Steps[DesiredState]:
+    """Returns what `evaluate_rules` does for those inputs."""
+    objects = inputs.features.objects
+    known = _known.setdefault(inputs.rules, {})
+    likeness = _likeness(inputs)
+    if not (shared := known.get(likeness)):
+        desired = yield from evaluate_rules(inputs.features, inputs.rules.rules, inputs.settings)
+        if not _is_ordinary(desired):
+            return desired
+        if len(known) >= _MAX_MACHINES:
+            known.clear()
+        shared = known[likeness] = replace(desired, candidates=desired.candidates[len(objects) :], machine=Machine())
+    outputs = {kind: entries.copy() for kind, entries in shared.outputs.items()}
+    candidates = requested_by(objects, inputs.settings) + shared.candidates
+    return replace(shared, outputs=outputs, candidates=candidates, remembered=set())
+
+
+def _likeness(inputs: NodeInputs) -> Hashable:
+    """Returns all that the rules' results and the record's sources depend on, besides the rules."""
+    sets = inputs.features.sets
+    objects = inputs.features.objects
+    return (
+        inputs.settings,
+        tuple((inputs.name_of(cached), cached.worker_settings, cached.labels, *cached.features) for cached in objects),
+        tuple(
+            (feature, interned.part(names))
+            for feature, names in inputs.rules.elements_read.items()
+            for interned in sets.get(feature, ())
+        ),
+        tuple(sets),
+        tuple(meter.is_suspended for meter in inputs.rules.meters),
+    )
+
+
+def _is_ordinary(desired: DesiredState) -> bool:
+    """Returns whether the result is small, and depends on nothing but the likeness."""
+    is_small = sum(map(len, desired.outputs.values())) <= _MAX_OUTPUTS
+    is_cheap = sum(result.work for result in desired.matches.values()) <= _MAX_WORK
+    requested = (outputs["label"] for origin, outputs in desired.candidates if isinstance(origin, CachedNodeFeature))
+    reads_other_elements = any(is_reference("label", value) for labels in requested for value in labels.values())
+    return is_small and is_cheap and not (reads_other_elements or desired.rejections or desired.over_limit)
