@@ -10,7 +10,6 @@ from nfd.api import names
 from nfd.api.workloads import PodObject, TemplateObject
 from nfd.daemon.cache_health import STALE, CacheHealth
 from nfd.engine.holds import record
-from nfd.engine.holds.usage import Workloads
 from nfd.engine.ruleset import compile_rules
 from nfd.engine.store.objects import decode_node_feature
 from tests.engine.builders import (
@@ -235,9 +234,8 @@ def workloads(*objects):
     daemon_sets = [
         msgspec.convert(found, TemplateObject).workload("DaemonSet") for found in objects if "status" not in found
     ]
-    return Workloads(
-        daemon_sets, [msgspec.convert(found, PodObject).workload() for found in objects if "status" in found]
-    )
+    pods = [msgspec.convert(found, PodObject).workload() for found in objects if "status" in found]
+    return {"DaemonSet": daemon_sets, "Pod": pods}
 
 
 def reasons(made):
@@ -317,13 +315,13 @@ def test_the_last_label_that_gpu_operator_reads_is_in_use(is_operated, left, exp
 @pytest.mark.parametrize(
     ("change", "known", "missing"),
     [
-        ({}, Workloads(), None),
-        ({"rules": [GPU, OTHER]}, Workloads(), None),
-        ({"objects": [worker("0")]}, Workloads(), None),
-        ({"rules": []}, Workloads(), "DaemonSet"),
-        ({"rules": []}, Workloads(workloads(daemon_set(**SELECTS)).daemon_sets), None),
-        ({"rules": []}, Workloads([]), "Pod"),
-        ({"rules": [GPU, TAINT | {"labels": {}}]}, Workloads(), "Pod"),
+        ({}, {}, None),
+        ({"rules": [GPU, OTHER]}, {}, None),
+        ({"objects": [worker("0")]}, {}, None),
+        ({"rules": []}, {}, "DaemonSet"),
+        ({"rules": []}, {"DaemonSet": workloads(daemon_set(**SELECTS))["DaemonSet"]}, None),
+        ({"rules": []}, {"DaemonSet": []}, "Pod"),
+        ({"rules": [GPU, TAINT | {"labels": {}}]}, {}, "Pod"),
     ],
 )
 def test_workloads_are_asked_for_only_when_they_decide_something(change, known, missing):

@@ -16,11 +16,13 @@ from nfd.doctor.survey import Survey
 from nfd.engine.ruleset import RuleSet, compile_rules
 from nfd.formats.errors import UserError
 from nfd.preview.baselines import with_applied_baselines
-from nfd.preview.simulation import PackedNodes, Simulation, with_recorded_settings
+from nfd.preview.simulation import Simulation
 from nfd.reader import reader
 from nfd.reader.daemons import MASTER, UPDATER, WORKER, Daemon, find_daemons
 from nfd.reader.master_inputs import ClusterMaster, MasterOptions, applied_rules, read_master
+from nfd.reader.packed_nodes import PackedNodes
 from nfd.reader.reader import ClusterReader, KindMissing, ResourceType, Unavailable
+from nfd.reader.recorded_settings import with_recorded_settings
 from nfd.reader.scheduling import Scheduling, read_scheduling
 from nfd.reader.worker_placement import daemon_sets_of
 from nfd.reader.workloads import WorkloadReader

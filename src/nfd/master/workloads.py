@@ -1,7 +1,6 @@
 """Lists the workloads that may use a Node's keys. That happens only when a declared change would take a key away."""
 
 import asyncio
-import dataclasses
 import math
 import time
 from collections.abc import AsyncIterator, Callable, Sequence
@@ -37,18 +36,18 @@ class WorkloadLister:
     def known(self, changed_at: float) -> Workloads:
         """Returns what has been listed since a change, so that all Nodes share one list of DaemonSets for it."""
         is_fresh = self._listed_at >= max(changed_at, self._clock() - _SECONDS_VALID)
-        return Workloads(self._daemon_sets if is_fresh else None)
+        return {"DaemonSet": self._daemon_sets} if is_fresh else {}
 
     async def add(self, known: Workloads, kind: WorkloadKind, node: str, changed_at: float) -> Workloads:
         """Returns the workloads with those of one more kind. Raises ApiError."""
         if kind == "Pod":
-            return dataclasses.replace(known, pods=await self._unless_forbidden(kind, self._pods_on(node), changed_at))
+            return {**known, kind: await self._unless_forbidden(kind, self._pods_on(node), changed_at)}
         async with self._lock:
-            if self.known(changed_at).daemon_sets is None:
+            if not self.known(changed_at):
                 began = self._clock()
                 self._daemon_sets = await self._unless_forbidden(kind, self._selecting_daemon_sets(), changed_at)
                 self._listed_at = began
-        return dataclasses.replace(known, daemon_sets=self._daemon_sets)
+        return {**known, kind: self._daemon_sets}
 
     async def _unless_forbidden(
         self, kind: WorkloadKind, listed: AsyncIterator[Workload], changed_at: float

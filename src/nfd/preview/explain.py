@@ -24,11 +24,12 @@ from nfd.preview.causes import NodeCauses
 from nfd.preview.outcome import NodeOutcome, describe_origin, outcome_of
 from nfd.preview.proposal import Proposal, after_change, broken_rule_notes, lacks_worker_note
 from nfd.preview.rule_trace import RuleExplanation
-from nfd.preview.simulation import Simulation, with_recorded_settings
+from nfd.preview.simulation import Simulation
 from nfd.reader.configs import daemon_from_file
 from nfd.reader.daemons import WORKER, Daemon, find_workers
 from nfd.reader.master_inputs import ClusterMaster, MasterOptions, applied_rules, read_master
 from nfd.reader.reader import NODES, ClusterReader
+from nfd.reader.recorded_settings import with_recorded_settings
 from nfd.reader.worker_placement import why_no_worker
 from nfd.reader.workloads import WorkloadReader
 from nfd.rules.comparison import compare_terms

@@ -17,8 +17,8 @@ from nfd.formats.words import abridged, count
 from nfd.preview.explain import Explanation, KeyExplanation, explain
 from nfd.preview.outcome import describe_origin, format_output
 from nfd.preview.proposal import Proposal
-from nfd.preview.simulation import PackedNodes
 from nfd.reader.master_inputs import MasterOptions
+from nfd.reader.packed_nodes import PackedNodes
 from nfd.reader.reader import NODES, PODS, ClusterReader, Unavailable
 from nfd.reader.workloads import WorkloadReader
 

@@ -1,13 +1,12 @@
 """Finds what the master holds, by making its decisions again, and computes the annotations that approve a hold."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-from nfd.api.meta import ObjectMeta
 from nfd.api.node import Node
 from nfd.engine.config import is_named_by
 from nfd.engine.decide import Decision
-from nfd.engine.holds.annotations import annotation_name
+from nfd.engine.holds.annotations import annotation_name, listed_in
 from nfd.engine.holds.policy import Hold
 from nfd.engine.holds.reasons import APPROVABLE, HoldReason
 from nfd.engine.outputs import OutputId, OutputKind
@@ -16,9 +15,11 @@ from nfd.formats.errors import UserError, did_you_mean, quote
 from nfd.formats.selector import parse_selector
 from nfd.preview.baselines import with_applied_baselines
 from nfd.preview.pods import AffectedPod, affected_pods
-from nfd.preview.simulation import PackedNodes, Simulation, with_recorded_settings
+from nfd.preview.simulation import Simulation
 from nfd.reader.master_inputs import ClusterMaster, applied_rules
+from nfd.reader.packed_nodes import PackedNodes
 from nfd.reader.reader import NODES, ClusterReader
+from nfd.reader.recorded_settings import with_recorded_settings
 from nfd.reader.workloads import WorkloadReader
 
 
@@ -100,15 +101,11 @@ class HoldFinder:
             named = [(key, pattern) for key in held for pattern in patterns if is_named_by(key, pattern)]
             unused -= {pattern for _, pattern in named}
             if named:
-                name = annotation_name(self._master.settings.instance, "approved")
-                annotations[node.metadata.name] = {name: _extended(node.metadata, name, (key for key, _ in named))}
+                instance = self._master.settings.instance
+                approved = {*listed_in(node.metadata.annotations, instance, "approved"), *(key for key, _ in named)}
+                annotations[node.metadata.name] = {annotation_name(instance, "approved"): ",".join(sorted(approved))}
         for pattern in sorted(unused):
             hint = did_you_mean(pattern, known) or '; "nfd holds" lists the holds, and says which an approval ends'
             what = "no hold" if pattern == "*" else f"no hold of {quote(pattern)}"
             raise UserError(f"{what} waits for an approval on the selected Nodes{hint}")
         return annotations
-
-
-def _extended(node: ObjectMeta, annotation: str, keys: Iterable[str]) -> str:
-    approved = node.annotations.get(annotation, "").split(",")
-    return ",".join(sorted({*approved, *keys} - {""}))

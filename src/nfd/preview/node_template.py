@@ -13,10 +13,11 @@ from nfd.formats.words import abridged
 from nfd.preview.baselines import with_applied_baselines
 from nfd.preview.outcome import describe_origin
 from nfd.preview.proposal import Proposal, after_change
-from nfd.preview.simulation import Simulation, with_recorded_settings
+from nfd.preview.simulation import Simulation
 from nfd.reader.master_inputs import ClusterMaster, applied_rules
 from nfd.reader.node_pools import NODE_POOL_LABEL
 from nfd.reader.reader import NODES, ClusterReader, KindMissing
+from nfd.reader.recorded_settings import with_recorded_settings
 from nfd.reader.workloads import WorkloadReader
 
 _KINDS: tuple[OutputKind, ...] = ("label", "extendedResource", "taint")

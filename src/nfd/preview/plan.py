@@ -36,12 +36,14 @@ from nfd.preview.proposal import (
     find_deletions,
     lacks_worker_note,
 )
-from nfd.preview.simulation import PackedNodes, Simulation, with_recorded_settings
+from nfd.preview.simulation import Simulation
 from nfd.preview.worker_labels import WorkerPreview
 from nfd.reader.configs import daemon_from_file
 from nfd.reader.daemons import WORKER, Daemon, find_workers
 from nfd.reader.master_inputs import ClusterMaster, MasterOptions, applied_rules, find_master, read_master
+from nfd.reader.packed_nodes import PackedNodes
 from nfd.reader.reader import NODES, ClusterReader
+from nfd.reader.recorded_settings import with_recorded_settings
 from nfd.reader.workloads import WorkloadReader
 
 _MAX_WARNINGS = 10
@@ -156,7 +158,7 @@ def make_prune_plan(cluster: ClusterReader, options: MasterOptions) -> Plan:
     builder = _PlanBuilder(cluster, Plan(master.settings_origin, master.notes), master.settings)
     for node in cluster.objects(NODES, Node):
         name = node.metadata.name
-        workloads = Workloads()
+        workloads: Workloads = {}
         while (pruning := decide_pruning(node, master.settings, workloads)).missing_workloads:
             workloads = builder.workloads.add(workloads, pruning.missing_workloads, name)
         builder.add(node.metadata, [*pruning.patch.changes, *(hold.change for hold in pruning.holds.values())])

@@ -4,65 +4,21 @@ import copy
 import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import replace
-
-import msgspec
 
 from nfd.api.meta import ObjectMeta
 from nfd.api.node import Node
 from nfd.engine.decide import Decision, decide
-from nfd.engine.holds.annotations import instances_with_records, record_of
+from nfd.engine.holds.annotations import record_of
 from nfd.engine.holds.budget import FleetLimits
-from nfd.engine.holds.record import fingerprint
 from nfd.engine.holds.situation import Context, Question
-from nfd.engine.holds.usage import NO_WORKLOADS, Workloads
+from nfd.engine.holds.usage import NO_WORKLOADS
 from nfd.engine.outputs import OutputId
-from nfd.engine.ownership import owned_keys
 from nfd.engine.patch import outputs_on
 from nfd.engine.ruleset import RuleSet
 from nfd.engine.steps import run_to_end
 from nfd.reader.master_inputs import ClusterMaster
+from nfd.reader.packed_nodes import PackedNodes
 from nfd.reader.workloads import WorkloadReader
-
-
-class PackedNodes:
-    """The Nodes of a cluster, kept as MessagePack so that a large fleet can be read several times."""
-
-    def __init__(self, nodes: Iterable[Node]) -> None:
-        self._packed = {node.metadata.name: bytes(memoryview(msgspec.msgpack.encode(node))) for node in nodes}
-
-    def __iter__(self) -> Iterator[Node]:
-        return map(self.__getitem__, self._packed)
-
-    def __getitem__(self, name: str) -> Node:
-        return msgspec.msgpack.decode(self._packed[name], type=Node)
-
-    def metadata(self) -> Iterator[ObjectMeta]:
-        return (node.metadata for node in self)
-
-
-def with_recorded_settings(master: ClusterMaster, rules: RuleSet, nodes: Iterable[ObjectMeta]) -> ClusterMaster:
-    """Returns a master that was not found in the cluster with the settings that the Nodes' records imply."""
-    if master.daemon.origin:
-        return master
-    settings = master.settings
-    baseline_taints = (baseline.taint_key for baseline in master.baselines.values() if baseline.taint_key)
-    rule_taints = (key for rule in rules.with_taints for key in rule.revision.named["taint"])
-    taints = {fingerprint(("taint", key)) for key in (*rule_taints, *baseline_taints)}
-    instances = set()
-    has_taints = False
-    has_budget = False
-    for node in nodes:
-        for instance in instances_with_records(node.annotations):
-            instances.add(instance)
-            record = record_of(node, instance, settings.namespace)
-            dormant = (entry.key for entry in record.entries if entry.is_dormant)
-            has_taints |= bool(owned_keys(node.annotations, instance)["taint"])
-            has_taints |= not taints.isdisjoint([*record.held, *dormant])
-            has_budget |= "budget" in record.held.values()
-    safety = msgspec.structs.replace(settings.config.safety, removal_budget="100%" if has_budget else "")
-    config = msgspec.structs.replace(settings.config, enable_taints=has_taints, safety=safety)
-    return replace(master, settings=replace(settings, config=config, instance=min(instances, default="")))
 
 
 class Simulation:
@@ -116,7 +72,7 @@ class Simulation:
 
     def _decide(self, node: Node, answers: Mapping[Question, bool | None]) -> Decision:
         inputs = self.inputs.of_node(node)
-        workloads = Workloads() if self._workloads else NO_WORKLOADS
+        workloads = {} if self._workloads else NO_WORKLOADS
         while True:
             context = Context(workloads=workloads, answers=answers, is_spared=self._spares and not inputs.objects)
             decision = run_to_end(decide(node, inputs, context, self._now))

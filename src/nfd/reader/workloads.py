@@ -67,9 +67,7 @@ class WorkloadReader:
 
     def add(self, known: Workloads, kind: WorkloadKind, node: str) -> Workloads:
         """Returns the workloads of a Node with those of one more kind."""
-        if kind == "Pod":
-            return Workloads(known.daemon_sets, self.pods_on(node))
-        return Workloads(self.daemon_sets, known.pods)
+        return {**known, kind: self.pods_on(node) if kind == "Pod" else self.daemon_sets}
 
     @functools.cached_property
     def _packed_pods(self) -> Mapping[str, Sequence[bytes]]:

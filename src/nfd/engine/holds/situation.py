@@ -26,7 +26,7 @@ class Context:
 
     noticed: Mapping[Hashable, float] = field(default_factory=dict)
     """Since when something has been missing, or a held key unused, as the last decision returned it."""
-    workloads: Workloads = field(default_factory=Workloads)
+    workloads: Workloads = field(default_factory=dict)
     answers: Mapping[Question, bool | None] = field(default_factory=dict)
     contested: Set[OutputId] = frozenset()
     """The keys that another writer keeps undoing."""

@@ -1,8 +1,7 @@
 """Finds what uses the keys that a Node would lose: an operator, a DaemonSet or a pod."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, get_args
 
 from nfd.api.workloads import Placement, Workload
 from nfd.engine.config import OperatorLabels
@@ -13,17 +12,10 @@ from nfd.formats.quantity import parse_quantity
 USAGE_CHECK_SECONDS = 20
 
 WorkloadKind = Literal["DaemonSet", "Pod"]
+Workloads = Mapping[WorkloadKind, Sequence[Workload]]
+"""The workloads that may use one Node's keys. A kind is missing until a decision has asked for it."""
 
-
-@dataclass(frozen=True)
-class Workloads:
-    """The workloads that may use one Node's keys. A list is None until a decision has asked for it."""
-
-    daemon_sets: Sequence[Workload] | None = None
-    pods: Sequence[Workload] | None = None
-
-
-NO_WORKLOADS = Workloads((), ())
+NO_WORKLOADS: Workloads = {"DaemonSet": (), "Pod": ()}
 
 
 def may_be_in_use(change: Change) -> bool:
@@ -48,15 +40,14 @@ def find_usage(
     for operator in operators:
         for key in last_labels_of(operator, labels, after):
             users.setdefault(("label", key), []).append(operator.name)
-    lists: dict[WorkloadKind, Sequence[Workload] | None] = {"DaemonSet": workloads.daemon_sets, "Pod": workloads.pods}
-    for kind, listed in lists.items():
+    for kind in get_args(WorkloadKind):
         # A DaemonSet's other needs show in its pod.
         if not any(change.output not in users and (kind == "Pod" or change.kind == "label") for change in changes):
             continue
-        if listed is None:
+        if kind not in workloads:
             return users, kind
-        for workload in listed:
-            for output in keys_needed_by(workload, node, labels, after, changes, beside=listed):
+        for workload in workloads[kind]:
+            for output in keys_needed_by(workload, node, labels, after, changes, beside=workloads[kind]):
                 users.setdefault(output, []).append(f"the {workload}")
     return users, None
 
