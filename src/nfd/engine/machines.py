@@ -48,7 +48,6 @@ def _likeness(inputs: NodeInputs) -> Hashable:
             for feature, names in inputs.rules.elements_read.items()
             for interned in sets.get(feature, ())
         ),
-        tuple(sets),
         tuple(meter.is_suspended for meter in inputs.rules.meters),
     )
 

@@ -29,7 +29,7 @@ class Metrics(Collector):
         }
         self.rule_seconds = Histogram(
             "nfd_master_nodefeaturerule_processing_duration_seconds",
-            "Time to evaluate one NodeFeatureRule object on one Node.",
+            "Time to evaluate one NodeFeatureRule object, once for Nodes that are alike.",
             ["name"],
             buckets=_BUCKETS,
             registry=self.registry,
