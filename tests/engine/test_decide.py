@@ -370,6 +370,25 @@ def test_a_typo_and_its_fix_cause_no_write(typo):
         assert decision(World(edited).inputs(marked), marked).patch.patches == []
 
 
+NEVER_WORKED = {"name": "bad", "labelsTemplate": "t={{ 1", **HAS_GPU}
+
+
+@pytest.mark.parametrize("edits", [[GPU | BROKEN, GPU], [GPU | BROKEN], [GPU | {"labels": {"gpu": "yes"}}]])
+def test_a_template_that_never_worked_is_not_taken_for_an_edit_of_its_deleted_sibling(edits):
+    marked = converged(World([GPU, NEVER_WORKED]).inputs(), node())
+    used = workloads(daemon_set(**SELECTS))
+    for edited in [*([rule, NEVER_WORKED] for rule in edits), [NEVER_WORKED], [NEVER_WORKED]]:
+        made = decision(World(edited).inputs(marked), marked, workloads=used)
+        marked = patched(marked, made.patch.patches)
+    assert reasons(made) == {"gpu": "in_use"}
+
+
+def test_a_typo_beside_a_template_that_never_worked_and_its_removal_cause_no_write():
+    marked = converged(World([GPU, NEVER_WORKED]).inputs(), node())
+    for edited in ([GPU | BROKEN, NEVER_WORKED], [GPU]):
+        assert decision(World(edited).inputs(marked), marked).patch.patches == []
+
+
 def test_a_broken_rule_holds_a_new_nodes_taint_only_if_it_ever_gave_a_key():
     lacks_gpu = {"taints": taints("a.io/t:NoExecute"), **when("rule.matched", "gpu", "DoesNotExist")}
     marked = converged(World([OTHER, GPU, lacks_gpu]).inputs(), node())

@@ -19,6 +19,7 @@ RULES = [
     {"extendedResources": {"r": "@acme.gpu.n"}, **when("acme.flags", "x")},
     {"labelsTemplate": "{{ range .acme.gpu }}{{ .Name }}={{ .Value }}\n{{ end }}", **EVERY_NAME},
     {"labelsTemplate": "nic={{ range .acme.nic }}{{ .n }}{{ end }}", **when("acme.nic", "m", "DoesNotExist")},
+    {"labelsTemplate": "printed=@acme.gpu.v", **when("acme.gpu", "n")},
     {"vars": {"v": "1"}, **when("acme.flags", "y", "DoesNotExist")},
     {"labels": {"c": "1"}, **when("rule.matched", "v")},
     {"taints": taints("a.io/t:NoExecute"), **when("acme.gpu", "n", "In", "two")},
@@ -68,3 +69,19 @@ def test_elements_that_no_rule_names_do_not_make_another_machine(second, is_shar
     inputs = inputs_with(objects, RULES[:1])
     first, other = (decision(inputs, node(name=name)).desired for name in ("n1", "n2"))
     assert (first.machine is other.machine, other.outputs["label"]) == (is_shared, {F + "a": "1"})
+
+
+@pytest.mark.parametrize(
+    ("listed", "labels"),
+    [
+        ([{"labels": {"serial": "@acme.gpu.serial"}}], None),
+        ([{"labelsTemplate": "serial=@acme.gpu.serial", **when("acme.gpu", "n")}], None),
+        ([], {"serial": "@acme.gpu.serial"}),
+    ],
+    ids=["rule", "template", "NodeFeature"],
+)
+def test_a_reference_reads_the_nodes_own_element(listed, labels):
+    objects = [feature(labels, name=name, node=name, gpu={"n": "2", "serial": name}) for name in ("n1", "n2")]
+    inputs = inputs_with(objects, listed)
+    for name in ("n1", "n2"):
+        assert decision(inputs, node(name=name)).desired.outputs["label"] == {F + "serial": name}

@@ -298,3 +298,17 @@ def test_an_edit_that_changes_no_output_is_written_after_all_others(fake):
     changed = [name for name in names if name >= "n5"]
     assert [path.rpartition("/")[2] for _, path in fake.writes[: len(changed)]] == changed
     assert len(fake.writes) == len(names)
+
+
+def test_two_masters_that_differ_only_in_their_records_stay_at_peace_through_real_changes(fake):
+    fake.put_feature(namespace="vendor", owners=POD)
+    fake.put_feature({"a": "1"})
+    fake.start()
+    fake.start("safety: {gracePeriod: 0s}")
+    fake.wait(300)
+    writes = len(fake.writes)
+    for value in "23456":
+        fake.put_feature({"a": value})
+        fake.wait(120)
+    assert fake.labels() == {"a": "6"}
+    assert len(fake.writes) - writes <= 10

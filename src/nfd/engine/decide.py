@@ -16,7 +16,7 @@ from nfd.engine.holds.budget import Claims, claims_of
 from nfd.engine.holds.causes import Cause, Declared, find_causes
 from nfd.engine.holds.dormant import record_of_newcomer
 from nfd.engine.holds.grace import find_waiting
-from nfd.engine.holds.policy import Hold, find_holds, hold_own_annotations
+from nfd.engine.holds.policy import Hold, find_holds
 from nfd.engine.holds.record import Record
 from nfd.engine.holds.recording import write_record
 from nfd.engine.holds.situation import Context, Situation
@@ -69,12 +69,12 @@ def decide(node: Node, inputs: NodeInputs, context: Context, now: float) -> Step
         started = Declared("it is a startup taint, and the worker has published")
         causes |= {change: started for change in patch.changes if change not in causes}
     next_record = write_record(patch, holds, situation)
-    if patch.patches and not patch.changes and hold_own_annotations(holds, situation):
-        patch.patches.clear()
+    if context.contested and not patch.changes:
+        patch.patches.clear()  # The other master would undo a write of the annotations alone too.
 
     rechecks = [situation.waiting.ends_at, *(verdict.changes_at for verdict in desired.baselines.verdicts.values())]
     rechecks += (now + USAGE_CHECK_SECONDS for hold in holds.by_key.values() if hold.reason == "in_use")
-    has_lost_a_baseline = bool(situation.record.objects("NodeBaseline") - inputs.baselines.keys())
+    has_lost_a_baseline = any(source.object not in inputs.baselines for source in situation.record.baselines)
     return Decision(
         desired,
         situation.unknowns,
@@ -104,8 +104,7 @@ def _assess(node: Node, inputs: NodeInputs, context: Context, now: float) -> Ste
         fitness = yield from judge_node(node, labels, inputs.features, inputs.baselines, record, settings, now)
     desired.add_baselines(fitness, settings)
     unknowns = find_unknowns(record, inputs, desired, waiting)
-    if inputs.rules.replaced and (inputs.rules.with_errors or desired.failures):
-        yield from _add_from_replaced_rules(node, inputs, desired, unknowns)
+    yield from _add_from_replaced_rules(node, inputs, desired, unknowns)
     return Situation(node, inputs, context, now, record, desired, waiting, unknowns)
 
 
@@ -115,7 +114,8 @@ def _add_from_replaced_rules(node: Node, inputs: NodeInputs, desired: DesiredSta
     Only this process remembers them, so they never remove or change anything.
     """
     rules = inputs.rules
-    if unknowns.whole_node or inputs.features.unresolved or not inputs.settings.config.safety.hold_broken_rules:
+    is_wanted = rules.replaced and inputs.settings.config.safety.hold_broken_rules
+    if not is_wanted or unknowns.whole_node or inputs.features.unresolved:
         return
     stand_ins = {}
     for rule in {*unknowns.broken_edits, *(rule for rule, _ in desired.failures)}:

@@ -4,7 +4,7 @@ import functools
 import itertools
 import operator
 from collections import Counter
-from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Container, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from nfd.engine.config import MasterSettings
@@ -40,8 +40,10 @@ class Rejection:
 class Machine:
     """What the Nodes that the rules cannot tell apart have in common, besides their desired outputs."""
 
-    sources: list[Group] | None = None
-    """The sources in their records while nothing is held, unknown or judged by a baseline."""
+    sources: list[Group] = field(default_factory=list)
+    """The sources in the record of the last such Node on which nothing was held or unknown."""
+    standing: Hashable = None
+    """How that Node stood with the baselines, which the sources also depend on."""
 
 
 @dataclass

@@ -95,7 +95,7 @@ def judge_node(
         result = check_node(baseline.compiled, features, settings.namespace)
         key = baseline.taint_key
         giver = record.giver_of.get(fingerprint(("taint", key))) if key in present else None
-        has_taint = giver is not None and (giver.kind, giver.object) == ("NodeBaseline", name)
+        has_taint = giver is not None and giver.is_of("NodeBaseline", name)
         verdict = fitness.verdicts[name] = judge(baseline, result, node, has_taint, record.timers.get(name), now)
         if result.unknown:
             fitness.unknown.add(name)

@@ -6,9 +6,9 @@ from weakref import WeakKeyDictionary
 
 from nfd.engine.desired import DesiredState, Machine, evaluate_rules, requested_by
 from nfd.engine.inputs import NodeInputs
+from nfd.engine.revision import ActiveRule
 from nfd.engine.ruleset import RuleSet
 from nfd.engine.steps import Steps
-from nfd.engine.store.objects import CachedNodeFeature
 from nfd.engine.validation import is_reference
 
 _MAX_MACHINES = 128
@@ -56,6 +56,15 @@ def _is_ordinary(desired: DesiredState) -> bool:
     """Returns whether the result is small, and depends on nothing but the likeness."""
     is_small = sum(map(len, desired.outputs.values())) <= _MAX_OUTPUTS
     is_cheap = sum(result.work for result in desired.matches.values()) <= _MAX_WORK
-    requested = (outputs["label"] for origin, outputs in desired.candidates if isinstance(origin, CachedNodeFeature))
-    reads_other_elements = any(is_reference("label", value) for labels in requested for value in labels.values())
-    return is_small and is_cheap and not (reads_other_elements or desired.rejections or desired.over_limit)
+    has_problems = desired.rejections or desired.over_limit
+    return is_small and is_cheap and not has_problems and not _has_unforeseen_reference(desired)
+
+
+def _has_unforeseen_reference(desired: DesiredState) -> bool:
+    """Returns whether a NodeFeature or a template gives an `@` value, which may read any element."""
+    for origin, outputs in desired.candidates:
+        spelled_out = origin.revision.source.labels.values() if isinstance(origin, ActiveRule) else ()
+        values = outputs.get("label", {}).values()
+        if any(is_reference("label", value) and value not in spelled_out for value in values):
+            return True
+    return False

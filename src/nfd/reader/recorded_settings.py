@@ -28,9 +28,8 @@ def with_recorded_settings(master: ClusterMaster, rules: RuleSet, nodes: Iterabl
         for instance in instances_with_records(node.annotations):
             instances.add(instance)
             record = record_of(node, instance, settings.namespace)
-            dormant = (entry.key for entry in record.entries if entry.is_dormant)
             has_taints |= bool(owned_keys(node.annotations, instance)["taint"])
-            has_taints |= not taints.isdisjoint([*record.held, *dormant])
+            has_taints |= not taints.isdisjoint([*record.held, *record.dormant_keys])
             has_budget |= "budget" in record.held.values()
     safety = msgspec.structs.replace(settings.config.safety, removal_budget="100%" if has_budget else "")
     config = msgspec.structs.replace(settings.config, enable_taints=has_taints, safety=safety)

@@ -42,6 +42,7 @@ NO_CLAIMS = Claims()
 
 def claims_of(situation: Situation, questions: Set[Question], next_record: Record) -> Claims:
     spent = situation.record.spent
+    # An empty set is 200 bytes, so most Nodes share those of NO_CLAIMS.
     removed = spent.keys() - map(fingerprint, situation.owned) if spent else NO_CLAIMS.removed
     refused = {key for key, reason in next_record.held.items() if reason == "budget"} or NO_CLAIMS.refused
     return Claims(questions or NO_CLAIMS.questions, spent, removed, refused, dict(_standings(situation)))
@@ -52,7 +53,7 @@ def _standings(situation: Situation) -> Iterator[tuple[str, Standing]]:
         baseline = situation.inputs.baselines[name]
         if baseline.taint_key and not situation.is_behind_startup_taint:
             is_tainted = baseline.taint_key in map(taint_key, situation.node.spec.taints)
-            is_recorded = any(entry.source[:4] == baseline.source[:4] for entry in situation.record.entries)
+            is_recorded = baseline.source in situation.record.baselines
             yield name, Standing(is_tainted, bool(verdict.result.deviations) and not (is_tainted or is_recorded))
 
 
@@ -93,9 +94,10 @@ class FleetLimits:
         self._has_news = False
         self._answers = {question: answers for question, answers in self._answers.items() if answers}
         for (limit, output), answers in self._answers.items():
-            waiting = [node for node, answer in answers.items() if not answer]
+            if not (waiting := [node for node, answer in answers.items() if not answer]):
+                continue
             if limit == "budget":
-                refused = set(waiting) if waiting and self._exceeds_budget(output, answers, now) else set()
+                refused = set(waiting) if self._exceeds_budget(output, answers, now) else set()
             else:
                 refused = set(self._beyond_max_tainted(output[1], waiting, answers, baselines))
             news = {node: node not in refused for node in waiting if answers[node] is None or node not in refused}
@@ -123,7 +125,7 @@ class FleetLimits:
     ) -> Iterator[str]:
         """Yields the Nodes that may not get the taint. Baselines with the same taint each count their own Nodes."""
         for name, baseline in baselines.items():
-            if not waiting or baseline.taint_key != taint or baseline.problem:
+            if baseline.taint_key != taint or baseline.problem:
                 continue
             pool = {node: claims.standings[name] for node, claims in self._claims.items() if name in claims.standings}
             tainted = sum(bool(pool[node].is_tainted or answers.get(node)) for node in pool)

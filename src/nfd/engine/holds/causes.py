@@ -91,7 +91,7 @@ def _known(change: Change, recorded: Source | None, origin: Origin | None, situa
         return Declared(setting)
     if change.after is None and rejection and rejection.part in ("policy", "namespace", "size"):
         return Declared(rejection.cause)
-    is_workers_label = change.kind == "label" and (not recorded or recorded[:2] == ("NodeFeature", WORKER))
+    is_workers_label = change.kind == "label" and (not recorded or recorded.is_of("NodeFeature", WORKER))
     if is_workers_label and has_lost_its_device(change.key, inputs):
         return Observed("the worker's NodeFeature no longer has the label")
     if recorded and (edit := _edit_of(recorded, situation)):

@@ -1,7 +1,8 @@
 """Decides which changes of a Node wait. This is the only place where a change is held.
 
-Besides the holds for a cause, a baseline's taint waits while too many of its Nodes have it, a key waits while another
-writer contests it, and without a grace period a Node is spared as in NFD. An approval ends the `APPROVABLE` holds.
+Three holds concern any cause. A baseline's taint waits while too many of its Nodes have it. A key that another writer
+keeps undoing waits for an hour. And without a grace period, a Node that had no NodeFeature at the master's start loses
+nothing until it gets one, a rule changes or the master resyncs, as in NFD. An approval ends the `APPROVABLE` holds.
 """
 
 from collections.abc import Hashable, Mapping, Sequence
@@ -40,13 +41,15 @@ def find_holds(causes: Mapping[Change, Cause], situation: Situation) -> Holds:
     holds = Holds()
     context = situation.context
     safety = situation.inputs.settings.config.safety
+    if (own := own_annotations(situation.inputs.settings.instance)) in context.contested:
+        holds.by_key[own] = Hold(Change(*own, None, None), "conflict")
     declared = []
     for change, cause in causes.items():
         if isinstance(cause, Unknown):
             holds.by_key[change.output] = Hold(change, cause.reason, cause.why)
         elif context.is_spared and change.after is None and fingerprint(change.output) not in situation.record.held:
             holds.by_key[change.output] = Hold(change, "start")
-        elif context.contested and change.output in context.contested:
+        elif change.output in context.contested:
             holds.by_key[change.output] = Hold(change, "conflict")
         elif isinstance(cause, Declared) and may_be_in_use(change) and not safety.allows_removal(change.key):
             declared.append(change)
@@ -63,14 +66,6 @@ def find_holds(causes: Mapping[Change, Cause], situation: Situation) -> Holds:
         for change in declared:
             _hold_unless_allowed("budget", change, causes[change], holds, situation)
     return holds
-
-
-def hold_own_annotations(holds: Holds, situation: Situation) -> bool:
-    """Returns whether a write of the master's annotations alone must wait, since another master would undo it."""
-    own = Change(*own_annotations(situation.inputs.settings.instance), None, None)
-    if own.output in situation.context.contested:
-        holds.by_key[own.output] = Hold(own, "conflict")
-    return bool(situation.context.contested)
 
 
 def _hold_in_use(

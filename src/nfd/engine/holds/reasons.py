@@ -17,7 +17,7 @@ HoldReason = Literal[
 HOLD_REASONS: tuple[HoldReason, ...] = get_args(HoldReason)
 
 APPROVABLE: tuple[HoldReason, ...] = ("in_use", "budget", "max_tainted")
-"""A person can end these holds with `nfd holds approve`. The others end when the unknown is known again."""
+"""A person can end these holds with `nfd holds approve`."""
 
 WHY_HELD: dict[HoldReason, str] = {
     "feature_lost": "a NodeFeature was deleted with its pod and may return, or a feature cannot be read",

@@ -7,7 +7,8 @@ annotation `guard-record`. The tracking annotations list the keys already, so it
 import base64
 import functools
 import hashlib
-from collections.abc import Iterable, Mapping, Sequence
+import itertools
+from collections.abc import Iterable, Mapping, Set
 from typing import Annotated, Literal, NamedTuple
 
 import msgspec
@@ -38,6 +39,9 @@ class Source(NamedTuple):
     publishers: Publishers = ()
     """The NodeFeatures whose features it read."""
 
+    def is_of(self, kind: SourceKind, name: str) -> bool:
+        return (self.kind, self.object) == (kind, name)
+
 
 class Entry(NamedTuple):
     source: Source
@@ -53,19 +57,12 @@ class Timer(NamedTuple):
     since: _Time
 
 
-class _Row(msgspec.Struct, array_like=True, omit_defaults=True):
-    rule: str = ""
-    revision: str = ""
-    given: str = ""
-    dormant: str = ""
-    errors: str = ""
-
-
 class Group(msgspec.Struct, omit_defaults=True):
     """The stored form of the sources of one kind that read the same NodeFeatures."""
 
     kind: SourceKind
-    objects: dict[str, list[_Row]]
+    objects: dict[str, list[list[str]]]
+    """For each source: the rule's name, its revision, its given keys, dormant keys and errors."""
     publishers: dict[str, str] = msgspec.field(default_factory=dict, name="from")
 
 
@@ -82,23 +79,33 @@ class Record(msgspec.Struct, omit_defaults=True, frozen=True, dict=True):
     timers: dict[str, Timer] = {}
 
     @functools.cached_property
-    def entries(self) -> Sequence[Entry]:
-        entries: list[Entry] = []
+    def entries(self) -> Set[Entry]:
+        entries: set[Entry] = set()
         for group in self.groups:
             publishers = tuple(sorted(group.publishers.items()))
             for name, rows in group.objects.items():
                 for row in rows:
-                    source = Source(group.kind, name, row.rule, row.revision, row.errors, publishers)
-                    entries += (Entry(source, key) for key in _split(row.given))
-                    entries += (Entry(source, key, is_dormant=True) for key in _split(row.dormant))
+                    rule, revision, given, dormant, errors, *_ = *row, "", "", "", "", ""
+                    source = Source(group.kind, name, rule, revision, errors, publishers)
+                    entries.update(Entry(source, key) for key in _split(given))
+                    entries.update(Entry(source, key, is_dormant=True) for key in _split(dormant))
         return entries
+
+    @functools.cached_property
+    def sources(self) -> Set[Source]:
+        return {entry.source for entry in self.entries}
+
+    @functools.cached_property
+    def dormant_keys(self) -> Set[str]:
+        return {entry.key for entry in self.entries if entry.is_dormant}
 
     @functools.cached_property
     def giver_of(self) -> Mapping[str, Source]:
         return {entry.key: entry.source for entry in self.entries if not entry.is_dormant}
 
-    def objects(self, kind: SourceKind) -> set[str]:
-        return {name for group in self.groups if group.kind == kind for name in group.objects}
+    @functools.cached_property
+    def baselines(self) -> Set[Source]:
+        return {source._replace(publishers=()) for source in self.sources if source.kind == "NodeBaseline"}
 
 
 def digest(content: bytes, length: int) -> str:
@@ -112,17 +119,16 @@ def fingerprint(output: tuple[str, str]) -> str:
 
 
 def grouped(entries: Iterable[Entry]) -> list[Group]:
-    rows: dict[Source, _Row] = {}
     groups: dict[tuple[SourceKind, Publishers], Group] = {}
-    for source, key, is_dormant in sorted(set(entries)):
-        if source not in rows:
-            rows[source] = _Row(source.rule, source.revision, errors=source.errors)
-            group = groups.setdefault((source.kind, source.publishers), Group(source.kind, {}, dict(source.publishers)))
-            group.objects.setdefault(source.object, []).append(rows[source])
-        if is_dormant:
-            rows[source].dormant += key
-        else:
-            rows[source].given += key
+    for source, of_source in itertools.groupby(sorted(entries), lambda entry: entry.source):
+        own = list(of_source)
+        given = "".join(entry.key for entry in own if not entry.is_dormant)
+        dormant = "".join(entry.key for entry in own if entry.is_dormant)
+        row = [source.rule, source.revision, given, dormant, source.errors]
+        while not row[-1]:
+            row.pop()
+        group = groups.setdefault((source.kind, source.publishers), Group(source.kind, {}, dict(source.publishers)))
+        group.objects.setdefault(source.object, []).append(row)
     return list(groups.values())
 
 

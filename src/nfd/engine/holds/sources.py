@@ -9,10 +9,8 @@ from nfd.engine.inputs import NodeInputs
 from nfd.engine.revision import ActiveRule, digest_of
 from nfd.formats.errors import quote
 
-Giver = Origin | ActiveBaseline
 
-
-def source_of(giver: Giver, inputs: NodeInputs) -> Source:
+def source_of(giver: Origin | ActiveBaseline, inputs: NodeInputs) -> Source:
     if isinstance(giver, UnmetBaseline):
         giver = inputs.baselines[giver.name]
     if isinstance(giver, ActiveBaseline):
@@ -32,7 +30,8 @@ def source_of(giver: Giver, inputs: NodeInputs) -> Source:
 def is_source(origin: Origin, recorded: Source, inputs: NodeInputs) -> bool:
     """Returns whether the origin is that source. A rule may have been renamed, and is known by its revision."""
     source = source_of(origin, inputs)
-    return source[:2] == recorded[:2] and (source.kind != "NodeFeatureRule" or source.revision == recorded.revision)
+    is_renamed_at_most = source.kind != "NodeFeatureRule" or source.revision == recorded.revision
+    return source.is_of(recorded.kind, recorded.object) and is_renamed_at_most
 
 
 def describe(source: Source) -> str:

@@ -27,6 +27,9 @@ class Unknowns:
     sources: dict[Source, HoldReason] = field(default_factory=dict)
     """The recorded sources that are unknown now. The record keeps them as they are."""
 
+    def is_known(self, giver: object) -> bool:
+        return not (self.whole_node or giver in self.rules or giver in self.broken_edits)
+
 
 def find_unknowns(record: Record, inputs: NodeInputs, desired: DesiredState, waiting: Waiting) -> Unknowns:
     unknowns = Unknowns(_whole_node(inputs, waiting))
@@ -45,8 +48,8 @@ def find_unknowns(record: Record, inputs: NodeInputs, desired: DesiredState, wai
         unknowns.rules |= {rule: "feature_lost" for rule in lacking if rule not in unknowns.rules}
     if unknowns.rules:
         _add_readers(unknowns, rules)
-    if unknowns.rules or unknowns.broken_edits or record.objects("NodeBaseline"):
-        for source in {entry.source for entry in record.entries}:
+    if unknowns.rules or unknowns.broken_edits or record.baselines:
+        for source in record.sources:
             if reason := _why_unknown(source, unknowns, inputs, desired, waiting):
                 unknowns.sources[source] = reason
     return unknowns
@@ -58,7 +61,7 @@ def predecessors(rule: ActiveRule, rules: RuleSet, recorded: RecordedSources) ->
     If the record lists `gpu` and `nic`, and the object now has `nic` as it was and a broken `gpus`, then `gpu` is the
     predecessor of `gpus`, unless `gpus` plainly gives other keys.
     """
-    of_object = [source for source in recorded if source[:2] == ("NodeFeatureRule", rule.object_name)]
+    of_object = [source for source in recorded if source.is_of("NodeFeatureRule", rule.object_name)]
     gone = [source for source in of_object if not rules.unchanged(source)]
     same_name = [source for source in gone if rule in rules.namesakes(source)]
     if same_name or any(rules.unchanged(source) is rule for source in of_object):
@@ -104,7 +107,7 @@ def _add_readers(unknowns: Unknowns, rules: RuleSet) -> None:
             if reader.revision.results.reads_every_reference or any(keys & names for keys in before.values()):
                 read.append(broken)
         # rule.matched exists only after some rule has ended without an error.
-        if next(rule for rule in rules.rules if rule is reader or rule not in unknowns.rules) is reader:
+        if all(rule in unknowns.rules for rule in rules.rules[: rules.rules.index(reader)]):
             read.append(rules.rules[0])
         if reasons := [unknowns.rules[rule] for rule in read if rule is not reader and rule in unknowns.rules]:
             unknowns.rules.setdefault(reader, reasons[0])

@@ -19,6 +19,7 @@ NO_WORKLOADS: Workloads = {"DaemonSet": (), "Pod": ()}
 
 
 def may_be_in_use(change: Change) -> bool:
+    """Returns whether a workload can suffer from the change. The removal budget covers the same changes."""
     if change.kind == "taint":
         return change.after is not None and change.key.endswith(":NoExecute")
     return change.kind != "annotation" and change.before is not None
