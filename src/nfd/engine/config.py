@@ -133,7 +133,7 @@ class MasterConfig(msgspec.Struct, rename="camel"):
     no_publish: bool = False
     resync_period: Duration = 3600
     nfd_api_parallelism: int = 10
-    informer_page_size: int = 30  # A page is in memory whole, and 30 NodeFeatures are 6 MB.
+    informer_page_size: int = 20  # A page is in memory whole, and 20 NodeFeatures are 4 MB.
     leader_election: LeaderElection = msgspec.field(default_factory=LeaderElection)
     restrictions: Restrictions = msgspec.field(default_factory=Restrictions)
     safety: Safety = msgspec.field(default_factory=Safety)

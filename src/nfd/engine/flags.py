@@ -44,7 +44,7 @@ _FLAGS = [
     flags.flag("no-publish", values.boolean, "Evaluate, but write no Node."),
     flags.flag("resync-period", parse_duration, "Time between resyncs (1h); 0 is never.", metavar="DURATION"),
     flags.flag("nfd-api-parallelism", values.integer, "Maximum concurrent Node updates (10).", metavar="N"),
-    flags.flag("informer-page-size", values.integer, "NodeFeatures in each page of a list (30).", metavar="N"),
+    flags.flag("informer-page-size", values.integer, "NodeFeatures in each page of a list (20).", metavar="N"),
 ]
 
 
