@@ -6,6 +6,7 @@ These quick tests cover orders of events and lengths of time. tests/e2e runs the
 import asyncio
 import contextlib
 import copy
+import random
 from collections import defaultdict
 from unittest import mock
 
@@ -56,6 +57,7 @@ class _Reader(ClusterReader):
 
 class FakeCluster(Client):
     def __init__(self):
+        random.seed(0)  # The jitter of watches and retries must be the same in every run.
         self.loop = JumpingLoop()
         self.objects = defaultdict(dict)
         self.history = []

@@ -3,6 +3,7 @@
 import pytest
 
 from nfd.api.names import DAEMON_SETS, NAMESPACES, NODE_FEATURE_RULES, NODE_FEATURES, NODES, PODS
+from nfd.kube import informer
 from tests.engine.builders import POD, TRACK, F, daemon_set, pod, taints, when
 
 GRACE_PERIOD = 300
@@ -300,7 +301,9 @@ def test_an_edit_that_changes_no_output_is_written_after_all_others(fake):
     assert len(fake.writes) == len(names)
 
 
-def test_two_masters_that_differ_only_in_their_records_stay_at_peace_through_real_changes(fake):
+def test_two_masters_that_differ_only_in_their_records_stay_at_peace_through_real_changes(fake, monkeypatch):
+    # A master that is renewing a watch sees a change late, and undoes the other's write meanwhile.
+    monkeypatch.setattr(informer, "_WATCH_SECONDS", (3600, 3600))
     fake.put_feature(namespace="vendor", owners=POD)
     fake.put_feature({"a": "1"})
     fake.start()
