@@ -68,7 +68,7 @@ def test_elements_that_no_rule_names_do_not_make_another_machine(second, is_shar
     objects = [feature(gpu={"n": "2", "serial": "a"}), feature(name="n2", node="n2", gpu=second)]
     inputs = inputs_with(objects, RULES[:1])
     first, other = (decision(inputs, node(name=name)).desired for name in ("n1", "n2"))
-    assert (first.machine is other.machine, other.outputs["label"]) == (is_shared, {F + "a": "1"})
+    assert (first.shared_sources is other.shared_sources, other.outputs["label"]) == (is_shared, {F + "a": "1"})
 
 
 @pytest.mark.parametrize(

@@ -37,13 +37,12 @@ class Rejection:
 
 
 @dataclass
-class Machine:
-    """What the Nodes that the rules cannot tell apart have in common, besides their desired outputs."""
+class SharedSources:
+    """The record's sources, cached for the Nodes that share an evaluation and have nothing held or unknown."""
 
-    sources: list[Group] = field(default_factory=list)
-    """The sources in the record of the last such Node on which nothing was held or unknown."""
-    standing: Hashable = None
-    """How that Node stood with the baselines, which the sources also depend on."""
+    groups: list[Group] = field(default_factory=list)
+    baselines_key: Hashable = None
+    """The baselines and their results for which the groups were computed."""
 
 
 @dataclass
@@ -63,7 +62,8 @@ class DesiredState:
     baselines: Fitness = field(default_factory=Fitness)
     remembered: set[OutputId] = field(default_factory=set)
     """The outputs that come from the revisions which a broken edit has replaced."""
-    machine: Machine | None = None
+    shared_sources: SharedSources | None = None
+    """It is set if other Nodes may share this evaluation."""
 
     def add_baselines(self, fitness: Fitness, settings: MasterSettings) -> None:
         """Adds the taints of the baselines. A baseline with an invalid taint is never evaluated."""
@@ -75,7 +75,7 @@ class DesiredState:
 
     def add_remembered(self, before: "DesiredState", rules: Container[Origin], actual: Outputs) -> None:
         """Adds what those rules give in another evaluation, as far as that does not disrupt the Node."""
-        self.machine = None
+        self.shared_sources = None
         for origin, outputs in before.outputs_by_origin():
             if not (isinstance(origin, ActiveRule) and origin in rules):
                 continue

@@ -4,7 +4,7 @@ from collections.abc import Hashable
 from dataclasses import replace
 from weakref import WeakKeyDictionary
 
-from nfd.engine.desired import DesiredState, Machine, evaluate_rules, requested_by
+from nfd.engine.desired import DesiredState, SharedSources, evaluate_rules, requested_by
 from nfd.engine.inputs import NodeInputs
 from nfd.engine.revision import ActiveRule
 from nfd.engine.ruleset import RuleSet
@@ -23,20 +23,22 @@ def evaluate_machine(inputs: NodeInputs) -> Steps[DesiredState]:
     """Returns what `evaluate_rules` does for those inputs."""
     objects = inputs.features.objects
     known = _known.setdefault(inputs.rules, {})
-    likeness = _likeness(inputs)
-    if not (shared := known.get(likeness)):
+    key = _cache_key(inputs)
+    if not (shared := known.get(key)):
         desired = yield from evaluate_rules(inputs.features, inputs.rules.rules, inputs.settings)
-        if not _is_ordinary(desired):
+        if not _can_be_shared(desired):
             return desired
         if len(known) >= _MAX_MACHINES:
             known.clear()
-        shared = known[likeness] = replace(desired, candidates=desired.candidates[len(objects) :], machine=Machine())
+        of_rules = desired.candidates[len(objects) :]
+        shared = replace(desired, candidates=of_rules, shared_sources=SharedSources())
+        known[key] = shared
     outputs = {kind: entries.copy() for kind, entries in shared.outputs.items()}
     candidates = requested_by(objects, inputs.settings) + shared.candidates
     return replace(shared, outputs=outputs, candidates=candidates, remembered=set())
 
 
-def _likeness(inputs: NodeInputs) -> Hashable:
+def _cache_key(inputs: NodeInputs) -> Hashable:
     """Returns all that the rules' results and the record's sources depend on, besides the rules."""
     sets = inputs.features.sets
     objects = inputs.features.objects
@@ -44,7 +46,7 @@ def _likeness(inputs: NodeInputs) -> Hashable:
         inputs.settings,
         tuple((inputs.name_of(cached), cached.worker_settings, cached.labels, *cached.features) for cached in objects),
         tuple(
-            (feature, interned.part(names))
+            (feature, interned.cache_key(names))
             for feature, names in inputs.rules.elements_read.items()
             for interned in sets.get(feature, ())
         ),
@@ -52,8 +54,8 @@ def _likeness(inputs: NodeInputs) -> Hashable:
     )
 
 
-def _is_ordinary(desired: DesiredState) -> bool:
-    """Returns whether the result is small, and depends on nothing but the likeness."""
+def _can_be_shared(desired: DesiredState) -> bool:
+    """Returns whether the result is small, and depends on nothing but the cache key."""
     is_small = sum(map(len, desired.outputs.values())) <= _MAX_OUTPUTS
     is_cheap = sum(result.work for result in desired.matches.values()) <= _MAX_WORK
     has_problems = desired.rejections or desired.over_limit

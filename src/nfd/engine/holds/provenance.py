@@ -6,6 +6,7 @@ record goes on naming the old source, so that the next decision finds the same c
 
 from collections.abc import Iterable, Iterator
 
+from nfd.engine.desired import SharedSources
 from nfd.engine.holds.dormant import dormant_sources, unconfirmed_keys
 from nfd.engine.holds.record import Entry, Group, fingerprint, grouped
 from nfd.engine.holds.situation import Situation
@@ -21,17 +22,21 @@ def sources_after(situation: Situation, unwritten: Iterable[OutputId]) -> list[G
     """Returns the sources for a Node that gets all desired changes but those of the `unwritten` keys."""
     record = situation.record
     pending = {*map(fingerprint, unwritten), *unconfirmed_keys(situation)}
-    machine = situation.desired.machine
-    if not machine or pending or situation.unknowns != Unknowns() or _FAILS in record.dormant_keys:
-        entries = _entries_after(situation, pending)
-        is_worth_a_write = not entries <= record.entries or any(key != _FAILS for _, key, _ in record.entries - entries)
-        return grouped(entries) if is_worth_a_write else record.groups
+    depends_on_old_record = pending or situation.unknowns != Unknowns() or _FAILS in record.dormant_keys
+    if (shared := situation.desired.shared_sources) and not depends_on_old_record:
+        return _shared_groups(shared, situation)
+    entries = _entries_after(situation, pending)
+    is_worth_a_write = not entries <= record.entries or any(key != _FAILS for _, key, _ in record.entries - entries)
+    return grouped(entries) if is_worth_a_write else record.groups
+
+
+def _shared_groups(shared: SharedSources, situation: Situation) -> list[Group]:
     fitness = situation.desired.baselines
-    standing = *situation.inputs.baselines.values(), fitness.is_current, tuple(fitness.verdicts), *fitness.taints
-    if machine.standing != standing:
-        machine.sources = grouped(_entries_after(situation, pending))
-        machine.standing = standing
-    return machine.sources
+    baselines_key = *situation.inputs.baselines.values(), fitness.is_current, tuple(fitness.verdicts), *fitness.taints
+    if shared.baselines_key != baselines_key:
+        shared.groups = grouped(_entries_after(situation, set()))
+        shared.baselines_key = baselines_key
+    return shared.groups
 
 
 def _entries_after(situation: Situation, pending: set[str]) -> set[Entry]:

@@ -35,27 +35,27 @@ _DECODERS: dict[SetKind, msgspec.json.Decoder[Any]] = {
 class InternedSet:
     """A feature set, or an object's labels. Equal content is the same object, so its identity is a cheap cache key."""
 
-    __slots__ = ("__weakref__", "_part", "_part_names", "_stored", "kind", "size")
+    __slots__ = ("__weakref__", "_key", "_key_names", "_stored", "kind", "size")
 
     def __init__(self, kind: SetKind, raw: msgspec.Raw) -> None:
         self.kind, self.size = kind, len(raw)
         self._stored = zlib.compress(raw, 1) if self.size >= _COMPRESS_FROM else bytes(raw)
-        self._part_names: frozenset[str] | None = None
-        self._part: Hashable = None
+        self._key_names: frozenset[str] | None = None
+        self._key: Hashable = None
 
-    def part(self, names: frozenset[str] | None) -> Hashable:
+    def cache_key(self, names: frozenset[str] | None) -> Hashable:
         """Returns a value that is equal for sets that agree in those flags or attributes. None stands for all."""
         if names is None or self.kind == "instances":
             return self
-        if names is not self._part_names and names != self._part_names:
+        if names is not self._key_names and names != self._key_names:
             try:
                 elements = self.decode().elements
             except FormatError:
                 return self
             present = sorted(names & elements.keys())
-            self._part = self.kind, *present, *(elements[name] for name in present if self.kind == "attributes")
-        self._part_names = names
-        return self._part
+            self._key = self.kind, *present, *(elements[name] for name in present if self.kind == "attributes")
+        self._key_names = names
+        return self._key
 
     def decode(self) -> Any:
         content = zlib.decompress(self._stored) if self.size >= _COMPRESS_FROM else self._stored
